@@ -1,0 +1,1 @@
+//! Kafka's APIs, one thin file each.

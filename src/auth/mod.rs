@@ -1,0 +1,1 @@
+//! Users and the SASL exchanges that prove them.

@@ -1,0 +1,1 @@
+//! Owns the parts, and starts and stops them.

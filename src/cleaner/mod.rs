@@ -1,0 +1,1 @@
+//! One compaction pass over one log.

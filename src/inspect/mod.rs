@@ -1,0 +1,1 @@
+//! Answers about stored keys and deadlines, as plain data.

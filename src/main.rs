@@ -1,0 +1,3 @@
+//! The `lastword` binary.
+
+fn main() {}
