@@ -1,0 +1,1 @@
+//! Error codes that several families share.

@@ -1,0 +1,5 @@
+//! Consumer groups and their offsets.
+
+use super::Api;
+
+pub(super) const APIS: &[Api] = &[];

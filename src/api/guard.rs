@@ -1,0 +1,152 @@
+//! Decodes a client's message without trusting its counts.
+//!
+//! The protocol crate reserves room for an array's claimed length before it reads one element, so
+//! four false bytes can abort the process. [`decode`] first runs the crate's decoder over a buffer
+//! that spoils every number too large to be a true count. A false count then ends in an error
+//! before anything is reserved, while a large timeout merely reads wrong. If that run succeeds
+//! every count was true, and if it spoiled a number, decoding again is safe.
+
+use std::ops::Range;
+
+use bytes::{Buf, Bytes, TryGetError};
+use kafka_protocol::protocol::Decodable;
+use kafka_protocol::protocol::buf::ByteBuf;
+
+use super::Refusal;
+use super::reader::peek_varint;
+
+/// True counts inflate too: an empty name is two bytes sent and 72 decoded. A fetch takes about
+/// seven fields for each partition.
+const FIELDS_MAX: usize = 500_000;
+
+/// Reserving this many elements does no harm, and the usual timeouts lie below it.
+const HARMLESS_COUNT: usize = 1 << 16;
+
+/// The message, and how many fields it has. Bytes after its end are ignored: librdkafka sends some.
+pub(super) fn decode<M: Decodable>(body: &Bytes, version: i16) -> Result<(M, usize), Refusal> {
+    let mut guarded = Guarded {
+        rest: body.clone(),
+        fields: 0,
+        has_spoiled: false,
+    };
+    let mut decoded = M::decode(&mut guarded, version);
+    if guarded.fields > FIELDS_MAX {
+        return Err(Refusal::Denied(format!(
+            "a request has more than {FIELDS_MAX} fields"
+        )));
+    }
+    if decoded.is_ok() && guarded.has_spoiled {
+        drop(decoded);
+        decoded = M::decode(&mut body.clone(), version);
+    }
+    match decoded {
+        Ok(message) => Ok((message, guarded.fields)),
+        Err(error) => Err(Refusal::Malformed(error.to_string().trim_end().to_owned())),
+    }
+}
+
+struct Guarded {
+    rest: Bytes,
+    fields: usize,
+    has_spoiled: bool,
+}
+
+impl Guarded {
+    /// Every element takes at least a byte.
+    fn could_be_count(&self, number: i64) -> bool {
+        number <= self.rest.len().max(HARMLESS_COUNT) as i64
+    }
+
+    fn exhausted(&self) -> TryGetError {
+        TryGetError {
+            requested: 1,
+            available: 0,
+        }
+    }
+}
+
+impl Buf for Guarded {
+    fn remaining(&self) -> usize {
+        self.chunk().len()
+    }
+
+    fn chunk(&self) -> &[u8] {
+        if self.fields > FIELDS_MAX {
+            return &[];
+        }
+        &self.rest
+    }
+
+    fn advance(&mut self, size: usize) {
+        self.fields += 1;
+        self.rest.advance(size);
+    }
+
+    fn try_get_i32(&mut self) -> Result<i32, TryGetError> {
+        let number = self.chunk().try_get_i32()?;
+        self.advance(4);
+        if self.could_be_count(number.into()) {
+            return Ok(number);
+        }
+        self.has_spoiled = true;
+        Ok(-2)
+    }
+
+    /// The crate reads varints through this, a byte at a time.
+    fn try_get_u8(&mut self) -> Result<u8, TryGetError> {
+        let byte = self.chunk().try_get_u8()?;
+        if peek_varint(&self.rest).is_some_and(|(number, _)| !self.could_be_count(number)) {
+            return Err(self.exhausted());
+        }
+        self.advance(1);
+        Ok(byte)
+    }
+}
+
+impl ByteBuf for Guarded {
+    fn peek_bytes(&mut self, range: Range<usize>) -> Bytes {
+        self.rest.slice(range)
+    }
+
+    fn get_bytes(&mut self, size: usize) -> Bytes {
+        self.rest.split_to(size)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use kafka_protocol::messages::{JoinGroupRequest, MetadataRequest};
+    use kafka_protocol::protocol::Encodable;
+
+    use super::*;
+
+    fn metadata(body: &[u8], version: i16) -> Result<(MetadataRequest, usize), Refusal> {
+        decode(&Bytes::copy_from_slice(body), version)
+    }
+
+    #[test]
+    fn false_counts_are_errors() {
+        let plain = metadata(&i32::MAX.to_be_bytes(), 1);
+        assert!(matches!(plain, Err(Refusal::Malformed(_))));
+        let compact = metadata(&[0xff, 0xff, 0xff, 0xff, 0x0f], 9);
+        assert!(matches!(compact, Err(Refusal::Malformed(_))));
+    }
+
+    #[test]
+    fn large_numbers_that_are_not_counts_arrive_intact() {
+        let sent = JoinGroupRequest::default()
+            .with_rebalance_timeout_ms(i32::MAX)
+            .with_unknown_tagged_field(10_000, Bytes::from_static(b"x"));
+        let mut body = Vec::new();
+        sent.encode(&mut body, 9).unwrap();
+        let (received, _) = decode::<JoinGroupRequest>(&body.into(), 9).unwrap();
+        assert_eq!(received, sent);
+    }
+
+    #[test]
+    fn true_counts_are_bounded_too() {
+        let mut body = (FIELDS_MAX as i32).to_be_bytes().to_vec();
+        body.resize(4 + 2 * FIELDS_MAX, 0);
+        assert!(matches!(metadata(&body, 1), Err(Refusal::Denied(_))));
+    }
+}

@@ -1,0 +1,5 @@
+//! Authentication and credentials.
+
+use super::Api;
+
+pub(super) const APIS: &[Api] = &[];

@@ -1,0 +1,5 @@
+//! Producer ids and transactions.
+
+use super::Api;
+
+pub(super) const APIS: &[Api] = &[];
