@@ -42,3 +42,17 @@ once() {
     fi
   ) 9>"$(dirname "$stamp")/lock"
 }
+
+# python_environment REQUIREMENTS: prints the folder of a virtual environment that has them.
+python_environment() {
+  local home
+  home=$cache/lastword/python-$(digest "$1")
+  once "$home/complete" install_python_packages "$home" "$1"
+  echo "$home"
+}
+
+install_python_packages() {
+  need python3
+  python3 -m venv "$1"
+  "$1/bin/pip" install --quiet --requirement "$2"
+}

@@ -57,8 +57,9 @@ pub fn node(script: &str) -> Command {
 
 /// Builds and runs the `main` package in a folder under `tests/`, whose `go.mod` they all share.
 pub fn go(package: &str) -> Command {
+    static HOME: LazyLock<PathBuf> = LazyLock::new(|| get("scripts/get-clients", "go"));
     let binary = build_path(package);
-    let mut build = Command::new("go");
+    let mut build = Command::new(HOME.join("bin/go"));
     build.args(["build", "-buildvcs=false", "-o"]).arg(&binary);
     set_up(build.current_dir(repository(package)));
     Command::new(binary)
