@@ -1,1 +1,118 @@
-//! Settings, under Kafka's names.
+//! Settings. One table (`settings`) declares each of them, and drives parsing, the typed structs
+//! that the broker reads, DescribeConfigs and the reference page.
+//!
+//! At start, [`Assignment`]s from files, the environment and flags become a [`Config`], which never
+//! changes. Changes at run time are [`Overrides`], which the catalog stores and lays over it.
+
+mod address;
+mod alter;
+mod assign;
+mod describe;
+mod error;
+mod listeners;
+mod setting;
+mod settings;
+mod value;
+mod values;
+
+pub use address::HostPort;
+pub use alter::{BrokerOverrides, Change, InvalidConfig, Overrides, Resource};
+pub use assign::{Assignment, Origin};
+pub use describe::{Described, Source, Synonym};
+pub use error::ConfigError;
+pub use listeners::{Listener, Protocol};
+pub use settings::group::GroupConfig;
+pub use settings::http::HttpConfig;
+pub use settings::network::NetworkConfig;
+pub use settings::node::NodeConfig;
+pub use settings::security::{ListenerSecurity, SecurityConfig};
+pub use settings::storage::StorageConfig;
+pub use settings::topic::{Compression, TopicConfig};
+pub use settings::topics::{DeclaredTopic, TopicsConfig};
+pub use settings::transaction::TransactionConfig;
+pub use value::{Kind, Secret};
+
+use values::Values;
+
+/// Every setting as it stood at start, checked and typed.
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub node: NodeConfig,
+    pub network: NetworkConfig,
+    pub security: SecurityConfig,
+    pub storage: StorageConfig,
+    pub topics: TopicsConfig,
+    pub groups: GroupConfig,
+    pub transactions: TransactionConfig,
+    pub http: HttpConfig,
+    /// Topics that must exist before the broker is ready.
+    pub declared_topics: Vec<DeclaredTopic>,
+    /// What was accepted but deserves a line in the log.
+    pub warnings: Vec<String>,
+    values: Values,
+}
+
+impl Config {
+    /// Checks and types the assignments. Of two for one setting, the later wins.
+    pub fn new(
+        assignments: Vec<Assignment>,
+        declared_topics: Vec<DeclaredTopic>,
+    ) -> Result<Self, ConfigError> {
+        let mut warnings = Vec::new();
+        let values = assign::collect(assignments, &mut warnings)?;
+        settings::node::check(&values, &mut warnings)?;
+        let config = Self {
+            node: NodeConfig::read(&values)?,
+            network: NetworkConfig::read(&values)?,
+            security: SecurityConfig::read(&values)?,
+            storage: StorageConfig::read(&values)?,
+            topics: TopicsConfig::read(&values)?,
+            groups: GroupConfig::read(&values)?,
+            transactions: TransactionConfig::read(&values)?,
+            http: HttpConfig::read(&values)?,
+            declared_topics,
+            warnings,
+            values,
+        };
+        config.groups.check(&config.values)?;
+        config.check_topics()?;
+        Ok(config)
+    }
+
+    /// The defaults with these settings changed. Panics on a bad one.
+    #[cfg(test)]
+    pub fn with(pairs: &[(&str, &str)]) -> Self {
+        Self::try_with(pairs).unwrap()
+    }
+
+    /// The defaults with these settings changed.
+    #[cfg(test)]
+    pub fn try_with(pairs: &[(&str, &str)]) -> Result<Self, ConfigError> {
+        let assign = |(name, value): &(&str, &str)| Assignment::new(*name, *value, Origin::Code);
+        Self::new(pairs.iter().map(assign).collect(), Vec::new())
+    }
+
+    fn check_topics(&self) -> Result<(), ConfigError> {
+        let none = BrokerOverrides::default();
+        self.check_topic(&none, &Overrides::new())
+            .map_err(|error| {
+                self.values
+                    .error("log.cleaner.min.compaction.lag.ms", error)
+            })?;
+        for topic in &self.declared_topics {
+            self.check_topic(&none, &topic.overrides).map_err(|error| {
+                ConfigError::at(&topic.origin, format!("topic {:?}: {error}", topic.name))
+            })?;
+        }
+        Ok(())
+    }
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self::new(Vec::new(), Vec::new()).expect("the defaults are valid")
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,142 @@
+//! TLS and SASL. Whatever asks for security that we do not give stops the start.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use super::USER_PREFIX;
+use crate::config::setting::{boolean, class, int, list, long, password, section, string};
+use crate::config::value::Value;
+use crate::config::values::Values;
+use crate::config::{ConfigError, Protocol, Secret, listeners};
+
+const STORE_TYPES: &[&str] = &["JKS", "PKCS12", "PEM"];
+
+section! {
+    /// Who may connect, and how.
+    pub struct SecurityConfig {
+        /// A JAAS file whose `KafkaServer` section lists users. `KAFKA_OPTS` can name it too.
+        jaas_file: Option<PathBuf> = string("java.security.auth.login.config").hidden(),
+        /// How long the answer to a failed authentication is held back.
+        failed_authentication_delay_ms: i64 = int("connection.failed.authentication.delay.ms")
+            .default("100").at_least(0),
+        /// How long a new connection has to authenticate.
+        authentication_timeout_ms: i64 = long("connections.max.authentication.ms").default("10000").at_least(1).ours(),
+        /// The largest request before authentication.
+        handshake_bytes_max: usize = int("sasl.server.max.receive.size").default("524288").at_least(1),
+    }
+    derived {
+        /// The settings of each listener that has TLS or SASL, by its upper-case name.
+        listeners: BTreeMap<String, ListenerSecurity> = secured_listeners,
+        /// Passwords by user name.
+        users: BTreeMap<String, Secret> = users,
+    }
+    rows {
+        /// The password of the user NAME, for every enabled mechanism.
+        _ = password("sasl.users.NAME").hidden().ours(),
+        /// There are no ACLs: every authenticated user may do everything.
+        _ = string("authorizer.class.name").default("").refused(),
+        /// There are no ACLs, and as in Kafka this means nothing without an authorizer.
+        _ = string("super.users").hidden().inert(),
+        /// There are no ACLs, and as in Kafka this means nothing without an authorizer.
+        _ = boolean("allow.everyone.if.no.acl.found").hidden().inert(),
+        /// Java classes cannot be loaded, so the policy would not be enforced.
+        _ = class("create.topic.policy.class.name").refused(),
+        /// Java classes cannot be loaded, so the policy would not be enforced.
+        _ = class("alter.config.policy.class.name").refused(),
+        /// Java classes cannot be loaded, so a placeholder would be taken for the secret itself.
+        _ = list("config.providers").default("").refused(),
+    }
+}
+
+section! {
+    /// The TLS and SASL settings of one listener.
+    pub struct ListenerSecurity {
+        /// The format of the key store.
+        keystore_type: String = string("ssl.keystore.type").default("JKS").one_of(STORE_TYPES).per_listener(),
+        /// The file with the broker's key and certificate chain.
+        keystore_location: Option<PathBuf> = string("ssl.keystore.location").per_listener(),
+        /// The password of a PKCS12 key store.
+        keystore_password: Option<Secret> = password("ssl.keystore.password").per_listener(),
+        /// The password of an encrypted private key.
+        key_password: Option<Secret> = password("ssl.key.password").per_listener(),
+        /// The private key as PEM text, in place of a file.
+        keystore_key: Option<Secret> = password("ssl.keystore.key").per_listener(),
+        /// The certificate chain as PEM text, in place of a file.
+        keystore_certificate_chain: Option<Secret> = password("ssl.keystore.certificate.chain").per_listener(),
+        /// The format of the trust store.
+        truststore_type: String = string("ssl.truststore.type").default("JKS").one_of(STORE_TYPES).per_listener(),
+        /// The file with the authorities that sign client certificates.
+        truststore_location: Option<PathBuf> = string("ssl.truststore.location").per_listener(),
+        /// The password of a PKCS12 trust store.
+        truststore_password: Option<Secret> = password("ssl.truststore.password").per_listener(),
+        /// The authorities as PEM text, in place of a file.
+        truststore_certificates: Option<Secret> = password("ssl.truststore.certificates").per_listener(),
+        /// Whether clients must show a certificate.
+        client_auth: String = string("ssl.client.auth").default("none")
+            .one_of(&["required", "requested", "none"]).per_listener(),
+        /// The TLS versions to offer.
+        tls_versions: Vec<String> = list("ssl.enabled.protocols").default("TLSv1.2,TLSv1.3").per_listener(),
+        /// The cipher suites to offer. Empty is all that rustls has.
+        cipher_suites: Vec<String> = list("ssl.cipher.suites").default("").per_listener(),
+        /// The SASL mechanisms to offer.
+        mechanisms: Vec<String> = list("sasl.enabled.mechanisms").default("PLAIN,SCRAM-SHA-256,SCRAM-SHA-512")
+            .per_listener(),
+        /// How long a SASL session lasts before the client must authenticate again; 0 is for ever.
+        reauthenticate_ms: i64 = long("connections.max.reauth.ms").default("0").at_least(0).per_listener(),
+    }
+    derived {
+        /// JAAS text by upper-case mechanism. The empty name holds the text for every mechanism.
+        jaas: BTreeMap<String, Secret> = jaas_by_mechanism,
+    }
+    rows {
+        /// A JAAS entry with `user_NAME="PASSWORD"` options. Set it as `listener.name.LISTENER.MECHANISM.sasl.jaas.config`.
+        _ = password("sasl.jaas.config").per_listener(),
+        /// Java classes cannot be loaded, so its checks would not be made.
+        _ = class("sasl.server.callback.handler.class").per_listener().refused(),
+        /// Java classes cannot be loaded, so its checks would not be made.
+        _ = class("ssl.engine.factory.class").per_listener().refused(),
+        /// Java classes cannot be loaded, so its checks would not be made.
+        _ = class("principal.builder.class").per_listener().refused()
+            .default("org.apache.kafka.common.security.authenticator.DefaultKafkaPrincipalBuilder"),
+    }
+}
+
+fn secured_listeners(values: &Values) -> Result<BTreeMap<String, ListenerSecurity>, ConfigError> {
+    let mut secured = BTreeMap::new();
+    for listener in listeners::resolve(values)? {
+        if listener.protocol != Protocol::Plaintext {
+            let security = ListenerSecurity::read(&values.for_listener(&listener.name))?;
+            secured.insert(listener.name, security);
+        }
+    }
+    // Remove this refusal when the server speaks TLS and SASL.
+    if let Some(name) = secured.keys().next() {
+        return Err(values.error(
+            "listeners",
+            format!("{name} asks for TLS or SASL, which this build lacks"),
+        ));
+    }
+    Ok(secured)
+}
+
+fn users(values: &Values) -> Result<BTreeMap<String, Secret>, ConfigError> {
+    Ok(secrets(values, |name| {
+        Some(name.strip_prefix(USER_PREFIX)?.to_owned())
+    }))
+}
+
+fn jaas_by_mechanism(values: &Values) -> Result<BTreeMap<String, Secret>, ConfigError> {
+    Ok(secrets(values, |name| {
+        let mechanism = name.strip_suffix("sasl.jaas.config")?.trim_end_matches('.');
+        (!mechanism.contains('.')).then(|| mechanism.to_uppercase())
+    }))
+}
+
+/// The secrets whose setting's name `key_of` accepts, under the key that it gives.
+fn secrets(values: &Values, key_of: impl Fn(&str) -> Option<String>) -> BTreeMap<String, Secret> {
+    let entry = |(name, value, _)| match value {
+        &Value::Secret(ref secret) => Some((key_of(name)?, secret.clone())),
+        _ => None,
+    };
+    values.iter().filter_map(entry).collect()
+}
