@@ -1,1 +1,5 @@
-//! Answers about stored keys and deadlines, as plain data.
+//! What an operator can ask of a running broker, answered as plain data that `http` and `cli`
+//! present.
+
+pub mod report;
+pub mod text;

@@ -1,1 +1,230 @@
-//! Commands that ask a running broker, over its HTTP port.
+//! The commands that ask a running broker, over its HTTP port.
+//!
+//! Each exits 0 for yes or done, 1 for no or not done, and 2 for an error.
+
+mod client;
+mod show;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, Subcommand};
+use serde::Serialize;
+
+use self::client::{Client, ClientError};
+use crate::inspect::report::{
+    Backup, BackupRequest, Explanation, Failure, Health, HealthState, KeyRequest, KeyState, Lookup,
+    Receipt, Status,
+};
+use crate::inspect::text::{self, Encoding};
+
+/// A command for a running broker.
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Say whether the broker is ready, and if it is degraded, why
+    Health {
+        /// Exit 0 whenever the broker is serving, even degraded
+        #[arg(long)]
+        ready: bool,
+        #[command(flatten)]
+        options: Options,
+    },
+    /// Show sizes, deadlines, group lag, and deletes that missed a group or their key
+    Status {
+        /// Show this topic's partitions too, and look for stray tombstones
+        topic: Option<String>,
+        #[command(flatten)]
+        options: Options,
+    },
+    /// Print a key's value; exit 1 if it is deleted or absent
+    Get(KeyArguments),
+    /// List every stored version of a key, and say when each goes or what it waits for
+    Explain(KeyArguments),
+    /// Compact a topic now, its active segments too
+    Compact {
+        /// The topic's name
+        topic: String,
+        #[command(flatten)]
+        options: Options,
+    },
+    /// Delete a key, remove its values from the disk, and check that none is left
+    Erase(KeyArguments),
+    /// Copy the running broker's data into a directory that can be served
+    Backup {
+        /// A new or empty directory, on the broker's machine
+        #[arg(value_name = "DIR")]
+        directory: PathBuf,
+        #[command(flatten)]
+        options: Options,
+    },
+}
+
+/// How to reach the broker and how to print its answer.
+#[derive(Debug, Args)]
+pub struct Options {
+    /// The broker's HTTP port (its http.listen)
+    #[arg(
+        long,
+        value_name = "HOST:PORT",
+        env = "LASTWORD_HTTP",
+        default_value = "127.0.0.1:9192"
+    )]
+    http: String,
+    /// The broker's http.token; other users can see a flag, so prefer the variable
+    #[arg(long, env = "LASTWORD_HTTP_TOKEN", hide_env_values = true)]
+    token: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+/// One key of one topic.
+#[derive(Debug, Args)]
+pub struct KeyArguments {
+    /// The topic's name
+    topic: String,
+    /// The key, as text unless --hex or --base64 is given
+    #[arg(allow_negative_numbers = true)]
+    key: OsString,
+    /// KEY is in hex
+    #[arg(long, conflicts_with = "base64")]
+    hex: bool,
+    /// KEY is in base64
+    #[arg(long)]
+    base64: bool,
+    #[command(flatten)]
+    options: Options,
+}
+
+impl KeyArguments {
+    fn request(&self) -> Result<KeyRequest, ClientError> {
+        let spelled = self.key.to_string_lossy();
+        let bytes = match (self.hex, self.base64) {
+            (true, _) => Encoding::Hex.decode(&spelled),
+            (_, true) => Encoding::Base64.decode(&spelled),
+            _ => Ok(self.key.as_bytes().to_vec()),
+        };
+        let (key, key_encoding) = Encoding::spell(&bytes.map_err(ClientError::Failed)?);
+        Ok(KeyRequest {
+            topic: self.topic.clone(),
+            key,
+            key_encoding,
+        })
+    }
+}
+
+impl Command {
+    fn options(&self) -> &Options {
+        match self {
+            Self::Health { options, .. }
+            | Self::Status { options, .. }
+            | Self::Compact { options, .. }
+            | Self::Backup { options, .. } => options,
+            Self::Get(key) | Self::Explain(key) | Self::Erase(key) => &key.options,
+        }
+    }
+}
+
+/// Runs the command and prints its answer.
+pub fn run(command: Command) -> ExitCode {
+    let options = command.options();
+    match answer(&command, options) {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::from(1),
+        Err(error) => {
+            let error = error.to_string();
+            eprintln!("error: {}", text::for_terminal(&error));
+            if options.json {
+                let _already_failing = print(options, &Failure { error }, |_| String::new());
+            }
+            ExitCode::from(2)
+        }
+    }
+}
+
+/// Whether the answer is yes.
+fn answer(command: &Command, options: &Options) -> Result<bool, ClientError> {
+    let client = Client::new(&options.http, options.token.as_deref());
+    match command {
+        Command::Health { ready, .. } => {
+            let health = health(&client)?;
+            print(options, &health, show::health)?;
+            Ok(health.state == HealthState::Ready || (*ready && health.ready))
+        }
+        Command::Status { topic, .. } => {
+            let status: Status = client.get("/api/status", topic.as_deref())?;
+            print(options, &status, show::status)?;
+            Ok(true)
+        }
+        Command::Get(key) => {
+            let lookup: Lookup = client.post("/api/get", &key.request()?)?;
+            print(options, &lookup, show::lookup)?;
+            Ok(lookup.state == KeyState::Live)
+        }
+        Command::Explain(key) => {
+            let explanation: Explanation = client.post("/api/explain", &key.request()?)?;
+            print(options, &explanation, show::explanation)?;
+            Ok(true)
+        }
+        Command::Compact { topic, .. } => {
+            let compaction = client.compact(topic, !options.json)?;
+            print(options, &compaction, show::compaction)?;
+            Ok(compaction.done)
+        }
+        Command::Erase(key) => {
+            let receipt: Receipt = client.post("/api/erase", &key.request()?)?;
+            print(options, &receipt, show::receipt)?;
+            Ok(receipt.erased)
+        }
+        Command::Backup { directory, .. } => {
+            let backup: Backup = client.post("/api/backup", &backup_request(directory)?)?;
+            print(options, &backup, show::backup)?;
+            Ok(true)
+        }
+    }
+}
+
+/// A broker that does not answer is not ready: for `health` that is an answer and not an error.
+fn health(client: &Client) -> Result<Health, ClientError> {
+    match client.health() {
+        Err(error @ ClientError::Unreachable { .. }) => Ok(Health {
+            state: HealthState::NotReady,
+            ready: false,
+            reasons: vec![error.to_string()],
+        }),
+        other => other,
+    }
+}
+
+/// The broker has its own working directory, so a relative path is resolved here.
+fn backup_request(directory: &std::path::Path) -> Result<BackupRequest, ClientError> {
+    let unusable = |why: String| ClientError::Failed(format!("{}: {why}", directory.display()));
+    let absolute = std::path::absolute(directory).map_err(|error| unusable(error.to_string()))?;
+    match absolute.into_os_string().into_string() {
+        Ok(directory) => Ok(BackupRequest { directory }),
+        Err(_) => Err(unusable("the path must be UTF-8".into())),
+    }
+}
+
+fn print<T: Serialize>(
+    options: &Options,
+    answer: &T,
+    for_people: impl Fn(&T) -> String,
+) -> Result<(), ClientError> {
+    let failed =
+        |error: &dyn std::error::Error| ClientError::Failed(format!("cannot print: {error}"));
+    let output = if options.json {
+        let json = serde_json::to_string_pretty(answer).map_err(|error| failed(&error))?;
+        text::json_for_terminal(&json)
+    } else {
+        text::for_terminal(for_people(answer).trim_end_matches('\n'))
+    };
+    match writeln!(io::stdout(), "{output}") {
+        // `| head` has seen enough, and the exit status still gives the answer.
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(failed(&error)),
+        _ => Ok(()),
+    }
+}

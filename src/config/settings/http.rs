@@ -5,12 +5,14 @@ use crate::config::values::Values;
 use crate::config::{ConfigError, HostPort, Secret};
 
 const LISTEN: &str = "http.listen";
+const TOKEN: &str = "http.token";
 
 section! {
     /// Where the HTTP port is, and who may use it.
     pub struct HttpConfig {
-        /// The bearer token that opens more than health and metrics beyond loopback, or beside authentication.
-        token: Option<Secret> = password("http.token").ours(),
+        /// Once set, it is needed for all but health and metrics. Beyond loopback, or beside a Kafka listener
+        /// that authenticates, nothing else is served without one.
+        token: Option<Secret> = password(TOKEN).ours(),
     }
     derived {
         /// `None` if it is off.
@@ -28,6 +30,18 @@ fn listen(values: &Values) -> Result<Option<HostPort>, ConfigError> {
     let text: String = values.get(LISTEN);
     if text.eq_ignore_ascii_case("off") {
         return Ok(None);
+    }
+    // An unset variable in a compose file gives an empty token, which anyone could present.
+    let fits_a_header =
+        |token: &str| !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
+    if values
+        .get::<Option<Secret>>(TOKEN)
+        .is_some_and(|token| !fits_a_header(token.expose()))
+    {
+        return Err(values.error(
+            TOKEN,
+            "it must be printable ASCII without spaces, and not empty",
+        ));
     }
     let address = text
         .parse()

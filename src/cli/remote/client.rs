@@ -1,0 +1,175 @@
+//! The HTTP client behind the commands.
+
+use std::io::{self, BufReader, IsTerminal};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use ureq::http::{Response, StatusCode};
+use ureq::typestate::WithoutBody;
+use ureq::{Agent, Body, RequestBuilder};
+
+use crate::inspect::report::{Compaction, Failure, Health, Progress, TopicRequest};
+
+/// For connecting and for `health`. The other commands take as long as their work does.
+const QUICK_TIMEOUT: Duration = Duration::from_secs(10);
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
+
+#[derive(Debug, thiserror::Error)]
+pub enum ClientError {
+    #[error(
+        "no answer from {address}: {cause}. Is the broker running? If its http.listen is \
+         another address, give that with --http HOST:PORT"
+    )]
+    Unreachable { address: String, cause: String },
+    #[error("{0}")]
+    Failed(String),
+}
+
+pub struct Client {
+    agent: Agent,
+    address: String,
+    authorization: Option<String>,
+}
+
+impl Client {
+    pub fn new(address: &str, token: Option<&str>) -> Self {
+        // Keys and the token go to the broker alone: through no proxy, and after no redirect.
+        let config = Agent::config_builder()
+            .proxy(None)
+            .max_redirects(0)
+            .http_status_as_error(false)
+            .timeout_connect(Some(QUICK_TIMEOUT))
+            .build();
+        let address = address.strip_prefix("http://").unwrap_or(address);
+        Self {
+            agent: config.new_agent(),
+            address: address.trim_end_matches('/').to_owned(),
+            authorization: token.map(|token| format!("Bearer {token}")),
+        }
+    }
+
+    pub fn health(&self) -> Result<Health, ClientError> {
+        let request = self.start_get("/health/ready");
+        self.read(
+            request
+                .config()
+                .timeout_global(Some(QUICK_TIMEOUT))
+                .build()
+                .call(),
+        )
+    }
+
+    pub fn get<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        topic: Option<&str>,
+    ) -> Result<T, ClientError> {
+        let query = topic.map(|topic| ("topic", topic));
+        self.read(self.start_get(path).query_pairs(query).call())
+    }
+
+    pub fn post<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        body: &impl Serialize,
+    ) -> Result<T, ClientError> {
+        let body =
+            serde_json::to_vec(body).map_err(|error| ClientError::Failed(error.to_string()))?;
+        let request = self.authorize(self.agent.post(self.url(path)));
+        self.read(request.content_type("application/json").send(&body[..]))
+    }
+
+    /// Asks for a pass and, on a terminal, draws its progress until the answer comes.
+    pub fn compact(&self, topic: &str, with_bar: bool) -> Result<Compaction, ClientError> {
+        let request = TopicRequest {
+            topic: topic.to_owned(),
+        };
+        thread::scope(|scope| {
+            let (running, finished) = mpsc::channel::<()>();
+            if with_bar && io::stderr().is_terminal() {
+                scope.spawn(move || self.draw_progress(topic, &finished));
+            }
+            let answer = self.post("/api/compact", &request);
+            drop(running);
+            answer
+        })
+    }
+
+    fn draw_progress(&self, topic: &str, finished: &mpsc::Receiver<()>) {
+        let style = ProgressStyle::with_template("compacting {wide_bar} {percent:>3}% {elapsed}");
+        let bar =
+            ProgressBar::new(1).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+        bar.tick();
+        while finished.recv_timeout(PROGRESS_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+            if let Ok(progress) = self.get::<Progress>("/api/progress", Some(topic))
+                && progress.total_bytes > 0
+            {
+                bar.set_length(progress.total_bytes);
+                bar.set_position(progress.done_bytes.max(bar.position()));
+            }
+        }
+        bar.finish_and_clear();
+    }
+
+    fn url(&self, path: &str) -> String {
+        format!("http://{}{path}", self.address)
+    }
+
+    fn start_get(&self, path: &str) -> RequestBuilder<WithoutBody> {
+        self.authorize(self.agent.get(self.url(path)))
+    }
+
+    fn authorize<B>(&self, request: RequestBuilder<B>) -> RequestBuilder<B> {
+        match &self.authorization {
+            Some(value) => request.header("Authorization", value),
+            None => request,
+        }
+    }
+
+    fn read<T: DeserializeOwned>(
+        &self,
+        sent: Result<Response<Body>, ureq::Error>,
+    ) -> Result<T, ClientError> {
+        let response = sent.map_err(|error| self.unsent(error))?;
+        let status = response.status();
+        let body = BufReader::new(response.into_body().into_reader());
+        let foreign = |error: serde_json::Error| {
+            ClientError::Failed(format!(
+                "the answer from {} ({status}) is not one of lastword's: {error}",
+                self.address
+            ))
+        };
+        if status == StatusCode::OK {
+            return serde_json::from_reader(body).map_err(foreign);
+        }
+        let failure: Failure = serde_json::from_reader(body).map_err(foreign)?;
+        Err(ClientError::Failed(failure.error))
+    }
+
+    fn unsent(&self, error: ureq::Error) -> ClientError {
+        let address = self.address.clone();
+        match error {
+            ureq::Error::BadUri(_) | ureq::Error::Http(_) | ureq::Error::TlsRequired => {
+                ClientError::Failed(format!(
+                    "cannot use --http {address}, or the token: {error}"
+                ))
+            }
+            ureq::Error::Io(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => {
+                let cause = "it hung up, as a Kafka port would".to_owned();
+                ClientError::Unreachable { address, cause }
+            }
+            ureq::Error::Io(cause) => ClientError::Unreachable {
+                address,
+                cause: cause.to_string(),
+            },
+            cause => ClientError::Unreachable {
+                address,
+                cause: cause.to_string(),
+            },
+        }
+    }
+}

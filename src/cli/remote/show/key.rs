@@ -1,0 +1,144 @@
+//! The answers of `get`, `explain` and `erase`.
+
+use super::{bullets, bytes_of, identity, table};
+use crate::inspect::report::{Explanation, KeyState, Lookup, Receipt, Searched, VersionReport};
+use crate::inspect::text::{self, count, printable, quoted};
+
+fn state_name(state: KeyState) -> &'static str {
+    match state {
+        KeyState::Live => "live",
+        KeyState::Deleted => "deleted",
+        KeyState::Absent => "absent",
+    }
+}
+
+pub fn lookup(lookup: &Lookup) -> String {
+    let mut rows = vec![["state".to_owned(), state_name(lookup.state).to_owned()]];
+    let mut row =
+        |name: &str, value: Option<String>| rows.extend(value.map(|value| [name.into(), value]));
+    let value = lookup.value.as_ref().zip(lookup.value_encoding);
+    row(
+        "value",
+        value.map(|(value, encoding)| match value.as_str() {
+            "" => "(empty)".to_owned(),
+            _ => printable(bytes_of(value, encoding)),
+        }),
+    );
+    row("partition", lookup.partition.map(|index| index.to_string()));
+    row("offset", lookup.offset.map(|offset| offset.to_string()));
+    row("timestamp", lookup.timestamp_ms.map(text::time));
+    for other in &lookup.elsewhere {
+        let state = state_name(other.state);
+        let place = format!("partition {}, offset {}", other.partition, other.offset);
+        row(
+            "also",
+            Some(format!("{state} in {place}: see `lastword explain`")),
+        );
+    }
+    table(&rows)
+}
+
+pub fn explanation(explanation: &Explanation) -> String {
+    let mut out = format!("{}\n", explanation.summary);
+    for versions in explanation
+        .versions
+        .chunk_by(|a, b| a.partition == b.partition)
+    {
+        out += &format!("\nPartition {}\n", versions[0].partition);
+        for version in versions {
+            let time = text::time(version.timestamp_ms);
+            out += &format!(
+                "  offset {}  {time}  {}\n",
+                version.offset,
+                value_of(version)
+            );
+            out += &format!("      {}\n", version.fate);
+        }
+    }
+    if explanation.versions_omitted > 0 {
+        let omitted = count(explanation.versions_omitted, "older version");
+        out += &format!("\nNot listed: {omitted}. `lastword dump` shows every record.\n");
+    }
+    for mistake in &explanation.mistakes {
+        out += &format!("\nNote: {}\n", mistake.message);
+    }
+    out
+}
+
+fn value_of(version: &VersionReport) -> String {
+    let Some((value, encoding)) = version.value.as_ref().zip(version.value_encoding) else {
+        return "tombstone".to_owned();
+    };
+    let start = bytes_of(value, encoding);
+    match version.value_bytes {
+        Some(whole) if whole > start.len() => {
+            format!("{}... ({})", quoted(start), text::size(whole as u64))
+        }
+        _ => quoted(start),
+    }
+}
+
+pub fn receipt(receipt: &Receipt) -> String {
+    let mut out = identity(&receipt.broker);
+    out += &match receipt.erased {
+        true => format!(
+            "Erased: no value of this key is left in {}.\n",
+            receipt.topic
+        ),
+        false => format!(
+            "NOT erased from {}:\n{}",
+            receipt.topic,
+            bullets(&receipt.reasons)
+        ),
+    };
+    let tombstones = receipt.tombstones.iter();
+    let tombstones =
+        tombstones.map(|at| format!("partition {}, offset {}", at.partition, at.offset));
+    let groups = receipt.groups_yet_to_read.iter().map(|unread| {
+        format!(
+            "group {}, at offset {} of partition {}",
+            quoted(&unread.group),
+            unread.offset,
+            unread.partition
+        )
+    });
+    let values = format!(
+        "{} removed, {} left",
+        receipt.values_removed, receipt.values_left
+    );
+    let mut rows = Vec::new();
+    list(&mut rows, "time", [receipt.time.clone()]);
+    list(&mut rows, "key sha256", [receipt.key_sha256.clone()]);
+    list(&mut rows, "tombstones", tombstones);
+    list(&mut rows, "values", [values]);
+    list(&mut rows, "searched", [searched(&receipt.searched)]);
+    list(&mut rows, "yet to read it", groups);
+    list(&mut rows, "the key itself", [receipt.key_fate.clone()]);
+    list(
+        &mut rows,
+        "cannot reach",
+        receipt.cannot_reach.iter().cloned(),
+    );
+    out + &table(&rows)
+}
+
+fn searched(searched: &Searched) -> String {
+    format!(
+        "{} in {} of {} ({}), {} opened",
+        count(searched.records, "record"),
+        count(searched.files, "file"),
+        count(searched.partitions, "partition"),
+        text::size(searched.bytes),
+        count(searched.compressed_batches, "compressed batch"),
+    )
+}
+
+/// A row for each item, with the label on the first.
+fn list(rows: &mut Vec<[String; 2]>, label: &str, items: impl IntoIterator<Item = String>) {
+    let mut items = items.into_iter();
+    rows.push([
+        label.to_owned(),
+        items.next().unwrap_or_else(|| "none".to_owned()),
+    ]);
+    rows.extend(items.map(|item| [String::new(), item]));
+}
