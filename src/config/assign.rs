@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 
-use super::setting::{Effect, Range, Setting};
-use super::value::{Kind, Value, split_list};
-use super::values::{LISTENER_PREFIX, Values};
+use super::setting::{Effect, Range, Setting, int};
+use super::value::{FromValue, Kind, Value, split_list};
+use super::values::Values;
 use super::{ConfigError, settings};
 
 /// Where a value was written.
@@ -83,12 +83,13 @@ pub(super) fn collect(
     Ok(values)
 }
 
-fn tidy_name(name: &str) -> String {
+/// Names are in lower case, but for the user's in `sasl.users.NAME`.
+pub(super) fn tidy_name(name: &str) -> String {
     let name = name.trim();
-    if name.starts_with(LISTENER_PREFIX) {
-        name.to_lowercase()
-    } else {
+    if name.starts_with(settings::USER_PREFIX) {
         name.to_owned()
+    } else {
+        name.to_lowercase()
     }
 }
 
@@ -99,22 +100,14 @@ fn check(
     origin: &Origin,
     warnings: &mut Vec<String>,
 ) -> Result<Value, ConfigError> {
-    let text = tidy_text(setting, text);
-    let value = setting.parse(name, &text).map_err(|_| {
-        let shown = if setting.kind == Kind::Password {
-            "this".to_owned()
-        } else {
-            format!("{text:?}")
-        };
-        ConfigError::at(
-            origin,
-            format!("{name} cannot be {shown}: it takes {}", setting.allowed()),
-        )
-    })?;
+    let value = parse(setting, name, text, origin)?;
     match setting.effect {
-        Effect::Refused if !text.is_empty() && Some(text.as_str()) != setting.default => Err(
-            ConfigError::at(origin, format!("{name} is not supported. {}", setting.doc)),
-        ),
+        Effect::Refused if value != setting.default_value() && !value.to_string().is_empty() => {
+            Err(ConfigError::at(
+                origin,
+                format!("{name} is not supported. {}", setting.doc),
+            ))
+        }
         Effect::AlwaysOne if value != Value::Number(1) => {
             warnings.push(format!(
                 "{origin}: {name} is {value}, but there is one broker: using 1"
@@ -125,8 +118,52 @@ fn check(
     }
 }
 
+/// Checks a setting of a declared topic, and gives its value as a client would have sent it.
+///
+/// An unknown name is an error here: a topic made without its `cleanup.policy` would lose data.
+pub(super) fn topic_override(assignment: &Assignment) -> Result<String, ConfigError> {
+    let Assignment { name, text, origin } = assignment;
+    let Some(setting) = settings::on_topic(name) else {
+        let nearest = match settings::by_name(name).and_then(|setting| setting.topic_name) {
+            Some(topic_name) => topic_name,
+            None => nearest(
+                name,
+                settings::all()
+                    .filter_map(|it| it.topic_name)
+                    .chain(["partitions"]),
+            ),
+        };
+        return Err(ConfigError::at(
+            origin,
+            format!("a topic has no setting {name:?}; the nearest is {nearest}"),
+        ));
+    };
+    Ok(parse(setting, name, text, origin)?.to_string())
+}
+
+/// Checks the partition count of a declared topic.
+pub(super) fn partition_count(text: &str, origin: &Origin) -> Result<i32, ConfigError> {
+    const COUNT: Setting = int("partitions").at_least(1);
+    let value = parse(&COUNT, COUNT.name, text, origin)?;
+    Ok(i32::from_value(value).expect("the row is an int"))
+}
+
+fn parse(setting: &Setting, name: &str, text: &str, origin: &Origin) -> Result<Value, ConfigError> {
+    let text = tidy_text(setting, text);
+    setting.parse(name, &text).map_err(|_| {
+        let shown = match setting.kind {
+            Kind::Password => "this".to_owned(),
+            _ => format!("{text:?}"),
+        };
+        ConfigError::at(
+            origin,
+            format!("{name} cannot be {shown}: it takes {}", setting.allowed()),
+        )
+    })
+}
+
 /// Forgives what cannot change the meaning: spaces, quotes, letter case and a trailing comma.
-pub(super) fn tidy_text(setting: &Setting, text: &str) -> String {
+fn tidy_text(setting: &Setting, text: &str) -> String {
     let text = text.trim();
     if setting.kind == Kind::Password {
         return text.to_owned();
@@ -160,10 +197,14 @@ fn unknown(name: &str) -> String {
             "{name} is a topic's setting and is ignored here; the broker's is {broker_name}"
         );
     }
-    let lower = name.to_lowercase();
-    let nearest = settings::all()
-        .filter_map(name_of)
-        .min_by_key(|known| strsim::damerau_levenshtein(known, &lower))
-        .unwrap_or_default();
+    let nearest = nearest(name, settings::all().filter_map(name_of));
     format!("unknown setting {name:?} is ignored; the nearest is {nearest}")
+}
+
+fn nearest(name: &str, known: impl Iterator<Item = &'static str>) -> &'static str {
+    // The distance costs the product of the lengths, and no real name is longer.
+    let name: String = name.chars().take(100).collect();
+    known
+        .min_by_key(|known| strsim::damerau_levenshtein(known, &name))
+        .unwrap_or_default()
 }

@@ -1,7 +1,7 @@
 //! Settings. One table (`settings`) declares each of them, and drives parsing, the typed structs
 //! that the broker reads, DescribeConfigs and the reference page.
 //!
-//! At start, [`Assignment`]s from files, the environment and flags become a [`Config`], which never
+//! At start, [`Sources`] gathers files, the environment and flags into a [`Config`], which never
 //! changes. Changes at run time are [`Overrides`], which the catalog stores and lays over it.
 
 mod address;
@@ -10,14 +10,16 @@ mod assign;
 mod describe;
 mod error;
 mod listeners;
+mod reference;
 mod setting;
 mod settings;
+mod sources;
 mod value;
 mod values;
 
 pub use address::HostPort;
 pub use alter::{BrokerOverrides, Change, InvalidConfig, Overrides, Resource};
-pub use assign::{Assignment, Origin};
+pub use assign::Origin;
 pub use describe::{Described, Source, Synonym};
 pub use error::ConfigError;
 pub use listeners::{Listener, Protocol};
@@ -30,8 +32,11 @@ pub use settings::storage::StorageConfig;
 pub use settings::topic::{Compression, TopicConfig};
 pub use settings::topics::{DeclaredTopic, TopicsConfig};
 pub use settings::transaction::TransactionConfig;
+pub use reference::{Effective, reference_page};
+pub use sources::{Environment, Sources};
 pub use value::{Kind, Secret};
 
+use assign::Assignment;
 use values::Values;
 
 /// Every setting as it stood at start, checked and typed.
@@ -54,7 +59,7 @@ pub struct Config {
 
 impl Config {
     /// Checks and types the assignments. Of two for one setting, the later wins.
-    pub fn new(
+    fn new(
         assignments: Vec<Assignment>,
         declared_topics: Vec<DeclaredTopic>,
     ) -> Result<Self, ConfigError> {
