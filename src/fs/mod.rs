@@ -3,6 +3,16 @@
 //! A write is durable only after [`File::sync`]. A new, renamed or removed name is durable only
 //! after [`Fs::sync_dir`] on its directory.
 
+mod real;
+#[cfg(test)]
+pub mod sim;
+#[cfg(test)]
+mod tests;
+mod tree;
+
+pub use real::RealFs;
+pub use tree::{create_dir_all, read_file, remove_dir_all};
+
 use std::fmt::Debug;
 use std::io;
 use std::os::fd::BorrowedFd;
@@ -40,7 +50,8 @@ pub trait File: Debug + Send + Sync {
     fn size(&self) -> io::Result<u64>;
     /// Fills `buffer`, or fails with `UnexpectedEof`.
     fn read_at(&self, buffer: &mut [u8], position: u64) -> io::Result<()>;
-    /// Like `read_at`, but fails with `WouldBlock` rather than wait for the disk.
+    /// Like `read_at`, but fails with `WouldBlock` rather than wait for the disk. Where the
+    /// system cannot tell, it always fails so: fall back to `read_at`, never retry.
     fn read_cached_at(&self, buffer: &mut [u8], position: u64) -> io::Result<()>;
     /// Writes all the parts, one after another. After an error some of the bytes may be there.
     fn write_at(&self, parts: &[&[u8]], position: u64) -> io::Result<()>;

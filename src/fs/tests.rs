@@ -1,0 +1,1 @@
+//! The contract of the seam, checked on the real file system and on the simulator.
