@@ -1,0 +1,114 @@
+//! A batch that is ready to append, with what the log needs to know about it.
+
+use bytes::Bytes;
+
+use super::header::bit;
+use super::record::{Fields, NO_HEADERS};
+use super::{Batch, BatchError, HEADER_BYTES, Header, Marker};
+
+/// A sound batch whose base offset is still 0.
+#[derive(Clone, Debug)]
+pub struct Checked {
+    pub bytes: Bytes,
+    pub header: Header,
+    pub tombstones: Tombstones,
+    pub marker: Option<Marker>,
+    /// The topic is compacted and some value is the four letters `null`, which delete nothing.
+    pub has_null_text: bool,
+    /// The time that the broker stamped, on a topic that asks for it.
+    pub log_append_time: Option<i64>,
+}
+
+/// A record of one of the broker's own logs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entry {
+    pub key: Vec<u8>,
+    /// `None` deletes the key.
+    pub value: Option<Vec<u8>>,
+}
+
+/// The records of a batch that have a key and a null value.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tombstones {
+    pub count: u32,
+    /// The first one's offset, less the batch's base offset.
+    pub first_delta: i32,
+    pub last_delta: i32,
+}
+
+impl Tombstones {
+    /// Finds those of a stored batch.
+    pub fn of(batch: &Batch, scratch: &mut Vec<u8>) -> Result<Self, BatchError> {
+        let mut tombstones = Self::default();
+        if batch.header().is_control() {
+            return Ok(tombstones);
+        }
+        for record in batch.records(scratch)? {
+            let record = record?;
+            if record.key.is_some() && record.value.is_none() {
+                tombstones.add((record.offset - batch.header().base_offset) as i32);
+            }
+        }
+        Ok(tombstones)
+    }
+
+    #[inline]
+    pub(super) fn add(&mut self, offset_delta: i32) {
+        if self.count == 0 {
+            self.first_delta = offset_delta;
+        }
+        self.last_delta = offset_delta;
+        self.count += 1;
+    }
+}
+
+impl Checked {
+    /// One uncompressed batch of at least one entry, all dated `wall_ms`.
+    pub fn from_entries(entries: &[Entry], wall_ms: i64) -> Self {
+        Self::encode(Header::BLANK, entries, wall_ms)
+    }
+
+    /// The batch that ends a producer's transaction.
+    pub fn marker(producer_id: i64, producer_epoch: i16, marker: Marker, wall_ms: i64) -> Self {
+        let header = Header {
+            attributes: bit::TRANSACTIONAL | bit::CONTROL,
+            producer_id,
+            producer_epoch,
+            ..Header::BLANK
+        };
+        Self {
+            marker: Some(marker),
+            ..Self::encode(header, &[marker.encode()], wall_ms)
+        }
+    }
+
+    fn encode(mut header: Header, entries: &[Entry], wall_ms: i64) -> Self {
+        assert!(!entries.is_empty(), "a new batch has at least one record");
+        let mut bytes = vec![0; HEADER_BYTES];
+        let mut tombstones = Tombstones::default();
+        for (offset_delta, entry) in (0..).zip(entries) {
+            let fields = Fields {
+                timestamp_delta: 0,
+                offset_delta,
+                key: Some(&entry.key),
+                value: entry.value.as_deref(),
+                headers: NO_HEADERS,
+            };
+            fields.put(&mut bytes);
+            if entry.value.is_none() {
+                tombstones.add(offset_delta);
+            }
+            header.last_offset_delta = offset_delta;
+        }
+        header.record_count = header.last_offset_delta + 1;
+        (header.base_timestamp, header.max_timestamp) = (wall_ms, wall_ms);
+        Self {
+            header: header.seal(&mut bytes),
+            bytes: bytes.into(),
+            tombstones,
+            marker: None,
+            has_null_text: false,
+            log_append_time: None,
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Round trips, foreign encodings and bombs.
