@@ -46,6 +46,7 @@ once() {
 # python_environment REQUIREMENTS: prints the folder of a virtual environment that has them.
 python_environment() {
   local home
+  set -e # Bash turns it off inside a command substitution.
   home=$cache/lastword/python-$(digest "$1")
   once "$home/complete" install_python_packages "$home" "$1"
   echo "$home"

@@ -2,3 +2,9 @@
 
 #[path = "../support/mod.rs"]
 mod support;
+
+mod crash;
+mod other_clients;
+mod rdkafka_crate;
+mod stages;
+mod stock_tools;
