@@ -9,7 +9,7 @@ use regex_lite::Regex;
 const LAYERS: &[&[&str]] = &[
     &["main"],
     &["lib"],
-    &["cli"],
+    &["cli", "fuzzing"],
     &["embed"],
     &["server", "http"],
     &["api", "inspect"],

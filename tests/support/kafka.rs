@@ -118,7 +118,8 @@ impl Kafka {
     }
 }
 
-fn one_node_properties(port: &Port, controller_port: &Port, data: &Path) -> String {
+/// The least that makes Kafka run alone, as the text of a `server.properties`.
+pub fn one_node_properties(port: &Port, controller_port: &Port, data: &Path) -> String {
     let (address, controller, data) = (port.address(), controller_port.address(), data.display());
     format!(
         "process.roles=broker,controller
