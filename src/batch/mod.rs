@@ -11,7 +11,7 @@ mod header;
 mod marker;
 mod record;
 mod rejection;
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 pub mod testing;
 #[cfg(test)]
 mod tests;

@@ -4,7 +4,7 @@
 //! after [`Fs::sync_dir`] on its directory.
 
 mod real;
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 pub mod sim;
 #[cfg(test)]
 mod tests;

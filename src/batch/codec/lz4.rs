@@ -7,6 +7,7 @@ use std::io::{self, Write};
 
 use lz4_flex::block::{DecompressError, decompress_into};
 use lz4_flex::frame::{BlockMode, BlockSize, FrameEncoder, FrameInfo};
+use twox_hash::XxHash32;
 
 use super::{Failure, extend, likely_size, require, take, take_array};
 
@@ -102,47 +103,8 @@ fn decompress_block(
     }
 }
 
-/// xxHash32 with the seed 0.
 fn checksum(bytes: &[u8]) -> [u8; 4] {
-    const P: [u32; 5] = [
-        0x9e37_79b1,
-        0x85eb_ca77,
-        0xc2b2_ae3d,
-        0x27d4_eb2f,
-        0x1656_67b1,
-    ];
-    let mix = |hash: u32, input: u32, before: u32, turn: u32, after: u32| {
-        hash.wrapping_add(input.wrapping_mul(before))
-            .rotate_left(turn)
-            .wrapping_mul(after)
-    };
-    let (stripes, rest) = bytes.as_chunks::<16>();
-    let mut lanes = [P[0].wrapping_add(P[1]), P[1], 0, P[0].wrapping_neg()];
-    for stripe in stripes {
-        for (lane, word) in lanes.iter_mut().zip(stripe.as_chunks().0) {
-            *lane = mix(*lane, u32::from_le_bytes(*word), P[1], 13, P[0]);
-        }
-    }
-    let turned = lanes
-        .iter()
-        .zip([1, 7, 12, 18])
-        .map(|(lane, turn)| lane.rotate_left(turn));
-    let start = if stripes.is_empty() {
-        P[4]
-    } else {
-        turned.fold(0, u32::wrapping_add)
-    };
-    let mut hash = start.wrapping_add(bytes.len() as u32);
-    let (words, rest) = rest.as_chunks();
-    for word in words {
-        hash = mix(hash, u32::from_le_bytes(*word), P[2], 17, P[3]);
-    }
-    for byte in rest {
-        hash = mix(hash, u32::from(*byte), P[4], 11, P[0]);
-    }
-    hash = (hash ^ hash >> 15).wrapping_mul(P[1]);
-    hash = (hash ^ hash >> 13).wrapping_mul(P[2]);
-    (hash ^ hash >> 16).to_le_bytes()
+    XxHash32::oneshot(0, bytes).to_le_bytes()
 }
 
 pub fn compress(plain: &[u8], out: &mut Vec<u8>) -> io::Result<()> {
