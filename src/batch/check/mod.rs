@@ -6,6 +6,8 @@
 
 mod frame;
 mod scan;
+#[cfg(test)]
+mod tests;
 
 use std::cell::RefCell;
 
