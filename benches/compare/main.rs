@@ -1,3 +1,87 @@
 //! The benchmark: lastword beside Apache Kafka. `docs/benchmark.md` gives the method.
+//!
+//! Each of the [`workloads`] drives a [`broker`] through a [`session`], which collects its
+//! [`figures`]; [`report`] turns them into tables and a chart. A wrong answer from a broker panics,
+//! as in a test, and fails that workload alone.
 
-fn main() {}
+mod broker;
+mod figures;
+mod frames;
+mod machine;
+mod options;
+mod report;
+mod session;
+mod stream;
+#[path = "../../tests/support/mod.rs"]
+mod support;
+mod table;
+mod text;
+mod workloads;
+
+use std::process::ExitCode;
+use std::time::Instant;
+use std::{env, fs};
+
+use clap::Parser;
+
+use broker::Kind;
+use figures::{Figures, Side};
+use machine::Scratch;
+use options::Options;
+use session::Session;
+use workloads::Group;
+
+fn main() -> ExitCode {
+    // `cargo test --all-targets` runs this target too, but without the flag.
+    if !env::args().any(|argument| argument == "--bench") {
+        return ExitCode::SUCCESS;
+    }
+    let options = Options::parse();
+    if options.list {
+        for workload in workloads::ALL {
+            println!("{:<18} {}", workload.name, workload.about);
+        }
+        return ExitCode::SUCCESS;
+    }
+    if !cfg!(target_os = "linux") {
+        eprintln!("The benchmark reads /proc, so it runs on Linux only.");
+        return ExitCode::FAILURE;
+    }
+
+    let start = Instant::now();
+    fs::create_dir_all(&options.directory).expect("cannot create the working directory");
+    let mut figures = measure(&options);
+    let saved = options.directory.join("benchmark.json");
+    if options.keep {
+        figures.fill_from(Figures::load(&saved));
+    }
+    figures.save(&saved);
+    report::publish(&figures, &options);
+    eprintln!("The run took {} s.", start.elapsed().as_secs());
+    ExitCode::from(u8::from(figures.failures().next().is_some()))
+}
+
+fn measure(options: &Options) -> Figures {
+    let scratch = Scratch::claim(&options.directory);
+    let mut figures = Figures::new(options.smoke);
+    let turns = [
+        (Group::Hardware, Kind::Lastword, Side::Subject),
+        (Group::BesideKafka, Kind::Kafka, Side::Baseline),
+        (Group::BesideKafka, Kind::Lastword, Side::Subject),
+        (Group::Cost, Kind::Lastword, Side::Subject),
+        (Group::Scale, Kind::Lastword, Side::Baseline),
+        (Group::Scale, Kind::Lastword, Side::Subject),
+    ];
+    for (group, kind, side) in turns {
+        if options.skip == Some(kind) && group != Group::Hardware {
+            continue;
+        }
+        let mut session = Session::new(options, scratch.path(), kind, side, &mut figures);
+        for workload in workloads::select(&options.workloads) {
+            if workload.group == group {
+                session.run(workload);
+            }
+        }
+    }
+    figures
+}

@@ -1,0 +1,164 @@
+//! The Markdown tables, one for each group of workloads.
+
+use super::{number, rows_of};
+use crate::figures::{Figures, Row, Side, Summary, Target};
+use crate::workloads::Group;
+
+/// Ten times the job may cost ten times as much, and a fifth more for the spread between runs.
+const GROWTH_MAX: f64 = 12.0;
+
+/// The cells of a row after its title and unit.
+type Cells = fn(&Figures, &Row) -> Vec<String>;
+
+pub fn all(figures: &Figures) -> String {
+    let tables: [(Group, &str, &[&str], Cells); 4] = [
+        (
+            Group::BesideKafka,
+            "Beside Kafka",
+            &[
+                "Kafka",
+                "lastword",
+                "Times better",
+                "Target",
+                "Met",
+                "Of the hardware's limit",
+            ],
+            beside_kafka,
+        ),
+        (
+            Group::Cost,
+            "The cost of cleaning",
+            &["lastword", "At most", "Met"],
+            cost,
+        ),
+        (
+            Group::Scale,
+            "Scale",
+            &["A tenth", "Full size", "Growth", "At most", "Met"],
+            scale,
+        ),
+        (
+            Group::Hardware,
+            "The hardware's limits",
+            &["Measured"],
+            hardware,
+        ),
+    ];
+    let written =
+        tables.map(|(group, title, columns, cells)| table(figures, group, title, columns, cells));
+    Vec::from_iter(written.into_iter().flatten()).join("\n")
+}
+
+fn table(
+    figures: &Figures,
+    group: Group,
+    title: &str,
+    columns: &[&str],
+    cells: Cells,
+) -> Option<String> {
+    let is_measured = |row: &&Row| {
+        let mut sides = [Side::Baseline, Side::Subject].into_iter();
+        sides.any(|side| figures.summary(row, side).is_some())
+    };
+    let lines: String = rows_of(group)
+        .filter(is_measured)
+        .map(|row| {
+            format!(
+                "| {} | {} | {} |\n",
+                row.title,
+                row.unit,
+                cells(figures, row).join(" | ")
+            )
+        })
+        .collect();
+    let (head, rule) = (columns.join(" | "), "--:|".repeat(columns.len()));
+    (!lines.is_empty())
+        .then(|| format!("### {title}\n\n| Row | Unit | {head} |\n|---|---|{rule}\n{lines}"))
+}
+
+fn beside_kafka(figures: &Figures, row: &Row) -> Vec<String> {
+    let (advantage, ours) = (figures.advantage(row), figures.summary(row, Side::Subject));
+    let target = match row.target {
+        Some(Target::TimesKafka(times)) => Some(times),
+        _ => None,
+    };
+    let limit = row
+        .limit
+        .and_then(|limit| figures.summary(limit, Side::Subject));
+    let share = ours
+        .zip(limit)
+        .map(|(ours, limit)| row.advantage(ours.median, limit.median));
+    vec![
+        spread(figures.summary(row, Side::Baseline)),
+        spread(ours),
+        advantage.map(number).unwrap_or_default(),
+        target.map(number).unwrap_or_default(),
+        verdict(
+            advantage
+                .zip(target)
+                .map(|(advantage, target)| advantage >= target),
+        ),
+        share
+            .map(|share| format!("{:.0}%", share * 100.0))
+            .unwrap_or_default(),
+    ]
+}
+
+fn cost(figures: &Figures, row: &Row) -> Vec<String> {
+    let ours = figures.summary(row, Side::Subject);
+    vec![
+        spread(ours),
+        bound(row).map(number).unwrap_or_default(),
+        verdict(
+            ours.zip(bound(row))
+                .map(|(ours, bound)| ours.median <= bound),
+        ),
+    ]
+}
+
+fn scale(figures: &Figures, row: &Row) -> Vec<String> {
+    let full = figures.summary(row, Side::Subject);
+    let growth = figures.advantage(row).map(f64::recip);
+    let within_bound = full
+        .zip(bound(row))
+        .is_none_or(|(full, bound)| full.median <= bound);
+    let bound = bound(row).map(|bound| format!(", {} {}", number(bound), row.unit));
+    vec![
+        spread(figures.summary(row, Side::Baseline)),
+        spread(full),
+        growth
+            .map(|growth| number(growth) + "×")
+            .unwrap_or_default(),
+        format!("{GROWTH_MAX}×{}", bound.unwrap_or_default()),
+        verdict(growth.map(|growth| growth <= GROWTH_MAX && within_bound)),
+    ]
+}
+
+fn hardware(figures: &Figures, row: &Row) -> Vec<String> {
+    vec![spread(figures.summary(row, Side::Subject))]
+}
+
+fn bound(row: &Row) -> Option<f64> {
+    match row.target {
+        Some(Target::AtMost(bound)) => Some(bound),
+        _ => None,
+    }
+}
+
+/// `median (least–most)`
+fn spread(summary: Option<Summary>) -> String {
+    let Some(summary) = summary else {
+        return String::new();
+    };
+    let [median, least, most] = [summary.median, summary.least, summary.most].map(number);
+    if least == most {
+        median
+    } else {
+        format!("{median} ({least}–{most})")
+    }
+}
+
+fn verdict(met: Option<bool>) -> String {
+    met.map_or("", |met| if met { "yes" } else { "**no**" })
+        .to_owned()
+}

@@ -1,0 +1,139 @@
+//! One broker's turn at a group of workloads: sizes, repeats, warm-up and the broker they share.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use crate::broker::{Broker, Kind, Recipe};
+use crate::figures::{Figures, Row, Side};
+use crate::options::Options;
+use crate::stream;
+use crate::workloads::{Group, Workload};
+
+/// The JVM compiles a method fully after some ten thousand calls, which only small requests reach.
+const KAFKA_GENERAL_WARM_UP: Duration = Duration::from_secs(12);
+/// On top of that, each workload runs unrecorded on Kafka for at least this long.
+const KAFKA_WORKLOAD_WARM_UP: Duration = Duration::from_secs(3);
+
+pub struct Session<'a> {
+    pub kind: Kind,
+    pub directory: &'a Path,
+    options: &'a Options,
+    side: Side,
+    figures: &'a mut Figures,
+    /// Held back until the workload has passed all its checks.
+    samples: Vec<(Row, f64)>,
+    shared: Option<Rc<Broker>>,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(
+        options: &'a Options,
+        directory: &'a Path,
+        kind: Kind,
+        side: Side,
+        figures: &'a mut Figures,
+    ) -> Self {
+        Session {
+            kind,
+            directory,
+            options,
+            side,
+            figures,
+            samples: Vec::new(),
+            shared: None,
+        }
+    }
+
+    pub fn run(&mut self, workload: &Workload) {
+        let label = match (workload.group, self.side) {
+            (Group::Hardware, _) => workload.name.to_owned(),
+            (Group::Scale, Side::Baseline) => format!("{} at a tenth", workload.name),
+            _ => format!("{} on {}", workload.name, self.kind),
+        };
+        eprint!("{label} ... ");
+        let start = Instant::now();
+        let outcome = catch_unwind(AssertUnwindSafe(|| (workload.run)(self)));
+        if outcome.is_ok() {
+            eprintln!("{} s", start.elapsed().as_secs());
+            for (row, value) in self.samples.drain(..) {
+                self.figures.add(&row, self.side, value);
+            }
+        } else {
+            self.samples.clear();
+            if let Some(broker) = self.shared.take() {
+                eprintln!("{}", broker.last_output());
+            }
+        }
+        self.figures.set_outcome(label, outcome.is_ok());
+    }
+
+    pub fn record(&mut self, row: &Row, value: f64) {
+        self.samples.push((*row, value));
+    }
+
+    /// The full size, or the one for a smoke run.
+    pub fn size<T>(&self, full: T, smoke: T) -> T {
+        if self.options.smoke { smoke } else { full }
+    }
+
+    /// [`Session::size`] for a scale workload, which runs at a tenth as well.
+    pub fn scaled(&self, full: u64, smoke: u64) -> u64 {
+        let size = self.size(full, smoke);
+        match self.side {
+            Side::Baseline => size / 10,
+            Side::Subject => size,
+        }
+    }
+
+    /// Runs `round` without recording it, for as long as this broker needs.
+    pub fn warm_up(&mut self, mut round: impl FnMut(&mut Self)) {
+        if self.options.smoke {
+            return;
+        }
+        let (start, recorded) = (Instant::now(), self.samples.len());
+        round(self);
+        while self.kind == Kind::Kafka && start.elapsed() < KAFKA_WORKLOAD_WARM_UP {
+            round(self);
+        }
+        self.samples.truncate(recorded);
+    }
+
+    pub fn repeat(&mut self, count: u32, mut round: impl FnMut(&mut Self)) {
+        for _ in 0..self.options.repeats.unwrap_or(self.size(count, 1)) {
+            round(self);
+        }
+    }
+
+    /// [`Session::warm_up`], then [`Session::repeat`].
+    pub fn rounds(&mut self, count: u32, mut round: impl FnMut(&mut Self)) {
+        self.warm_up(&mut round);
+        self.repeat(count, round);
+    }
+
+    /// A new broker on an empty directory, with the machine to itself.
+    pub fn fresh_broker(&mut self, recipe: Recipe) -> Broker {
+        self.shared = None;
+        Broker::start(self.kind, &self.options.binary, self.directory, recipe)
+    }
+
+    /// A broker that consecutive workloads with the same recipe share, so that a JVM stays warm.
+    pub fn broker_with(&mut self, recipe: Recipe) -> Rc<Broker> {
+        if let Some(broker) = self.shared.clone().filter(|broker| broker.recipe == recipe) {
+            return broker;
+        }
+        let broker = Rc::new(self.fresh_broker(recipe));
+        self.shared.insert(broker).clone()
+    }
+
+    /// The shared broker with default settings, warmed up.
+    pub fn broker(&mut self) -> Rc<Broker> {
+        let earlier = self.shared.as_ref().map(|broker| broker.usage().pid());
+        let broker = self.broker_with(Recipe::default());
+        if earlier != Some(broker.usage().pid()) && self.kind == Kind::Kafka {
+            stream::exercise(&broker, self.size(KAFKA_GENERAL_WARM_UP, Duration::ZERO));
+        }
+        broker
+    }
+}

@@ -1,0 +1,154 @@
+//! Synced writes of one 100-byte record, where the cost is the sync and not the bytes.
+
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use kafka_protocol::messages::{ProduceResponse, ResponseHeader};
+use kafka_protocol::protocol::{Decodable, HeaderVersion};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::TcpStream;
+use tokio::task::JoinSet;
+
+use super::{Group, Workload, hardware};
+use crate::figures::{Row, milliseconds, percentile};
+use crate::frames::{self, Frame, PRODUCE_VERSION};
+use crate::session::Session;
+use crate::support::PATIENCE;
+
+const CONNECTIONS: i32 = 64;
+
+const ONE_PARTITION: [Row; 2] = [
+    Row::rate("64 connections, synced writes to 1 partition", "writes/s").times_kafka(14.0),
+    Row::cost("64 connections, 1 partition: broker CPU", "µs/write"),
+];
+const OWN_PARTITIONS: [Row; 2] = [
+    Row::rate("64 connections, synced writes to 64 partitions", "writes/s").times_kafka(2.6),
+    Row::cost("64 connections, 64 partitions: broker CPU", "µs/write"),
+];
+const WIDE_REQUEST: Row = Row::cost("One synced request to 100 partitions", "ms").times_kafka(4.2);
+const WRITE_TO_READER: Row = Row::cost("Synced write to a parked reader, p99", "ms")
+    .times_kafka(1.6)
+    .limited_by(&hardware::APPEND_P99);
+
+pub const CONCURRENT: Workload = Workload {
+    name: "concurrent",
+    about: "64 connections, each with one synced write in flight",
+    group: Group::BesideKafka,
+    rows: [ONE_PARTITION, OWN_PARTITIONS].as_flattened(),
+    run: |session| {
+        concurrent(session, &ONE_PARTITION, 1);
+        concurrent(session, &OWN_PARTITIONS, CONNECTIONS);
+    },
+};
+
+pub const WIDE: Workload = Workload {
+    name: "wide",
+    about: "one synced request to 100 partitions",
+    group: Group::BesideKafka,
+    rows: &[WIDE_REQUEST],
+    run: wide,
+};
+
+pub const LATENCY: Workload = Workload {
+    name: "latency",
+    about: "from a synced write to the reader that waits for it",
+    group: Group::BesideKafka,
+    rows: &[WRITE_TO_READER],
+    run: latency,
+};
+
+fn concurrent(session: &mut Session, [rate, cpu]: &[Row; 2], partitions: i32) {
+    let broker = session.broker();
+    let topic = broker.topic(partitions, &[]);
+    let duration = Duration::from_millis(session.size(1500, 200));
+    // One thread drives them all, to leave the broker as much of the machine as can be.
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    let runtime = runtime.enable_all().build().unwrap();
+    let mut acknowledged = 0;
+    session.rounds(5, |session| {
+        let (cpu_before, start) = (broker.usage().cpu(), Instant::now());
+        let mut writers = JoinSet::new();
+        for partition in (0..CONNECTIONS).map(|connection| connection % partitions) {
+            let frame = Frame::produce(&topic, partition..partition + 1, &frames::small_batch());
+            let writer = write_until(broker.address(), frame, start + duration);
+            writers.spawn_on(writer, runtime.handle());
+        }
+        let counts =
+            runtime.block_on(async { tokio::time::timeout(PATIENCE, writers.join_all()).await });
+        let writes: i64 = counts.expect("an ack never came").iter().sum();
+        session.record(rate, writes as f64 / start.elapsed().as_secs_f64());
+        let used = broker.usage().cpu() - cpu_before;
+        session.record(cpu, used.as_micros() as f64 / writes as f64);
+        acknowledged += writes;
+    });
+    let mut client = broker.client();
+    let ends = (0..partitions).map(|partition| client.end_offset(&topic, partition));
+    assert_eq!(ends.sum::<i64>(), acknowledged);
+    broker.delete_topic(&topic);
+}
+
+/// Returns the number of writes.
+async fn write_until(address: String, frame: Frame, end: Instant) -> i64 {
+    let socket = TcpStream::connect(address).await.unwrap();
+    socket.set_nodelay(true).unwrap();
+    let mut socket = BufReader::new(socket);
+    let mut writes = 0;
+    while Instant::now() < end {
+        socket.write_all(frame.bytes()).await.unwrap();
+        let mut answer = vec![0; socket.read_u32().await.unwrap() as usize];
+        socket.read_exact(&mut answer).await.unwrap();
+        let answer = &mut Bytes::from(answer);
+        ResponseHeader::decode(answer, ProduceResponse::header_version(PRODUCE_VERSION)).unwrap();
+        frames::assert_acknowledged(&ProduceResponse::decode(answer, PRODUCE_VERSION).unwrap());
+        writes += 1;
+    }
+    writes
+}
+
+fn wide(session: &mut Session) {
+    let broker = session.broker();
+    let (partitions, requests) = (100, session.size(30, 3));
+    let topic = broker.topic(partitions, &[]);
+    let frame = Frame::produce(&topic, 0..partitions, &frames::small_batch());
+    let mut client = broker.client();
+    let mut written = 0;
+    session.rounds(5, |session| {
+        let times = (0..requests).map(|_| {
+            let start = Instant::now();
+            frame.write(&mut client);
+            milliseconds(start.elapsed())
+        });
+        session.record(&WIDE_REQUEST, percentile(&Vec::from_iter(times), 50));
+        written += requests;
+    });
+    for partition in 0..partitions {
+        assert_eq!(client.end_offset(&topic, partition), written);
+    }
+    broker.delete_topic(&topic);
+}
+
+fn latency(session: &mut Session) {
+    /// Long enough for either broker to park the fetch.
+    const PARKING_TIME: Duration = Duration::from_micros(500);
+    let broker = session.broker();
+    let topic = broker.topic(1, &[]);
+    let batch = frames::small_batch();
+    let frame = Frame::produce(&topic, 0..1, &batch);
+    let (mut reader, mut writer) = (broker.client(), broker.client());
+    let (mut offsets, writes) = (0.., session.size(1000, 50));
+    session.rounds(5, |session| {
+        let times = offsets.by_ref().take(writes).map(|offset| {
+            frames::long_poll(&topic, offset).send(&mut reader);
+            sleep(PARKING_TIME);
+            let start = Instant::now();
+            frame.send(&mut writer);
+            frames::await_batch(&mut reader, &batch);
+            let time = start.elapsed();
+            frames::await_ack(&mut writer);
+            milliseconds(time)
+        });
+        session.record(&WRITE_TO_READER, percentile(&Vec::from_iter(times), 99));
+    });
+    broker.delete_topic(&topic);
+}
