@@ -23,7 +23,7 @@ impl Clock {
     }
 
     /// A clock that stands still at `wall_ms` until it is advanced.
-    #[cfg(test)]
+    #[cfg(any(test, fuzzing))]
     pub fn manual(wall_ms: i64) -> Self {
         Self::new(None, wall_ms)
     }

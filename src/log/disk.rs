@@ -1,0 +1,160 @@
+//! What all logs share: the two seams, a bounded cache of descriptors, and the verdict that a
+//! sync has failed.
+
+use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock, Weak};
+
+use parking_lot::Mutex;
+
+use super::error::{AtPath, StorageError};
+use crate::clock::Clock;
+use crate::fs::{File, Fs};
+
+/// The storage environment of one broker.
+pub struct Disk {
+    pub fs: Arc<dyn Fs>,
+    pub clock: Clock,
+    /// Oldest first. A file that was used since its last turn gets another.
+    open: Mutex<VecDeque<Weak<CachedFile>>>,
+    open_max: usize,
+    failure: OnceLock<String>,
+    on_failure: Box<dyn Fn() + Send + Sync>,
+}
+
+/// A file that the cache may close, and that opens again on its next use.
+#[derive(Debug)]
+pub struct CachedFile {
+    pub path: PathBuf,
+    file: Mutex<Option<Arc<dyn File>>>,
+    used: AtomicBool,
+}
+
+impl CachedFile {
+    pub fn new(path: PathBuf) -> Arc<Self> {
+        Arc::new(Self {
+            path,
+            file: Mutex::new(None),
+            used: AtomicBool::new(false),
+        })
+    }
+
+    pub fn close(&self) {
+        self.file.lock().take();
+    }
+}
+
+impl Disk {
+    pub fn new(
+        fs: Arc<dyn Fs>,
+        clock: Clock,
+        open_max: usize,
+        on_failure: impl Fn() + Send + Sync + 'static,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            fs,
+            clock,
+            open: Mutex::default(),
+            open_max: open_max.max(1),
+            failure: OnceLock::new(),
+            on_failure: Box::new(on_failure),
+        })
+    }
+
+    pub(super) fn open(&self, cached: &Arc<CachedFile>) -> Result<Arc<dyn File>, StorageError> {
+        let mut slot = cached.file.lock();
+        if let Some(file) = &*slot {
+            cached.used.store(true, Ordering::Relaxed);
+            return Ok(file.clone());
+        }
+        let file = self.fs.open(&cached.path).at(&cached.path)?;
+        *slot = Some(file.clone());
+        drop(slot);
+        self.admit(cached);
+        Ok(file)
+    }
+
+    pub(super) fn create(&self, cached: &Arc<CachedFile>) -> Result<Arc<dyn File>, StorageError> {
+        let file = self.fs.create(&cached.path).at(&cached.path)?;
+        *cached.file.lock() = Some(file.clone());
+        self.admit(cached);
+        Ok(file)
+    }
+
+    fn admit(&self, cached: &Arc<CachedFile>) {
+        let mut open = self.open.lock();
+        let mut second_chances = open.len();
+        while open.len() >= self.open_max {
+            let Some(oldest) = open.pop_front().and_then(|oldest| oldest.upgrade()) else {
+                continue;
+            };
+            if second_chances > 0 && oldest.used.swap(false, Ordering::Relaxed) {
+                second_chances -= 1;
+                open.push_back(Arc::downgrade(&oldest));
+            } else {
+                oldest.close();
+            }
+        }
+        open.push_back(Arc::downgrade(cached));
+    }
+
+    /// Runs `action`, and once more with the cache emptied if the process is out of descriptors.
+    pub(super) fn with_descriptors<T>(
+        &self,
+        action: impl Fn() -> Result<T, StorageError>,
+    ) -> Result<T, StorageError> {
+        match action() {
+            Err(StorageError::OutOfDescriptors) => {
+                let open = std::mem::take(&mut *self.open.lock());
+                open.iter()
+                    .filter_map(Weak::upgrade)
+                    .for_each(|file| file.close());
+                action()
+            }
+            result => result,
+        }
+    }
+
+    /// Syncs a directory. A failure stops the broker.
+    pub fn sync_dir(&self, path: &Path) -> Result<(), StorageError> {
+        self.or_stop(|| self.fs.sync_dir(path).at(path))
+    }
+
+    /// Runs a sync. After a failed one the kernel may drop the dirty pages, so that a retry
+    /// falsely succeeds: the only safe course is to stop and recover. A sync that could not even
+    /// open its file has lost nothing, and is tried again for as long as a client would wait.
+    pub(super) fn or_stop(
+        &self,
+        sync: impl Fn() -> Result<(), StorageError>,
+    ) -> Result<(), StorageError> {
+        self.check_running()?;
+        let mut result = self.with_descriptors(&sync);
+        for _ in 0..DESCRIPTOR_RETRIES {
+            if !matches!(result, Err(StorageError::OutOfDescriptors)) {
+                break;
+            }
+            std::thread::sleep(DESCRIPTOR_RETRY_PAUSE);
+            result = self.with_descriptors(&sync);
+        }
+        if let Err(error) = &result
+            && self.failure.set(format!("a sync failed: {error}")).is_ok()
+        {
+            (self.on_failure)();
+        }
+        result
+    }
+
+    /// Why nothing more may be written.
+    pub fn failure(&self) -> Option<&str> {
+        self.failure.get().map(String::as_str)
+    }
+
+    pub(super) fn check_running(&self) -> Result<(), StorageError> {
+        self.failure()
+            .map_or(Ok(()), |_| Err(StorageError::Stopped))
+    }
+}
+
+const DESCRIPTOR_RETRIES: u32 = 6000;
+const DESCRIPTOR_RETRY_PAUSE: std::time::Duration = std::time::Duration::from_millis(20);

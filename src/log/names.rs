@@ -1,0 +1,45 @@
+//! Every file name in a partition's directory.
+
+use serde::{Deserialize, Serialize};
+
+pub const MANIFEST: &str = "manifest";
+pub const SEGMENT_EXTENSION: &str = "log";
+pub const INDEX_EXTENSION: &str = "idx";
+pub const FILTER_EXTENSION: &str = "keys";
+/// Bytes that a repair set aside. Only a person removes them.
+pub const DAMAGED_EXTENSION: &str = "damaged";
+/// A segment and the files that are derived from it.
+pub const SEGMENT_EXTENSIONS: [&str; 3] = [SEGMENT_EXTENSION, INDEX_EXTENSION, FILTER_EXTENSION];
+
+/// Names a segment. Appends write generation 0, and each rewrite takes a new one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct SegmentId {
+    pub base_offset: i64,
+    pub generation: u64,
+}
+
+impl SegmentId {
+    /// The segment that appends start at `base_offset`.
+    pub fn appended(base_offset: i64) -> Self {
+        Self {
+            base_offset,
+            generation: 0,
+        }
+    }
+
+    pub fn file_name(self, extension: &str) -> String {
+        format!("{:020}.{}.{extension}", self.base_offset, self.generation)
+    }
+
+    /// The segment that a file belongs to, and the file's extension.
+    pub fn parse(name: &str) -> Option<(Self, &str)> {
+        let (base_offset, rest) = name.split_once('.')?;
+        let (generation, extension) = rest.split_once('.')?;
+        let id = Self {
+            base_offset: base_offset.parse().ok()?,
+            generation: generation.parse().ok()?,
+        };
+        (SEGMENT_EXTENSIONS.contains(&extension) && id.file_name(extension) == name)
+            .then_some((id, extension))
+    }
+}

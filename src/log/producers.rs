@@ -1,0 +1,229 @@
+//! What a partition remembers of idempotent and transactional producers. It does no I/O.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use serde::{Deserialize, Serialize};
+
+use super::error::AppendError;
+use super::ledger::AbortedRange;
+use crate::batch::{Header, Marker};
+
+/// A producer has at most five requests in flight, so a resent batch is among its last five.
+const RECENT_BATCHES: usize = 5;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Producers {
+    by_id: BTreeMap<i64, Producer>,
+    /// The producer of each open transaction, by its first offset.
+    open: BTreeMap<i64, i64>,
+    /// The epoch of each producer whose coordinator has added this partition to a transaction.
+    /// The coordinator repeats these after a restart.
+    #[serde(skip)]
+    admitted: BTreeMap<i64, i16>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Producer {
+    epoch: i16,
+    recent: VecDeque<Recent>,
+    last_seen_ms: i64,
+    last_timestamp: i64,
+    coordinator_epoch: i32,
+    transaction_start: Option<i64>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Recent {
+    first_sequence: i32,
+    last_sequence: i32,
+    base_offset: i64,
+}
+
+/// One producer as DescribeProducers shows it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ProducerInfo {
+    pub producer_id: i64,
+    pub epoch: i16,
+    pub last_sequence: i32,
+    pub last_timestamp: i64,
+    pub coordinator_epoch: i32,
+    /// The first offset of its open transaction.
+    pub transaction_start: Option<i64>,
+}
+
+impl Producers {
+    /// Decides whether a batch may be appended. For a resent one it gives the original's offset.
+    pub fn check(&self, header: &Header) -> Result<Option<i64>, AppendError> {
+        if header.producer_id < 0 {
+            return Ok(None);
+        }
+        let known = self.by_id.get(&header.producer_id);
+        if known.is_some_and(|producer| header.producer_epoch < producer.epoch) {
+            return Err(AppendError::InvalidEpoch);
+        }
+        if header.is_control() {
+            return Ok(None);
+        }
+        if let Some(original) = known.and_then(|producer| producer.original_of(header)) {
+            return Ok(Some(original));
+        }
+        let open_epoch =
+            known.and_then(|producer| producer.transaction_start.map(|_| producer.epoch));
+        let belongs = if header.is_transactional() {
+            let admitted = self.admitted.get(&header.producer_id).copied();
+            open_epoch.or(admitted) == Some(header.producer_epoch)
+        } else {
+            open_epoch.is_none()
+        };
+        if !belongs {
+            return Err(AppendError::NotInTransaction);
+        }
+        match known {
+            Some(producer) if !producer.expects(header) => Err(AppendError::OutOfOrderSequence),
+            _ => Ok(None),
+        }
+    }
+
+    /// Keeps the table within `max` for a batch that is about to be appended, by forgetting the
+    /// quietest tenth. Expiry would do the same later: a forgotten producer may go on at any sequence.
+    pub fn make_room(&mut self, header: &Header, max: usize) -> Result<(), AppendError> {
+        if header.producer_id < 0
+            || self.by_id.len() < max
+            || self.by_id.contains_key(&header.producer_id)
+        {
+            return Ok(());
+        }
+        let mut idle: Vec<(i64, i64)> = self
+            .by_id
+            .iter()
+            .filter(|(_, producer)| producer.transaction_start.is_none())
+            .map(|(&id, producer)| (producer.last_seen_ms, id))
+            .collect();
+        if idle.is_empty() && !header.is_control() {
+            return Err(AppendError::TooManyProducers);
+        }
+        idle.sort_unstable();
+        for (_, id) in idle.iter().take(self.by_id.len() + 1 - max + max / 10) {
+            self.by_id.remove(id);
+        }
+        Ok(())
+    }
+
+    /// Takes in a stored batch, for appends and recovery alike. Gives the range that it aborts.
+    pub fn apply(
+        &mut self,
+        header: &Header,
+        marker: Option<Marker>,
+        now_ms: i64,
+    ) -> Option<AbortedRange> {
+        if header.producer_id < 0 {
+            return None;
+        }
+        let producer = self
+            .by_id
+            .entry(header.producer_id)
+            .or_insert_with(|| Producer {
+                epoch: header.producer_epoch,
+                recent: VecDeque::new(),
+                last_seen_ms: now_ms,
+                last_timestamp: -1,
+                coordinator_epoch: -1,
+                transaction_start: None,
+            });
+        if producer.epoch != header.producer_epoch {
+            producer.epoch = header.producer_epoch;
+            producer.recent.clear();
+        }
+        producer.last_seen_ms = now_ms;
+        producer.last_timestamp = header.max_timestamp;
+        let Some(marker) = marker else {
+            producer.remember(header);
+            if header.is_transactional() && producer.transaction_start.is_none() {
+                producer.transaction_start = Some(header.base_offset);
+                self.open.insert(header.base_offset, header.producer_id);
+            }
+            return None;
+        };
+        producer.coordinator_epoch = marker.coordinator_epoch;
+        self.admitted.remove(&header.producer_id);
+        let first_offset = producer.transaction_start.take()?;
+        self.open.remove(&first_offset);
+        (!marker.commit).then_some(AbortedRange {
+            producer_id: header.producer_id,
+            first_offset,
+            last_offset: header.base_offset,
+        })
+    }
+
+    /// Lets a producer write transactional batches until its next marker.
+    pub fn admit(&mut self, producer_id: i64, epoch: i16) {
+        self.admitted.insert(producer_id, epoch);
+    }
+
+    /// The first offset and the producer of the oldest open transaction.
+    pub fn oldest_open(&self) -> Option<(i64, i64)> {
+        self.open
+            .first_key_value()
+            .map(|(&offset, &id)| (offset, id))
+    }
+
+    /// Forgets producers with no open transaction that were last seen at or before `cutoff_ms`.
+    pub fn expire(&mut self, cutoff_ms: i64) {
+        self.by_id.retain(|_, producer| {
+            producer.transaction_start.is_some() || producer.last_seen_ms > cutoff_ms
+        });
+    }
+
+    pub fn describe(&self) -> Vec<ProducerInfo> {
+        let describe = |(&producer_id, producer): (&i64, &Producer)| ProducerInfo {
+            producer_id,
+            epoch: producer.epoch,
+            last_sequence: producer
+                .recent
+                .back()
+                .map_or(-1, |recent| recent.last_sequence),
+            last_timestamp: producer.last_timestamp,
+            coordinator_epoch: producer.coordinator_epoch,
+            transaction_start: producer.transaction_start,
+        };
+        self.by_id.iter().map(describe).collect()
+    }
+
+    pub(super) fn shift(&mut self, by_ms: i64) {
+        for producer in self.by_id.values_mut() {
+            producer.last_seen_ms = producer.last_seen_ms.saturating_add(by_ms);
+        }
+    }
+}
+
+impl Producer {
+    fn original_of(&self, header: &Header) -> Option<i64> {
+        let sequences = (header.base_sequence, header.last_sequence());
+        self.recent
+            .iter()
+            .find(|recent| (recent.first_sequence, recent.last_sequence) == sequences)
+            .filter(|_| header.producer_epoch == self.epoch)
+            .map(|recent| recent.base_offset)
+    }
+
+    /// Each epoch counts from 0, and sequences wrap to 0 after `i32::MAX`.
+    fn expects(&self, header: &Header) -> bool {
+        let last = self
+            .recent
+            .back()
+            .filter(|_| header.producer_epoch == self.epoch);
+        header.base_sequence
+            == last.map_or(0, |last| last.last_sequence.checked_add(1).unwrap_or(0))
+    }
+
+    fn remember(&mut self, header: &Header) {
+        if self.recent.len() >= RECENT_BATCHES {
+            self.recent.pop_front();
+        }
+        self.recent.push_back(Recent {
+            first_sequence: header.base_sequence,
+            last_sequence: header.last_sequence(),
+            base_offset: header.base_offset,
+        });
+    }
+}

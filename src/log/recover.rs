@@ -1,0 +1,211 @@
+//! Opening a log after a clean stop, a crash or a power cut.
+//!
+//! What the manifest names was synced, so a fault there is damage and nothing is cut. Past it, a
+//! bad batch is a write that was never acknowledged, and the log ends before it.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::Log;
+use super::append::take_in;
+use super::disk::Disk;
+use super::error::{AtPath, StorageError, Wait};
+use super::index::Extent;
+use super::ledger::{Ledger, Stored};
+use super::manifest::Manifest;
+use super::names::{MANIFEST, SEGMENT_EXTENSION, SegmentId};
+use super::producers::Producers;
+use super::scan::{Scanner, damage_at};
+use super::segment::Segment;
+use super::summary::{Arrivals, Summary};
+use crate::batch::Tombstones;
+
+impl Log {
+    pub fn open(disk: Arc<Disk>, dir: PathBuf) -> Result<Self, StorageError> {
+        let names = match disk.with_descriptors(|| disk.fs.list(&dir).at(&dir)) {
+            Err(error) if error.is_not_found() => return Ok(Self::empty(disk, dir)),
+            names => names?,
+        };
+        if !names.iter().any(|name| name == MANIFEST) {
+            if names.iter().any(|name| SegmentId::parse(name).is_some()) {
+                return Err(StorageError::damaged_file(
+                    &dir.join(MANIFEST),
+                    "the file is missing",
+                ));
+            }
+            return Ok(Self::empty(disk, dir));
+        }
+        let mut manifest = disk.with_descriptors(|| Manifest::read(&*disk.fs, &dir))?;
+        manifest.rebase(&disk.clock);
+        // The tail arrived after the manifest was written. Dating it then can only bring its
+        // deadlines forward, and spares each first append a manifest write of its own.
+        let tail_ms = manifest.written_monotonic_ms;
+        let (ledger, producers) = manifest.into_parts(&disk, &dir);
+        let mut recovery = Recovery {
+            disk: &disk,
+            dir: &dir,
+            on_disk: names.iter().filter_map(|name| segment_file(name)).collect(),
+            ledger,
+            producers,
+            tail_ms,
+        };
+        recovery.check_nothing_is_missing()?;
+        let committed_end = recovery.ledger.progress.end_offset;
+        recovery.adopt_tail()?;
+        let grew = recovery.ledger.progress.end_offset > committed_end;
+        recovery.remove_strays(&names, grew)?;
+
+        let Recovery {
+            ledger, producers, ..
+        } = recovery;
+        let now_ms = disk.clock.monotonic_ms();
+        let log = Self::with_state(disk, dir, ledger, producers, true);
+        log.state.lock().backlog.uncommitted_since_ms = grew.then_some(now_ms);
+        Ok(log)
+    }
+}
+
+fn segment_file(name: &str) -> Option<SegmentId> {
+    SegmentId::parse(name)
+        .and_then(|(id, extension)| (extension == SEGMENT_EXTENSION).then_some(id))
+}
+
+struct Recovery<'a> {
+    disk: &'a Arc<Disk>,
+    dir: &'a Path,
+    on_disk: HashSet<SegmentId>,
+    ledger: Ledger,
+    producers: Producers,
+    tail_ms: i64,
+}
+
+impl Recovery<'_> {
+    fn check_nothing_is_missing(&self) -> Result<(), StorageError> {
+        match self
+            .ledger
+            .segments
+            .iter()
+            .find(|stored| !self.on_disk.contains(&stored.id()))
+        {
+            None => Ok(()),
+            Some(missing) => {
+                let start = Extent::starting_at(missing.id().base_offset);
+                Err(damage_at(
+                    missing.segment.path(),
+                    start,
+                    "the file is missing",
+                ))
+            }
+        }
+    }
+
+    /// Takes in the rest of the active segment, then each appended segment that continues the log.
+    fn adopt_tail(&mut self) -> Result<(), StorageError> {
+        let mut whole = !self.ledger.progress.has_active || self.adopt_rest_of_last()?;
+        while whole {
+            let id = SegmentId::appended(self.ledger.progress.end_offset);
+            if !self.on_disk.contains(&id)
+                || self.ledger.active().is_some_and(|active| active.id() == id)
+            {
+                break;
+            }
+            let summary = Summary::empty(id.base_offset, Arrivals::at(self.tail_ms));
+            self.ledger.segments.push(Stored {
+                segment: Segment::existing(self.disk, self.dir, id, summary.extent),
+                summary,
+            });
+            self.ledger.progress.has_active = true;
+            whole = self.adopt_rest_of_last()?;
+        }
+        Ok(())
+    }
+
+    /// Says whether the file ended with a whole batch.
+    fn adopt_rest_of_last(&mut self) -> Result<bool, StorageError> {
+        let last = self
+            .ledger
+            .segments
+            .last()
+            .expect("the ledger has an active segment");
+        let (segment, known) = (last.segment.clone(), last.summary.extent);
+        let path = segment.path();
+        let file = segment.file()?;
+        let size = file.size().at(path)?;
+        if size < known.bytes {
+            let reason = format!("the file has {size} bytes and should have {}", known.bytes);
+            segment.scan_to(known)?.for_each(|_| Ok(()))?;
+            return Err(damage_at(path, known, reason));
+        }
+        if size == known.bytes {
+            return Ok(true);
+        }
+        let index = segment.index(Wait::Yes)?;
+        let mut scratch = Vec::new();
+        let scanned = Scanner::until(file.clone(), path, known, size).find(|batch| {
+            let header = batch.header();
+            if header.base_offset != self.ledger.progress.end_offset {
+                return Ok(Some("its offset does not follow".to_owned()));
+            }
+            let (tombstones, marker) = (Tombstones::of(&batch, &mut scratch)?, batch.marker()?);
+            index.write().push(header);
+            take_in(
+                &mut self.ledger,
+                &mut self.producers,
+                header,
+                tombstones,
+                marker,
+                self.tail_ms,
+            );
+            Ok(None)
+        });
+        let torn = match scanned {
+            Err(StorageError::Damaged { reason, .. }) => Some(reason),
+            scanned => scanned?,
+        };
+        let end = index.read().extent();
+        if let Some(reason) = &torn {
+            tracing::warn!(
+                "{} ends in an unfinished write ({reason}): cutting {} bytes, at offset {}",
+                path.display(),
+                size - end.bytes,
+                end.next_offset,
+            );
+            file.truncate(end.bytes).at(path)?;
+        }
+        // After `kill -9` the tail may be only in the page cache, and readers are about to see it.
+        segment.sync()?;
+        if let Some(last) = self.ledger.segments.last_mut() {
+            // min.compaction.lag.ms counts from this, and must not be cut short.
+            last.summary.arrivals.last_ms = self.disk.clock.monotonic_ms();
+        }
+        Ok(torn.is_none())
+    }
+
+    fn remove_strays(&self, names: &[String], grew: bool) -> Result<(), StorageError> {
+        let named: HashSet<SegmentId> = self.ledger.segments.iter().map(Stored::id).collect();
+        let is_stray = |name: &&String| match SegmentId::parse(name) {
+            Some((id, _)) => !named.contains(&id),
+            None => name.strip_suffix(".tmp") == Some(MANIFEST),
+        };
+        let strays: Vec<&String> = names.iter().filter(is_stray).collect();
+        // After `kill -9` the manifest's name, or an adopted segment's, may not be durable yet.
+        let last_is_empty = self
+            .ledger
+            .segments
+            .last()
+            .is_none_or(|last| last.bytes() == 0);
+        if grew || last_is_empty || !strays.is_empty() {
+            self.disk.sync_dir(self.dir)?;
+        }
+        for name in &strays {
+            let path = self.dir.join(name);
+            self.disk.fs.remove_file(&path).at(&path)?;
+        }
+        // A segment from beyond a torn tail must not come back once the log has reached its offset.
+        if !strays.is_empty() {
+            self.disk.sync_dir(self.dir)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,246 @@
+//! One segment file and its index. Readers, the appender and the cleaner share it.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::{Mutex, RwLock};
+
+use super::disk::{CachedFile, Disk};
+use super::envelope::Envelope;
+use super::error::{AtPath, StorageError, Wait};
+use super::index::{CHUNK_BYTES, Extent, Index};
+use super::names::{INDEX_EXTENSION, SEGMENT_EXTENSION, SegmentId};
+use super::scan::{Scanner, damage_at};
+use crate::batch::{HEADER_BYTES, Header};
+use crate::fs::File;
+
+pub const INDEX_FILE: Envelope = Envelope {
+    magic: *b"LWIX",
+    version: 1,
+};
+
+/// A smaller segment gets no index file and no key filter: reading it costs no more than they do.
+pub const SMALL_SEGMENT_BYTES: u64 = 256 * 1024;
+
+pub struct Segment {
+    pub id: SegmentId,
+    disk: Arc<Disk>,
+    file: Arc<CachedFile>,
+    /// What the file held when this value was made. Appends load the index first, and grow that.
+    stored: Extent,
+    index: OnceLock<RwLock<Index>>,
+    index_loading: Mutex<()>,
+    /// How many of the segment's bytes the index file covers.
+    index_saved_bytes: AtomicU64,
+    retired: AtomicBool,
+}
+
+impl std::fmt::Debug for Segment {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.path().fmt(formatter)
+    }
+}
+
+impl Segment {
+    /// A segment that is already on disk. Nothing is read until it is used.
+    pub(super) fn existing(
+        disk: &Arc<Disk>,
+        dir: &Path,
+        id: SegmentId,
+        stored: Extent,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            id,
+            disk: disk.clone(),
+            file: CachedFile::new(dir.join(id.file_name(SEGMENT_EXTENSION))),
+            stored,
+            index: OnceLock::new(),
+            index_loading: Mutex::new(()),
+            index_saved_bytes: AtomicU64::new(0),
+            retired: AtomicBool::new(false),
+        })
+    }
+
+    pub(super) fn create(
+        disk: &Arc<Disk>,
+        dir: &Path,
+        id: SegmentId,
+    ) -> Result<Arc<Self>, StorageError> {
+        let segment = Self::existing(disk, dir, id, Extent::starting_at(id.base_offset));
+        disk.with_descriptors(|| disk.create(&segment.file))?;
+        segment.index(Wait::Yes)?;
+        Ok(segment)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.file.path
+    }
+
+    /// The path of a file that is derived from this segment.
+    pub fn sibling(&self, extension: &str) -> PathBuf {
+        self.path().with_extension(extension)
+    }
+
+    pub(super) fn file(&self) -> Result<Arc<dyn File>, StorageError> {
+        self.disk.with_descriptors(|| self.disk.open(&self.file))
+    }
+
+    /// Whether the log has let go of this segment.
+    pub fn is_retired(&self) -> bool {
+        self.retired.load(Ordering::Acquire)
+    }
+
+    pub(super) fn retire(&self) {
+        self.retired.store(true, Ordering::Release);
+        self.file.close();
+    }
+
+    /// Scans the batches between two known points.
+    pub fn scan(&self, span: Range<Extent>) -> Result<Scanner, StorageError> {
+        Ok(Scanner::between(self.file()?, self.path(), span))
+    }
+
+    /// Scans from the start of the segment to `end`.
+    pub fn scan_to(&self, end: Extent) -> Result<Scanner, StorageError> {
+        self.scan(Extent::starting_at(self.id.base_offset)..end)
+    }
+
+    /// Scans to `end`, starting at or shortly before `offset`.
+    pub fn scan_from(&self, offset: i64, end: Extent) -> Result<Scanner, StorageError> {
+        if offset <= self.id.base_offset {
+            return self.scan_to(end);
+        }
+        let index = self.index(Wait::Yes)?.read();
+        let start = index
+            .span(index.chunk_of_offset(offset))
+            .map(|span| span.start);
+        drop(index);
+        self.scan(start.filter(|start| start.bytes < end.bytes).unwrap_or(end)..end)
+    }
+
+    pub(super) fn index(&self, wait: Wait) -> Result<&RwLock<Index>, StorageError> {
+        if let Some(index) = self.index.get() {
+            return Ok(index);
+        }
+        wait.allow()?;
+        let _loading = self.index_loading.lock();
+        if let Some(index) = self.index.get() {
+            return Ok(index);
+        }
+        let index = self.load_index()?;
+        Ok(self.index.get_or_init(|| RwLock::new(index)))
+    }
+
+    fn load_index(&self) -> Result<Index, StorageError> {
+        let saved = (self.stored.bytes >= SMALL_SEGMENT_BYTES)
+            .then(|| {
+                INDEX_FILE
+                    .read::<Index>(&*self.disk.fs, &self.sibling(INDEX_EXTENSION))
+                    .ok()
+            })
+            .flatten()
+            .and_then(|index| index.adopt(self.id.base_offset, self.stored));
+        if let Some(saved) = saved {
+            let saved_bytes = saved.extent().bytes;
+            if let Ok(index) = self.complete_index(saved) {
+                self.index_saved_bytes.store(saved_bytes, Ordering::Relaxed);
+                return Ok(index);
+            }
+        }
+        let rebuilt = self.complete_index(Index::new(self.id.base_offset))?;
+        if rebuilt.extent().bytes >= SMALL_SEGMENT_BYTES {
+            self.save_index(&rebuilt);
+        }
+        Ok(rebuilt)
+    }
+
+    fn complete_index(&self, mut index: Index) -> Result<Index, StorageError> {
+        self.scan(index.extent()..self.stored)?.for_each(|batch| {
+            index.push(batch.header());
+            Ok(())
+        })?;
+        Ok(index)
+    }
+
+    /// A copy of the index, if its file is missing or behind.
+    pub(super) fn unsaved_index(&self) -> Option<Index> {
+        let index = self.index.get()?.read();
+        let bytes = index.extent().bytes;
+        (bytes >= SMALL_SEGMENT_BYTES && bytes > self.index_saved_bytes.load(Ordering::Relaxed))
+            .then(|| index.clone())
+    }
+
+    pub(super) fn save_index(&self, index: &Index) {
+        INDEX_FILE.write_hint(&*self.disk.fs, &self.sibling(INDEX_EXTENSION), index);
+        self.index_saved_bytes
+            .store(index.extent().bytes, Ordering::Relaxed);
+    }
+
+    /// Checks the CRC of whatever this process has neither written nor checked among `chunks`.
+    pub(super) fn verify(&self, chunks: Range<usize>, wait: Wait) -> Result<(), StorageError> {
+        let index = self.index(wait)?;
+        loop {
+            let known = index.read();
+            let Some(run) = known.first_unverified(chunks.clone()) else {
+                return Ok(());
+            };
+            let span = known.run_span(&run);
+            drop(known);
+            wait.allow()?;
+            self.scan(span)?.for_each(|_| Ok(()))?;
+            index.write().mark_verified(run);
+        }
+    }
+
+    /// The first batch of a chunk for which `wanted(position, header)` holds.
+    pub(super) fn find_in_chunk(
+        &self,
+        chunk: usize,
+        wait: Wait,
+        wanted: impl Fn(u64, &Header) -> bool,
+    ) -> Result<Option<(u64, Header)>, StorageError> {
+        let Some(span) = self.index(wait)?.read().span(chunk) else {
+            return Ok(None);
+        };
+        self.verify(chunk..chunk + 1, wait)?;
+        let bytes = match span.end.bytes - span.start.bytes {
+            single_batch if single_batch > CHUNK_BYTES => HEADER_BYTES,
+            several => several as usize,
+        };
+        let buffer = self.read(span.start.bytes, bytes, wait)?;
+        let mut skipped = 0;
+        while skipped < buffer.len() {
+            let header = Header::parse(&buffer[skipped..])
+                .map_err(|error| damage_at(self.path(), span.start, error))?;
+            let position = span.start.bytes + skipped as u64;
+            if wanted(position, &header) {
+                return Ok(Some((position, header)));
+            }
+            skipped += header.size;
+        }
+        Ok(None)
+    }
+
+    pub(super) fn read(
+        &self,
+        position: u64,
+        len: usize,
+        wait: Wait,
+    ) -> Result<Vec<u8>, StorageError> {
+        let mut buffer = vec![0; len];
+        let file = self.file()?;
+        match wait {
+            Wait::No => file.read_cached_at(&mut buffer, position),
+            Wait::Yes => file.read_at(&mut buffer, position),
+        }
+        .at(self.path())?;
+        Ok(buffer)
+    }
+
+    /// Makes the file's contents durable. A failure stops the broker.
+    pub(super) fn sync(&self) -> Result<(), StorageError> {
+        self.disk.or_stop(|| self.file()?.sync().at(self.path()))
+    }
+}
