@@ -1,1 +1,376 @@
-//! The data directory and everything in it.
+//! The data directory and everything in it: the table of partitions, group commit, and the
+//! background work that keeps their deadlines.
+
+mod backup;
+mod chores;
+mod cleaning;
+mod committer;
+mod directory;
+mod internal;
+mod pace;
+mod partition;
+pub mod record;
+mod room;
+mod status;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::{Mutex, RwLock};
+use tokio::runtime::Handle;
+use tokio::sync::{Notify, Semaphore};
+use tokio::task::{AbortHandle, JoinSet};
+use uuid::Uuid;
+
+pub use self::backup::BackupReport;
+pub use self::cleaning::PassReport;
+pub use self::committer::Ticket;
+pub use self::directory::PartitionId;
+pub use self::internal::InternalLog;
+pub use self::pace::CleanerStats;
+pub use self::partition::{Appended, Partition, WatchGuard};
+pub use self::status::{Expiry, Obstacle, PartitionStatus, SegmentState, SegmentStatus};
+pub use crate::cleaner::{KeySearch, KeyVersion, Search, Searched, Standing};
+pub use crate::log::{
+    AbortedRange, AppendError, Fetched, FetchedRecords, FileRange, LastPass, MissedDelete, Offsets,
+    ProducerInfo, ReadError, ReadRequest, StorageError, TimedOffset,
+};
+
+use self::committer::Committer;
+use self::directory::Identity;
+use self::pace::Lanes;
+use self::room::Room;
+use crate::cleaner::KeyHasher;
+use crate::clock::Clock;
+use crate::config::{StorageConfig, TopicConfig};
+use crate::fs::{self, Fs, Space};
+use crate::log::{AtPath, Disk};
+
+/// The internal log that says which topics exist.
+pub const CATALOG_LOG: &str = "catalog";
+/// How many logs are closed or removed at once.
+const CLOSING_THREADS: usize = 16;
+
+/// Where consumer groups stand, for holding tombstones and for reporting missed deletes.
+pub trait GroupPositions: Send + Sync {
+    /// Each group that has committed an offset on the partition, and that offset.
+    fn committed(&self, partition: &PartitionId) -> Vec<(String, i64)>;
+}
+
+pub struct Store {
+    shared: Arc<Shared>,
+    identity: Identity,
+    table: Mutex<Table>,
+    lock: Mutex<Option<directory::Lock>>,
+    ticker: OnceLock<AbortHandle>,
+    failed: Arc<Notify>,
+}
+
+/// Logs by the name of their directory.
+struct Table {
+    logs: BTreeMap<String, Arc<Partition>>,
+    /// Found at the start, and not yet claimed by a topic.
+    unclaimed: BTreeSet<String>,
+}
+
+/// What every partition needs of the store.
+struct Shared {
+    disk: Arc<Disk>,
+    config: StorageConfig,
+    hasher: KeyHasher,
+    committer: Arc<Committer>,
+    room: Room,
+    lanes: Lanes,
+    upkeep_slots: Semaphore,
+    stats: Mutex<CleanerStats>,
+    /// Appends share it. A backup takes it whole, for a moment, to note every log's end at once.
+    append_gate: RwLock<()>,
+    groups: Mutex<Option<Arc<dyn GroupPositions>>>,
+    /// Set once background work may run.
+    runtime: OnceLock<Handle>,
+    started_ms: i64,
+    stopping: AtomicBool,
+}
+
+impl Store {
+    /// Locks the data directory, making it if it is new. No log is opened yet.
+    pub fn open(
+        fs: Arc<dyn Fs>,
+        clock: Clock,
+        config: &StorageConfig,
+    ) -> Result<Arc<Self>, StorageError> {
+        let mut config = config.clone();
+        config.data_dir = std::path::absolute(&config.data_dir).at(&config.data_dir)?;
+        let opened = directory::open(&*fs, &config.data_dir, config.cluster_id.as_deref())?;
+        let failed = Arc::new(Notify::new());
+        let on_failure = {
+            let failed = failed.clone();
+            move || failed.notify_waiters()
+        };
+        let shared = Shared {
+            hasher: KeyHasher::new(&opened.identity.secret),
+            committer: Arc::default(),
+            room: Room::new(
+                fs.clone(),
+                config.data_dir.clone(),
+                config.disk_reserve_bytes,
+            ),
+            lanes: Lanes::new(&config),
+            upkeep_slots: chores::upkeep_slots(),
+            stats: Mutex::default(),
+            append_gate: RwLock::new(()),
+            groups: Mutex::new(None),
+            runtime: OnceLock::new(),
+            started_ms: clock.monotonic_ms(),
+            stopping: AtomicBool::new(false),
+            disk: Disk::new(
+                fs,
+                clock,
+                config.open_files_max.unwrap_or_else(open_files_max),
+                on_failure,
+            ),
+            config,
+        };
+        Ok(Arc::new(Self {
+            shared: Arc::new(shared),
+            identity: opened.identity,
+            table: Mutex::new(Table {
+                logs: BTreeMap::new(),
+                unclaimed: opened.log_dirs.into_iter().collect(),
+            }),
+            lock: Mutex::new(Some(opened.lock)),
+            ticker: OnceLock::new(),
+            failed,
+        }))
+    }
+
+    pub fn cluster_id(&self) -> &str {
+        &self.identity.cluster_id
+    }
+
+    /// An absolute path.
+    pub fn data_dir(&self) -> &Path {
+        &self.shared.config.data_dir
+    }
+
+    pub fn clock(&self) -> &Clock {
+        &self.shared.disk.clock
+    }
+
+    pub fn fs(&self) -> &Arc<dyn Fs> {
+        &self.shared.disk.fs
+    }
+
+    pub fn space(&self) -> std::io::Result<Space> {
+        self.fs().space(self.data_dir())
+    }
+
+    /// Whether clients' writes are being refused for lack of room.
+    pub fn is_disk_full(&self) -> bool {
+        self.shared.room.is_full()
+    }
+
+    pub fn stats(&self) -> CleanerStats {
+        *self.shared.stats.lock()
+    }
+
+    /// Opens one of the broker's own logs.
+    pub fn internal_log(&self, name: &str) -> Result<InternalLog, StorageError> {
+        let id = PartitionId {
+            topic: name.into(),
+            topic_id: Uuid::nil(),
+            index: 0,
+        };
+        let partition = self.add_log(
+            directory::internal_dir_name(name),
+            id,
+            Arc::new(internal::config()),
+        );
+        let is_empty = partition.open_log()?.offsets().high_watermark == 0;
+        // With no catalog, every partition would pass for a deleted topic's and be removed.
+        if name == CATALOG_LOG
+            && is_empty
+            && self
+                .table
+                .lock()
+                .unclaimed
+                .iter()
+                .any(|name| directory::is_partition_dir(name))
+        {
+            return Err(StorageError::damaged_file(
+                &partition.dir,
+                "there are partitions, but the list of topics is missing",
+            ));
+        }
+        Ok(InternalLog(partition))
+    }
+
+    /// Does no I/O. The topic must be durable in the catalog before anything is appended.
+    pub fn add_partition(&self, id: PartitionId, config: Arc<TopicConfig>) -> Arc<Partition> {
+        self.add_log(id.dir_name(), id, config)
+    }
+
+    fn add_log(&self, name: String, id: PartitionId, config: Arc<TopicConfig>) -> Arc<Partition> {
+        let mut table = self.table.lock();
+        let is_on_disk = table.unclaimed.remove(&name);
+        let dir = self.data_dir().join(&name);
+        let new = || {
+            Arc::new(Partition::new(
+                self.shared.clone(),
+                id,
+                dir,
+                config,
+                is_on_disk,
+            ))
+        };
+        table.logs.entry(name).or_insert_with(new).clone()
+    }
+
+    /// Every topic's partitions.
+    pub fn partitions(&self) -> Vec<Arc<Partition>> {
+        let mut partitions = self.logs();
+        partitions.retain(|partition| !partition.is_internal());
+        partitions
+    }
+
+    fn logs(&self) -> Vec<Arc<Partition>> {
+        self.table.lock().logs.values().cloned().collect()
+    }
+
+    /// Deletes the files of a topic whose deletion is durable. What a crash or a failure leaves
+    /// behind is removed at the next start.
+    pub async fn remove_partitions(&self, partitions: Vec<Arc<Partition>>) {
+        for partition in &partitions {
+            self.table.lock().logs.remove(&partition.id().dir_name());
+            partition.mark_removed();
+        }
+        in_parallel(partitions, |partition| {
+            partition.close(StorageError::Removed, |_| {});
+            remove_log_dir(&*partition.shared.disk.fs, &partition.dir);
+        })
+        .await;
+    }
+
+    /// Begins the background work, once every topic has been added.
+    pub fn start(self: &Arc<Self>, groups: Arc<dyn GroupPositions>) {
+        *self.shared.groups.lock() = Some(groups);
+        self.shared.runtime.get_or_init(Handle::current);
+        let store = self.clone();
+        self.ticker.get_or_init(|| {
+            let background = async move {
+                store.remove_unclaimed().await;
+                for partition in store.logs() {
+                    if partition
+                        .log_if_open()
+                        .is_none_or(|log| log.inspect(|ledger, _| ledger.progress.end_offset > 0))
+                    {
+                        partition.start_chores();
+                    }
+                }
+                store.tick().await;
+            };
+            tokio::spawn(background).abort_handle()
+        });
+    }
+
+    /// Removes the directories of topics whose deletion a crash interrupted.
+    async fn remove_unclaimed(&self) {
+        let unclaimed = std::mem::take(&mut self.table.lock().unclaimed);
+        let partitions = unclaimed
+            .iter()
+            .filter(|name| directory::is_partition_dir(name));
+        let dirs = partitions.map(|name| (self.fs().clone(), self.data_dir().join(name)));
+        in_parallel(dirs.collect(), |(fs, dir)| {
+            tracing::info!(
+                "removing {}, which belongs to a deleted topic",
+                dir.display()
+            );
+            remove_log_dir(&*fs, &dir);
+        })
+        .await;
+    }
+
+    /// Resolves, with the reason, when a failed sync means that the broker must stop.
+    pub async fn failed(&self) -> String {
+        loop {
+            let failed = self.failed.notified();
+            if let Some(reason) = self.shared.disk.failure() {
+                return reason.to_owned();
+            }
+            failed.await;
+        }
+    }
+
+    /// Ends the background work, moves every recovery point to the end of its log, and unlocks.
+    pub async fn shutdown(&self) {
+        self.shared.stopping.store(true, Ordering::Release);
+        if let Some(ticker) = self.ticker.get() {
+            ticker.abort();
+        }
+        in_parallel(self.logs(), |partition| {
+            partition.chores.wake();
+            partition.close(StorageError::Stopped, |log| {
+                if partition.commit_due_ms(log).is_some()
+                    && let Err(error) = log.commit(|_| {})
+                {
+                    tracing::warn!(
+                        "partition {} will be recovered at the next start: {error}",
+                        partition.id()
+                    );
+                }
+            });
+        })
+        .await;
+        self.shared.committer.stop();
+        self.shared.groups.lock().take();
+        self.lock.lock().take();
+    }
+}
+
+impl Drop for Store {
+    fn drop(&mut self) {
+        self.shared.committer.stop();
+    }
+}
+
+/// A quarter of the process's descriptors. Connections and replies need the rest.
+fn open_files_max() -> usize {
+    let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
+    limit
+        .map_or(usize::MAX, |limit| (limit / 4) as usize)
+        .clamp(8, 4096)
+}
+
+fn remove_log_dir(fs: &dyn Fs, dir: &Path) {
+    match fs::remove_dir_all(fs, dir).at(dir) {
+        Err(error) if !error.is_not_found() => {
+            tracing::error!("a deleted topic's files stay until the next start: {error}")
+        }
+        _ => {}
+    }
+}
+
+/// Runs `work` on the blocking pool.
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, StorageError> {
+    tokio::task::spawn_blocking(work)
+        .await
+        .map_err(|error| match error.try_into_panic() {
+            Ok(panic) => std::panic::resume_unwind(panic),
+            Err(_) => StorageError::Stopped,
+        })
+}
+
+async fn in_parallel<T: Send + 'static>(items: Vec<T>, work: impl Fn(T) + Copy + Send + 'static) {
+    let threads = items.len().min(CLOSING_THREADS);
+    let queue = Arc::new(Mutex::new(items));
+    let mut workers = JoinSet::new();
+    for _ in 0..threads {
+        let queue = queue.clone();
+        workers.spawn_blocking(move || std::iter::from_fn(|| queue.lock().pop()).for_each(work));
+    }
+    while workers.join_next().await.is_some() {}
+}

@@ -1,0 +1,94 @@
+//! Keeps clients' writes from filling the disk, so that cleaning and deletion can still make room.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
+
+use crate::fs::Fs;
+use crate::log::StorageError;
+
+/// A pass needs room for about two segments of a compacted topic, of 64 MiB each.
+const RESERVE_BYTES_MAX: u64 = 160 * 1024 * 1024;
+/// The file system is asked again after this many bytes, since others write to it too.
+const CREDIT_BYTES_MAX: u64 = 4 * 1024 * 1024;
+
+pub struct Room {
+    fs: Arc<dyn Fs>,
+    dir: PathBuf,
+    reserve_bytes: Option<u64>,
+    /// What may be written before the next look.
+    credit_bytes: AtomicI64,
+    /// The last thing learned was that there is no room.
+    refusing: AtomicBool,
+}
+
+impl Room {
+    pub fn new(fs: Arc<dyn Fs>, dir: PathBuf, reserve_bytes: Option<u64>) -> Self {
+        Self {
+            fs,
+            dir,
+            reserve_bytes,
+            credit_bytes: AtomicI64::new(0),
+            refusing: AtomicBool::new(false),
+        }
+    }
+
+    /// Admits a write. One that only deletes may use half of the reserve, as it is a way out.
+    pub fn claim(&self, bytes: usize, only_deletes: bool) -> Result<(), StorageError> {
+        let bytes = bytes as u64;
+        if self.credit_bytes.fetch_sub(bytes as i64, Ordering::Relaxed) >= bytes as i64 {
+            return Ok(());
+        }
+        let (available, reserve) = self.look();
+        let spare = available.checked_sub(reserve + bytes);
+        self.credit_bytes.store(
+            spare.map_or(0, |spare| (spare / 2).min(CREDIT_BYTES_MAX)) as i64,
+            Ordering::Relaxed,
+        );
+        self.set_refusing(spare.is_none());
+        if spare.is_some() || (only_deletes && available >= reserve / 2 + bytes) {
+            Ok(())
+        } else {
+            Err(StorageError::DiskFull)
+        }
+    }
+
+    /// Takes note of a write that the file system refused.
+    pub fn ran_out(&self) {
+        self.credit_bytes.store(0, Ordering::Relaxed);
+        self.set_refusing(true);
+    }
+
+    pub fn is_full(&self) -> bool {
+        let (available, reserve) = self.look();
+        // The write that was refused may have left a little above the reserve.
+        let margin = if self.refusing.load(Ordering::Relaxed) {
+            (reserve / 8).min(CREDIT_BYTES_MAX)
+        } else {
+            0
+        };
+        available <= reserve + margin
+    }
+
+    /// The free bytes and the reserve. If the file system will not say, the write finds out.
+    fn look(&self) -> (u64, u64) {
+        self.fs.space(&self.dir).map_or((u64::MAX, 0), |space| {
+            let automatic = (space.total_bytes / 4).min(RESERVE_BYTES_MAX);
+            (
+                space.available_bytes,
+                self.reserve_bytes.unwrap_or(automatic),
+            )
+        })
+    }
+
+    fn set_refusing(&self, refusing: bool) {
+        match (self.refusing.swap(refusing, Ordering::Relaxed), refusing) {
+            (false, true) => tracing::error!(
+                "the disk of {} is full, or down to log.disk.reserve.bytes: writes are refused until there is room",
+                self.dir.display()
+            ),
+            (true, false) => tracing::info!("the disk has room again"),
+            _ => {}
+        }
+    }
+}
