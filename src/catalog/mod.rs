@@ -1,1 +1,175 @@
-//! Topics, their settings and producer-id blocks.
+//! Topics, their settings, the broker's dynamic settings and producer ids.
+//!
+//! All of it lives in one internal log. Changes take turns: each is checked against the table,
+//! written, synced, and only then applied, by the code that replays the log at start. So nobody
+//! can write to a topic that a power cut would take back. Lookups never wait for the disk.
+
+mod alter;
+mod create;
+mod error;
+mod name;
+mod record;
+mod table;
+mod topic;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+use tokio::sync::{Mutex, OwnedMutexGuard};
+use tracing::info;
+use uuid::Uuid;
+
+pub use create::Created;
+pub use error::CatalogError;
+pub use name::check_topic_name;
+pub use topic::{NewTopic, Topic};
+
+use crate::config::{BrokerOverrides, Config};
+use crate::store::{CATALOG_LOG, InternalLog, StorageError, Store};
+use record::Record;
+use table::{Applier, Table};
+
+/// One sync reserves this many producer ids. A restart skips the ones that were not used.
+const PRODUCER_ID_BLOCK: i64 = 1000;
+
+/// Whether a change that passes its checks is made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Apply,
+    ValidateOnly,
+}
+
+/// The right to change the catalog. While it is held, the table stays as it was checked.
+type Turn = OwnedMutexGuard<()>;
+
+/// Every topic, and the one way to change them.
+pub struct Catalog {
+    store: Arc<Store>,
+    config: Arc<Config>,
+    log: InternalLog,
+    table: RwLock<Table>,
+    turn: Arc<Mutex<()>>,
+    unused_producer_ids: Mutex<Range<i64>>,
+}
+
+impl Catalog {
+    /// Replays the log, and adds every topic's partitions to the store.
+    pub fn open(store: Arc<Store>, config: Arc<Config>) -> Result<Arc<Self>, StorageError> {
+        let log = store.internal_log(CATALOG_LOG)?;
+        // Only the last record of each key is applied, so the store never hears of deleted topics.
+        let mut latest = BTreeMap::new();
+        log.replay(|key, value| {
+            let record = Record::from_entry(key, value)?;
+            latest.insert(record.key(), record);
+            Ok(())
+        })?;
+        let catalog = Self {
+            store,
+            config,
+            log,
+            table: RwLock::default(),
+            turn: Arc::default(),
+            unused_producer_ids: Mutex::default(),
+        };
+        catalog.apply(latest.into_values());
+        Ok(Arc::new(catalog))
+    }
+
+    pub fn topic(&self, name: &str) -> Option<Arc<Topic>> {
+        self.table.read().by_name.get(name).cloned()
+    }
+
+    pub fn topic_by_id(&self, id: Uuid) -> Option<Arc<Topic>> {
+        self.table.read().by_id.get(&id).cloned()
+    }
+
+    /// Every topic, in the order of their names.
+    pub fn topics(&self) -> Vec<Arc<Topic>> {
+        let mut topics: Vec<_> = self.table.read().by_id.values().cloned().collect();
+        topics.sort_unstable_by(|left, right| left.name.cmp(&right.name));
+        topics
+    }
+
+    /// Changes whenever a topic does, so what was derived from the topics is good while it stays.
+    pub fn version(&self) -> u64 {
+        self.table.read().version
+    }
+
+    /// The broker's settings that were changed at run time.
+    pub fn broker_overrides(&self) -> Arc<BrokerOverrides> {
+        Arc::clone(&self.table.read().broker_overrides)
+    }
+
+    /// Deletes a topic and its files, and returns what it was.
+    pub async fn delete_topic(self: &Arc<Self>, id: Uuid) -> Result<Arc<Topic>, CatalogError> {
+        if !self.config.topics.delete_enabled {
+            return Err(CatalogError::DeletionDisabled);
+        }
+        let catalog = Arc::clone(self);
+        run_to_end(async move {
+            let turn = catalog.take_turn().await;
+            let topic = catalog.topic_by_id(id).ok_or(CatalogError::UnknownTopic)?;
+            catalog.commit(turn, vec![Record::TopicDeleted(id)]).await?;
+            let partitions = topic.partitions.clone();
+            catalog.store.remove_partitions(partitions).await;
+            info!("deleted topic {}", topic.name);
+            Ok(topic)
+        })
+        .await
+    }
+
+    /// An id that no producer has had, before or since any restart.
+    pub async fn next_producer_id(self: &Arc<Self>) -> Result<i64, CatalogError> {
+        let mut unused = self.unused_producer_ids.lock().await;
+        if let Some(id) = unused.next() {
+            return Ok(id);
+        }
+        let turn = self.take_turn().await;
+        let first = self.table.read().producer_ids_end;
+        let end = first + PRODUCER_ID_BLOCK;
+        self.commit(turn, vec![Record::ProducerIds { end }]).await?;
+        *unused = first + 1..end;
+        Ok(first)
+    }
+
+    async fn take_turn(&self) -> Turn {
+        Arc::clone(&self.turn).lock_owned().await
+    }
+
+    /// Stores `records`, all or none, and applies them.
+    async fn commit(
+        self: &Arc<Self>,
+        turn: Turn,
+        records: Vec<Record>,
+    ) -> Result<(), CatalogError> {
+        let entries: Vec<_> = records.iter().map(Record::to_entry).collect();
+        let ticket = self.log.append(&entries)?;
+        let catalog = Arc::clone(self);
+        run_to_end(async move {
+            ticket.durable().await?;
+            catalog.apply(records);
+            drop(turn);
+            Ok(())
+        })
+        .await
+    }
+
+    fn apply(&self, records: impl IntoIterator<Item = Record>) {
+        let mut table = self.table.write();
+        let mut applier = Applier::new(&mut table, &self.store, &self.config);
+        records.into_iter().for_each(|record| applier.apply(record));
+    }
+}
+
+/// Finishes `change` even if its caller is dropped, so that memory never falls behind the log.
+async fn run_to_end<T: Send + 'static>(
+    change: impl Future<Output = Result<T, CatalogError>> + Send + 'static,
+) -> Result<T, CatalogError> {
+    match tokio::spawn(change).await {
+        Ok(result) => result,
+        Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+        Err(_cancelled) => Err(StorageError::Stopped.into()),
+    }
+}
