@@ -1,1 +1,36 @@
-//! Consumer groups and their offsets.
+//! Consumer groups: who is in them, what each member owns, and how far they have read.
+//!
+//! - `classic` and `consumer` are the two rebalance protocols, as state machines that take the
+//!   time as an argument and do no I/O.
+//! - `coordinator` is the table of all groups, with their offsets, timers and limits. It is as
+//!   pure as they are.
+//! - `driver` puts the coordinator behind a mutex, writes its `record`s to an internal log, and
+//!   holds each answer back until what it reveals is on disk.
+
+mod classic;
+mod consumer;
+mod coordinator;
+mod driver;
+mod embedded;
+mod error;
+mod offsets;
+mod record;
+mod request;
+#[cfg(test)]
+mod simulation;
+mod step;
+#[cfg(test)]
+mod testing;
+mod view;
+
+pub use driver::{Commit, Groups};
+pub use error::{GroupError, Refusal};
+pub use record::{Assignor, Client, Committed, Protocol, TopicPartition};
+pub use request::{
+    CommitOptions, CommitRequest, Committer, ConsumerHeartbeat, FetchRequest, HeartbeatAnswer,
+    Join, Joined, Leaver, NewOffset, SyncRequest, Synced,
+};
+pub use view::{
+    AssignedTopic, ClassicDescription, ConsumerDescription, FetchedOffset, GroupSummary,
+    TopicOffsets,
+};

@@ -17,6 +17,10 @@ section! {
         members_max: usize = int("group.max.size").default(INT_MAX).at_least(1),
         /// The most groups.
         groups_max: usize = int("max.groups").default("100000").at_least(1).ours(),
+        /// The most members in all groups together.
+        all_members_max: usize = int("max.group.members").default("50000").at_least(1).ours(),
+        /// The most memory for all groups' members, assignments and offsets together.
+        state_bytes_max: usize = long("max.group.state.bytes").default("268435456").at_least(1).ours(),
         /// The session of a member with `group.protocol=consumer`.
         consumer_session_timeout_ms: i64 = int("group.consumer.session.timeout.ms").default("45000").at_least(1),
         /// How often a member with `group.protocol=consumer` sends a heartbeat.

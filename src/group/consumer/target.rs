@@ -1,0 +1,174 @@
+//! Turns subscriptions into topics, and topics into each member's target.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::hash::Hasher;
+
+use regex_lite::{Regex, RegexBuilder};
+use siphasher::sip::SipHasher13;
+use uuid::Uuid;
+
+use super::assignor::Subscriber;
+use super::{ConsumerGroup, Member};
+use crate::config::GroupConfig;
+use crate::group::record::{Assignor, ConsumerMember, ConsumerState};
+use crate::group::step::{Step, TopicShape, Topics};
+
+/// Matching takes time in proportion to the compiled size. This is a few thousand states.
+const REGEX_BYTES_MAX: usize = 128 * 1024;
+
+/// Compiles a pattern that must match the whole of a topic's name.
+pub fn compile(pattern: &str) -> Result<Regex, regex_lite::Error> {
+    let build = |pattern: &str| {
+        RegexBuilder::new(pattern)
+            .size_limit(REGEX_BYTES_MAX)
+            .build()
+    };
+    // On its own first, or `a)(b` would pass by closing our parenthesis.
+    build(pattern)?;
+    build(&format!("^(?:{pattern})$"))
+}
+
+/// The topics that the members' subscriptions stand for at this moment.
+#[derive(Default)]
+struct Resolution {
+    topics: BTreeMap<Uuid, TopicShape>,
+    /// In the order of the members.
+    by_member: Vec<BTreeSet<Uuid>>,
+}
+
+impl Resolution {
+    fn of<'a>(members: impl Iterator<Item = &'a Member>, catalog: &dyn Topics) -> Self {
+        let mut resolution = Self::default();
+        let mut matches: HashMap<&str, Vec<TopicShape>> = HashMap::new();
+        for member in members {
+            let subscription = &member.stored.subscription;
+            let named = subscription
+                .names
+                .iter()
+                .filter_map(|name| catalog.by_name(name));
+            let pattern = subscription.regex.as_str();
+            let matched = matches
+                .entry(pattern)
+                .or_insert_with(|| matching(pattern, catalog));
+            let mut ids = BTreeSet::new();
+            for topic in named.chain(matched.iter().cloned()) {
+                ids.insert(topic.id);
+                resolution.topics.insert(topic.id, topic);
+            }
+            resolution.by_member.push(ids);
+        }
+        resolution
+    }
+
+    fn hash(&self) -> u64 {
+        let mut hasher = SipHasher13::new();
+        for topic in self.topics.values() {
+            hasher.write(topic.id.as_bytes());
+            hasher.write(&topic.partitions.to_be_bytes());
+        }
+        if self.topics.is_empty() {
+            0
+        } else {
+            hasher.finish()
+        }
+    }
+}
+
+fn matching(pattern: &str, catalog: &dyn Topics) -> Vec<TopicShape> {
+    if pattern.is_empty() {
+        return Vec::new();
+    }
+    let Ok(regex) = compile(pattern) else {
+        return Vec::new();
+    };
+    catalog
+        .all()
+        .into_iter()
+        .filter(|topic| regex.is_match(&topic.name))
+        .collect()
+}
+
+impl ConsumerGroup {
+    /// Raises the epoch if the members' wishes or their topics have changed, and brings the
+    /// targets up to the epoch.
+    pub(super) fn update_targets(&mut self, wishes_changed: bool, step: &mut Step) {
+        let version = step.topics.version();
+        let topics_unchanged = self
+            .resolved
+            .as_ref()
+            .is_some_and(|(seen, _)| *seen == version);
+        if topics_unchanged && !wishes_changed && self.state.epoch == self.state.assignment_epoch {
+            return;
+        }
+        let resolution = Resolution::of(self.members.values(), step.topics);
+        let names = resolution.topics.values().map(|topic| topic.name.clone());
+        self.resolved = Some((version, names.collect()));
+        let topics_hash = resolution.hash();
+        let epoch = match wishes_changed || topics_hash != self.state.topics_hash {
+            true => self.next_epoch(),
+            false => self.state.epoch,
+        };
+        if epoch == self.state.assignment_epoch {
+            return;
+        }
+        self.assign(resolution, step);
+        let state = ConsumerState {
+            epoch,
+            assignment_epoch: epoch,
+            topics_hash,
+            ..self.state
+        };
+        self.write_state(state, step);
+        tracing::info!(group = ?step.group, epoch, members = self.size(), "group is reassigned");
+    }
+
+    fn assign(&mut self, resolution: Resolution, step: &mut Step) {
+        let sizes = resolution
+            .topics
+            .values()
+            .map(|topic| (topic.id, topic.partitions));
+        let subscribers: Vec<_> = (self.members.values().zip(resolution.by_member))
+            .map(|(member, topics)| Subscriber {
+                instance_id: member.stored.instance_id.as_deref(),
+                topics,
+                previous: &member.stored.target,
+            })
+            .collect();
+        let targets = self
+            .assignor(step.config)
+            .assign(&subscribers, &sizes.collect());
+        let changed: Vec<_> = (self.members.iter().zip(targets))
+            .filter(|((_, member), target)| member.stored.target != *target)
+            .map(|((id, member), target)| {
+                (
+                    id.clone(),
+                    ConsumerMember {
+                        target,
+                        ..member.stored.clone()
+                    },
+                )
+            })
+            .collect();
+        for (id, member) in changed {
+            self.write_member(&id, Some(member), step);
+        }
+    }
+
+    /// The one that most members ask for. A tie goes to the first that the broker offers.
+    pub(super) fn assignor(&self, config: &GroupConfig) -> Assignor {
+        let votes = |assignor| {
+            let voters = self.members.values();
+            voters
+                .filter(|member| member.stored.assignor == Some(assignor))
+                .count()
+        };
+        let offered = config
+            .consumer_assignors
+            .iter()
+            .filter_map(|name| Assignor::named(name));
+        offered
+            .min_by_key(|assignor| Reverse(votes(*assignor)))
+            .unwrap_or_default()
+    }
+}

@@ -1,0 +1,162 @@
+//! What groups keep in their internal log.
+//!
+//! Every type here is a disk format. Enums may grow at the end; nothing else may change. The log
+//! is compacted, so records of different keys can be replayed in any order, and each value is the
+//! whole state of its key.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+/// A new value for a key, or its removal.
+pub type Record = (Key, Option<Value>);
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Key {
+    pub group: Arc<str>,
+    pub item: Item,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Item {
+    Group,
+    /// A member of a consumer-protocol group. A classic group's are part of its `Group` value.
+    Member(String),
+    Offset(TopicPartition),
+    /// An offset in the open transaction of a producer id.
+    PendingOffset(i64, TopicPartition),
+}
+
+impl Item {
+    pub fn of(self, group: &Arc<str>) -> Key {
+        Key {
+            group: Arc::clone(group),
+            item: self,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Value {
+    Classic(ClassicState),
+    Consumer(ConsumerState),
+    Member(Box<ConsumerMember>),
+    Offset(Committed),
+}
+
+/// A partition by topic id, so that a topic made again under the same name inherits nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct TopicPartition {
+    pub topic_id: Uuid,
+    pub index: i32,
+}
+
+impl TopicPartition {
+    pub fn new(topic_id: Uuid, index: i32) -> Self {
+        Self { topic_id, index }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Committed {
+    pub offset: i64,
+    pub leader_epoch: i32,
+    pub metadata: String,
+    pub committed_ms: i64,
+    /// Old clients can choose their own retention.
+    pub expires_ms: Option<i64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Client {
+    pub id: String,
+    pub host: String,
+}
+
+/// One way of assigning that a classic member offers, with its input.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Protocol {
+    pub name: String,
+    pub metadata: Arc<[u8]>,
+}
+
+/// A classic group as it was when it last became stable or empty.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ClassicState {
+    pub generation: i32,
+    /// Empty for a group that has only ever stored offsets.
+    pub protocol_type: String,
+    pub protocol: String,
+    pub leader: String,
+    pub empty_since_ms: i64,
+    pub members: BTreeMap<String, ClassicMember>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ClassicMember {
+    pub instance_id: Option<String>,
+    pub client: Client,
+    pub session_timeout_ms: i32,
+    pub rebalance_timeout_ms: i32,
+    /// In order of preference, and never empty.
+    pub protocols: Vec<Protocol>,
+    pub assignment: Arc<[u8]>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ConsumerState {
+    /// Goes up whenever the members, their subscriptions or their topics change.
+    pub epoch: i32,
+    /// The epoch that the members' targets were computed for.
+    pub assignment_epoch: i32,
+    /// Of the subscribed topics' ids and sizes, to notice a change across a restart.
+    pub topics_hash: u64,
+    pub empty_since_ms: i64,
+}
+
+/// Partitions, each with the member epoch at which it was handed over.
+pub type Held = BTreeMap<TopicPartition, i32>;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ConsumerMember {
+    pub instance_id: Option<String>,
+    pub rack_id: Option<String>,
+    pub client: Client,
+    pub rebalance_timeout_ms: i32,
+    pub subscription: Subscription,
+    pub assignor: Option<Assignor>,
+    /// Set for a member that speaks the classic protocol, while a group changes over.
+    pub classic: Option<ClassicSession>,
+    pub epoch: i32,
+    pub previous_epoch: i32,
+    /// What the assignor wants it to have.
+    pub target: BTreeSet<TopicPartition>,
+    /// What it has been told that it has.
+    pub assigned: Held,
+    /// What it has been told to give up, and has not yet said that it has.
+    pub revoking: Held,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Subscription {
+    pub names: BTreeSet<String>,
+    /// Empty for none.
+    pub regex: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ClassicSession {
+    pub session_timeout_ms: i32,
+    /// In order of preference, and never empty.
+    pub protocols: Vec<Protocol>,
+}
+
+/// How the broker shares out the partitions of a consumer-protocol group.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Assignor {
+    #[default]
+    Uniform,
+    Range,
+}
