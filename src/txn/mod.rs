@@ -1,1 +1,178 @@
-//! Transactions.
+//! The transaction coordinator, for Kafka's transaction protocol version 1.
+//!
+//! The rules are in [`transaction`], which does no I/O. This driver lets one request at a time work
+//! on each transactional id, and makes each change durable before it acts on it:
+//!
+//! 1. A partition is recorded as part of a transaction before it admits the producer's batches, so
+//!    no partition holds data that the coordinator could forget to end.
+//! 2. The decision to commit or abort is recorded before any marker is written. That record is the
+//!    commit point: after a crash, a decided transaction is finished and an open one stays open.
+//! 3. The markers and the groups' offsets are synced together, and then the client is answered.
+//! 4. That the transaction is complete is recorded last, and nobody waits for it. If that record is
+//!    lost the markers are written again, which does no harm: the next transaction cannot have
+//!    begun, since its first record comes later in the same log.
+
+mod error;
+mod finish;
+mod record;
+mod requests;
+mod table;
+#[cfg(test)]
+mod tests;
+mod timer;
+mod transaction;
+mod turn;
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+pub use error::TransactionError;
+pub use transaction::{Phase, Producer, Transaction};
+
+use crate::catalog::Catalog;
+use crate::clock::Clock;
+use crate::config::{Config, TransactionConfig};
+use crate::group::Groups;
+use crate::store::{InternalLog, Partition, StorageError, Store, Ticket};
+use table::Table;
+use transaction::PartitionKey;
+use turn::{Turn, Turns};
+
+const LOG_NAME: &str = "transactions";
+
+/// Every transactional id, and the one way to change them.
+pub struct Transactions {
+    catalog: Arc<Catalog>,
+    groups: Arc<Groups>,
+    clock: Clock,
+    config: TransactionConfig,
+    log: InternalLog,
+    table: Mutex<Table>,
+    turns: Turns,
+    /// Tells the timer that something falls due sooner than it knew.
+    deadline_moved: Notify,
+}
+
+impl Transactions {
+    /// Replays the log. Call [`Transactions::resume`] before serving clients.
+    pub fn open(
+        store: Arc<Store>,
+        catalog: Arc<Catalog>,
+        groups: Arc<Groups>,
+        config: &Config,
+    ) -> Result<Arc<Self>, StorageError> {
+        let transactions = Self {
+            catalog,
+            groups,
+            clock: store.clock().clone(),
+            config: config.transactions.clone(),
+            log: store.internal_log(LOG_NAME)?,
+            table: Mutex::default(),
+            turns: Turns::default(),
+            deadline_moved: Notify::new(),
+        };
+        transactions.log.replay(|key, value| {
+            let (id, transaction) = record::decode(key, value)?;
+            transactions.apply(id, transaction);
+            Ok(())
+        })?;
+        Ok(Arc::new(transactions))
+    }
+
+    /// Finishes the transactions that were decided at the last stop, and lets those that were open
+    /// write to their partitions again.
+    pub async fn resume(&self) {
+        for (id, transaction) in self.list() {
+            match transaction.phase {
+                Phase::Ongoing => {
+                    self.admit(transaction.producer, &transaction.partitions)
+                        .await
+                }
+                Phase::Decided { .. } => self.finish_or_report(&self.turns.take(&id).await).await,
+                Phase::Empty | Phase::Complete { .. } => {}
+            }
+        }
+    }
+
+    pub fn describe(&self, id: &str) -> Option<Arc<Transaction>> {
+        self.table.lock().get(id).cloned()
+    }
+
+    /// Every id and its state, in no order.
+    pub fn list(&self) -> Vec<(Arc<str>, Arc<Transaction>)> {
+        self.table.lock().all()
+    }
+
+    /// The transactional id that a producer id belongs to.
+    pub fn transactional_id(&self, producer_id: i64) -> Option<String> {
+        self.table.lock().id_of(producer_id).map(str::to_owned)
+    }
+
+    /// Makes a change durable, and only then lets it be seen.
+    async fn save(&self, turn: &Turn<'_>, next: Transaction) -> Result<(), StorageError> {
+        self.append(turn, Some(&next))?.durable().await?;
+        self.apply(turn.id(), Some(next));
+        Ok(())
+    }
+
+    /// Makes a change that recovery would make again if it were lost. `None` forgets the id.
+    fn save_lazily(&self, turn: &Turn<'_>, next: Option<Transaction>) -> Result<(), StorageError> {
+        self.append(turn, next.as_ref())?;
+        self.apply(turn.id(), next);
+        Ok(())
+    }
+
+    fn append(&self, turn: &Turn<'_>, next: Option<&Transaction>) -> Result<Ticket, StorageError> {
+        self.log.append(&[record::encode(turn.id(), next)])
+    }
+
+    /// The one path into the table, for requests and for replay.
+    fn apply(&self, id: &str, transaction: Option<Transaction>) {
+        let mut table = self.table.lock();
+        let Some(transaction) = transaction else {
+            return table.remove(id);
+        };
+        // Wall time only bridges restarts: while a transaction stays open, so does its deadline.
+        let is_open = |transaction: &Transaction| transaction.phase == Phase::Ongoing;
+        let stays_open = is_open(&transaction)
+            && table
+                .get(id)
+                .is_some_and(|old| is_open(old) && old.started_ms == transaction.started_ms);
+        let due_ms = table.due_ms(id).filter(|_| stays_open).unwrap_or_else(|| {
+            let left_ms =
+                transaction.time_left_ms(self.clock.wall_ms(), self.config.id_expiration_ms);
+            self.clock.liveness_ms().saturating_add(left_ms)
+        });
+        if due_ms < table.alarm_ms() {
+            self.deadline_moved.notify_one();
+        }
+        table.insert(id, Arc::new(transaction), due_ms);
+    }
+
+    async fn admit(&self, producer: Producer, partitions: impl IntoIterator<Item = &PartitionKey>) {
+        let partitions: Vec<_> = partitions
+            .into_iter()
+            .filter_map(|key| self.partition(key))
+            .collect();
+        for partition in partitions {
+            // A partition that cannot be opened says so to each Produce request.
+            let _ = partition
+                .admit_transaction(producer.id, producer.epoch)
+                .await;
+        }
+    }
+
+    /// `None` if its topic has been deleted.
+    fn partition(&self, &(topic_id, index): &PartitionKey) -> Option<Arc<Partition>> {
+        self.catalog
+            .topic_by_id(topic_id)?
+            .partition(index)
+            .cloned()
+    }
+}
+
+fn key_of(partition: &Partition) -> PartitionKey {
+    (partition.id().topic_id, partition.id().index)
+}

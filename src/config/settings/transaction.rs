@@ -9,8 +9,10 @@ section! {
         timeout_ms_max: i64 = int("transaction.max.timeout.ms").default("900000").at_least(1),
         /// How long an unused transactional id is remembered.
         id_expiration_ms: i64 = int("transactional.id.expiration.ms").default("604800000").at_least(1),
-        /// The most transactional ids.
+        /// The most transactional ids. A long id counts once for each 256 bytes.
         ids_max: usize = int("max.transactional.ids").default("100000").at_least(1).ours(),
+        /// The most partitions in all open transactions together.
+        partitions_max: usize = int("max.transaction.partitions").default("1000000").at_least(1).ours(),
     }
     rows {
         /// There is one copy of the transaction log.

@@ -1,0 +1,182 @@
+//! Ending a transaction: the decision, then a marker in each partition and the groups' offsets.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use tracing::{info, warn};
+
+use super::turn::Turn;
+use super::{Phase, Producer, Transaction, TransactionError, Transactions, key_of};
+use crate::batch::{Checked, Marker};
+use crate::store::{AppendError, Partition, StorageError, Ticket};
+
+/// The coordinator never moves.
+const COORDINATOR_EPOCH: i32 = 0;
+
+impl Transactions {
+    /// Records the outcome and carries it out. Only the first can fail: the rest is retried.
+    pub(super) async fn decide(
+        &self,
+        turn: &Turn<'_>,
+        decided: Transaction,
+    ) -> Result<(), StorageError> {
+        self.save(turn, decided).await?;
+        self.finish_or_report(turn).await;
+        Ok(())
+    }
+
+    pub(super) async fn finish_or_report(&self, turn: &Turn<'_>) {
+        if let Err(error) = self.finish(turn).await {
+            let id = turn.id();
+            warn!(
+                "the transaction of {id:?} is decided, and will be finished when it can: {error}"
+            );
+        }
+    }
+
+    /// Finishes the id's transaction if it is decided. After an error it still is.
+    pub(super) async fn finish(&self, turn: &Turn<'_>) -> Result<(), StorageError> {
+        if let Some(current) = self.describe(turn.id())
+            && let Phase::Decided { commit } = current.phase
+        {
+            self.carry_out(turn, &current, commit).await?;
+        }
+        Ok(())
+    }
+
+    async fn carry_out(
+        &self,
+        turn: &Turn<'_>,
+        decided: &Transaction,
+        commit: bool,
+    ) -> Result<(), StorageError> {
+        // Everything is written before anything is awaited, so that it can share a round of syncs.
+        let mut tickets = Vec::new();
+        let mut owed = BTreeSet::new();
+        let mut result = Ok(());
+        let marker = self.marker(decided.producer, commit);
+        for key in &decided.partitions {
+            let Some(partition) = self.partition(key) else {
+                continue;
+            };
+            match partition.append(marker.clone()).await {
+                Ok(appended) => tickets.push(appended.ticket),
+                Err(AppendError::Storage(error)) if !matches!(error, StorageError::Removed) => {
+                    owed.insert(*key);
+                    result = Err(error);
+                }
+                // The topic is gone, or a later epoch has been there and left nothing of ours open.
+                Err(_) => {}
+            }
+        }
+        if decided.has_offsets {
+            match self.groups.end_transaction(decided.producer.id, commit) {
+                Ok(ticket) => tickets.extend(ticket),
+                Err(error) => result = Err(error),
+            }
+        }
+        wait_for(tickets).await?;
+        let complete = decided.complete(commit, self.clock.wall_ms());
+        result
+            .and_then(|()| self.save_lazily(turn, Some(complete)))
+            .inspect_err(|_| {
+                // Only in memory, so that each retry does not add a marker to the healthy partitions.
+                self.apply(
+                    turn.id(),
+                    Some(Transaction {
+                        partitions: owed,
+                        ..decided.clone()
+                    }),
+                );
+            })
+    }
+
+    /// Ends a producer's transaction in these partitions, for an operator, with a result for each.
+    ///
+    /// A transaction that the coordinator knows can only be aborted, and is aborted everywhere: a
+    /// lone marker would let its producer commit the rest.
+    pub async fn force_markers(
+        &self,
+        producer: Producer,
+        commit: bool,
+        partitions: &[Arc<Partition>],
+    ) -> Vec<Result<(), TransactionError>> {
+        let turn = match self.transactional_id(producer.id) {
+            Some(id) => Some(self.turns.take(&id).await),
+            None => None,
+        };
+        let known = turn
+            .as_ref()
+            .and_then(|turn| Some((turn, self.describe(turn.id())?)));
+        let known = known.filter(|(_, current)| current.producer.id == producer.id);
+        let mut whole = None;
+        let mut results = Vec::new();
+        for partition in partitions {
+            results.push(match (&known, whole) {
+                (Some((turn, current)), None)
+                    if current.partitions.contains(&key_of(partition)) =>
+                {
+                    *whole.insert(self.force_abort(turn, current, producer, commit).await)
+                }
+                (Some((_, current)), Some(result))
+                    if current.partitions.contains(&key_of(partition)) =>
+                {
+                    result
+                }
+                _ => self.force_lone_marker(producer, commit, partition).await,
+            });
+        }
+        results
+    }
+
+    async fn force_lone_marker(
+        &self,
+        producer: Producer,
+        commit: bool,
+        partition: &Arc<Partition>,
+    ) -> Result<(), TransactionError> {
+        if producer.id < 0 {
+            return Err(TransactionError::UnknownProducer);
+        }
+        match partition.append(self.marker(producer, commit)).await {
+            Ok(appended) => Ok(appended.ticket.durable().await?),
+            Err(AppendError::Storage(error)) => Err(error.into()),
+            Err(_) => Err(TransactionError::Fenced),
+        }
+    }
+
+    async fn force_abort(
+        &self,
+        turn: &Turn<'_>,
+        current: &Transaction,
+        producer: Producer,
+        commit: bool,
+    ) -> Result<(), TransactionError> {
+        if commit || current.phase != Phase::Ongoing {
+            return Err(TransactionError::InvalidState);
+        }
+        current.check_open(producer)?;
+        self.decide(turn, current.fence(self.clock.wall_ms()))
+            .await?;
+        info!("aborted the transaction of {:?} on request", turn.id());
+        Ok(())
+    }
+
+    fn marker(&self, producer: Producer, commit: bool) -> Checked {
+        let marker = Marker {
+            commit,
+            coordinator_epoch: COORDINATOR_EPOCH,
+        };
+        Checked::marker(producer.id, producer.epoch, marker, self.clock.wall_ms())
+    }
+}
+
+async fn wait_for(tickets: Vec<Ticket>) -> Result<(), StorageError> {
+    for ticket in tickets {
+        match ticket.durable().await {
+            Ok(()) | Err(StorageError::Removed) => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,174 @@
+//! What producers ask of the coordinator.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use tracing::warn;
+
+use super::transaction::{PartitionKey, Start, Starting};
+use super::turn::Turn;
+use super::{Producer, Transaction, TransactionError, Transactions, key_of};
+use crate::store::Partition;
+
+/// The longest string that every version of the protocol can carry back.
+const ID_BYTES_MAX: usize = i16::MAX as usize;
+
+impl Transactions {
+    /// A producer id that has never been used, at its first epoch.
+    pub async fn new_producer(&self) -> Result<Producer, TransactionError> {
+        let id = self.catalog.next_producer_id().await;
+        Ok(Producer {
+            id: id.map_err(|_| TransactionError::Unavailable)?,
+            epoch: 0,
+        })
+    }
+
+    /// Gives `id` to a new producer, or a new epoch to the one `claimed`. An open transaction of
+    /// the old one is aborted first.
+    pub async fn start_producer(
+        &self,
+        id: &str,
+        timeout_ms: i32,
+        claimed: Option<Producer>,
+    ) -> Result<Producer, TransactionError> {
+        let turn = self.take_turn(id).await?;
+        if !(1..=self.config.timeout_ms_max).contains(&timeout_ms.into()) {
+            return Err(TransactionError::InvalidTimeout);
+        }
+        let producer = loop {
+            let Some(current) = self.describe(id) else {
+                let count = self.table.lock().id_count_with(id);
+                check_limit(&turn, count, self.config.ids_max, "max.transactional.ids")?;
+                break self.new_producer().await?;
+            };
+            match current.start(claimed, self.clock.wall_ms())? {
+                Starting::AbortFirst(aborted) => self.decide(&turn, aborted).await?,
+                Starting::NeedsProducerId => break self.new_producer().await?,
+                Starting::Ready(producer) => break producer,
+            }
+        };
+        let started = Start {
+            claimed,
+            timeout_ms,
+        }
+        .with(producer, self.clock.wall_ms());
+        self.save(&turn, started).await?;
+        Ok(producer)
+    }
+
+    /// Lets the producer write to these partitions until its transaction ends.
+    pub async fn add_partitions(
+        &self,
+        id: &str,
+        producer: Producer,
+        partitions: &[Arc<Partition>],
+    ) -> Result<(), TransactionError> {
+        let keys = partitions
+            .iter()
+            .map(|partition| key_of(partition))
+            .collect();
+        self.add(id, producer, &keys, false).await
+    }
+
+    /// Lets the producer commit offsets until its transaction ends.
+    pub async fn add_offsets(&self, id: &str, producer: Producer) -> Result<(), TransactionError> {
+        self.add(id, producer, &BTreeSet::new(), true).await
+    }
+
+    async fn add(
+        &self,
+        id: &str,
+        producer: Producer,
+        partitions: &BTreeSet<PartitionKey>,
+        offsets: bool,
+    ) -> Result<(), TransactionError> {
+        let turn = self.take_turn(id).await?;
+        let current = self.known(id)?;
+        if let Some(next) = current.add(producer, partitions, offsets, self.clock.wall_ms())? {
+            let count = self.table.lock().partition_count() - current.partitions.len()
+                + next.partitions.len();
+            check_limit(
+                &turn,
+                count,
+                self.config.partitions_max,
+                "max.transaction.partitions",
+            )?;
+            self.save(&turn, next).await?;
+        }
+        self.admit(producer, partitions).await;
+        Ok(())
+    }
+
+    /// Runs `commit`, which hands offsets to a group, if the producer's open transaction takes
+    /// offsets. The transaction cannot end meanwhile, so they are never left pending.
+    pub async fn with_offsets<T>(
+        &self,
+        id: &str,
+        producer: Producer,
+        commit: impl FnOnce() -> T,
+    ) -> Result<T, TransactionError> {
+        let _turn = self.take_turn(id).await?;
+        let current = self.known(id)?;
+        current.check_open(producer)?;
+        current
+            .has_offsets
+            .then(commit)
+            .ok_or(TransactionError::NotAdded)
+    }
+
+    /// Commits or aborts. Once this succeeds, the outcome holds whatever happens.
+    pub async fn end(
+        &self,
+        id: &str,
+        producer: Producer,
+        commit: bool,
+    ) -> Result<(), TransactionError> {
+        let turn = self.take_turn(id).await?;
+        if let Some(decided) = self
+            .known(id)?
+            .end(producer, commit, self.clock.wall_ms())?
+        {
+            self.decide(&turn, decided).await?;
+        }
+        Ok(())
+    }
+
+    /// Why a partition did not admit a transactional batch. The partition cannot tell a producer
+    /// that was fenced from one that never added it.
+    pub fn why_not_admitted(&self, id: &str, producer: Producer) -> TransactionError {
+        let open = self
+            .known(id)
+            .and_then(|current| current.check_open(producer));
+        open.err().unwrap_or(TransactionError::NotAdded)
+    }
+
+    /// Waits for the id, and first finishes what a crash or a fault left of its last transaction.
+    async fn take_turn(&self, id: &str) -> Result<Turn<'_>, TransactionError> {
+        if !(1..=ID_BYTES_MAX).contains(&id.len()) {
+            return Err(TransactionError::InvalidId);
+        }
+        let turn = self.turns.take(id).await;
+        // If this fails, the rules refuse the request as one that came too early.
+        let _ = self.finish(&turn).await;
+        Ok(turn)
+    }
+
+    fn known(&self, id: &str) -> Result<Arc<Transaction>, TransactionError> {
+        self.describe(id).ok_or(TransactionError::UnknownProducer)
+    }
+}
+
+/// The answer has no room for a message, so the broker's log names the setting.
+fn check_limit(
+    turn: &Turn<'_>,
+    count: usize,
+    limit: usize,
+    setting: &'static str,
+) -> Result<(), TransactionError> {
+    if count <= limit {
+        return Ok(());
+    }
+    let id: String = turn.id().chars().take(100).collect();
+    warn!("refused the transactional id {id:?}: {setting} is {limit}");
+    Err(TransactionError::LimitReached(setting))
+}

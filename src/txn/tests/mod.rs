@@ -1,0 +1,6 @@
+//! The coordinator with its real neighbours, on the simulated disk and a clock that stands still.
+
+mod faults;
+mod power_cuts;
+mod rig;
+mod rules;

@@ -1,0 +1,231 @@
+//! The rules for one transactional id. Each takes the time and gives the next state, and does no I/O.
+//!
+//! ```text
+//!            add          end, timeout or a new producer        markers written
+//! Empty ──────────► Ongoing ────────────────────► Decided ──────────────────► Complete
+//!   ▲                  ▲                add                                     │
+//!   └── new producer ──┴────────────────────────────────────────────────────────┘
+//! ```
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::TransactionError;
+
+/// The last epoch that a producer is given. One more is kept back, to fence that producer with.
+const EPOCH_MAX: i16 = i16::MAX - 1;
+
+/// How soon work that storage refused is tried again.
+pub const RETRY_MS: i64 = 1000;
+
+/// A topic's id and an index. By id, so that a topic made again under its name gets no stray marker.
+pub type PartitionKey = (Uuid, i32);
+
+/// One incarnation of a producer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Producer {
+    pub id: i64,
+    pub epoch: i16,
+}
+
+/// How far an id's latest transaction has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Phase {
+    /// The producer has not begun one.
+    Empty,
+    Ongoing,
+    /// The outcome is fixed, and some markers may not be written yet.
+    Decided {
+        commit: bool,
+    },
+    Complete {
+        commit: bool,
+    },
+}
+
+/// A transactional id's producer and its latest transaction. This is also the format on disk.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Transaction {
+    pub producer: Producer,
+    /// What the producer was before it asked for a new epoch, so that it can ask again.
+    pub previous: Option<Producer>,
+    pub timeout_ms: i32,
+    pub phase: Phase,
+    /// Those that are owed a marker.
+    pub partitions: BTreeSet<PartitionKey>,
+    /// Whether it may hold offsets, in any group.
+    pub has_offsets: bool,
+    /// Wall time, like `updated_ms`.
+    pub started_ms: Option<i64>,
+    pub updated_ms: i64,
+}
+
+/// What a starting producer asks for.
+#[derive(Clone, Copy, Debug)]
+pub struct Start {
+    /// Who it has been until now, if it only wants a new epoch.
+    pub claimed: Option<Producer>,
+    pub timeout_ms: i32,
+}
+
+/// The next step in starting a producer.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Starting {
+    /// Finish this abort of the open transaction, then ask again.
+    AbortFirst(Transaction),
+    /// The epochs are used up.
+    NeedsProducerId,
+    Ready(Producer),
+}
+
+impl Start {
+    /// The state once `producer` has the id.
+    pub fn with(self, producer: Producer, wall_ms: i64) -> Transaction {
+        Transaction {
+            producer,
+            previous: self.claimed,
+            timeout_ms: self.timeout_ms,
+            phase: Phase::Empty,
+            partitions: BTreeSet::new(),
+            has_offsets: false,
+            started_ms: None,
+            updated_ms: wall_ms,
+        }
+    }
+}
+
+impl Transaction {
+    /// A producer with no past takes the id from whoever has it. One with a past must still own it.
+    pub fn start(
+        &self,
+        claimed: Option<Producer>,
+        wall_ms: i64,
+    ) -> Result<Starting, TransactionError> {
+        let is_repeat = claimed.is_some() && claimed == self.previous;
+        let may_take = claimed.is_none_or(|claimed| claimed == self.producer);
+        let epoch = self.producer.epoch.saturating_add(may_take.into());
+        match self.phase {
+            Phase::Decided { .. } => Err(TransactionError::StillEnding),
+            Phase::Ongoing if may_take => Ok(Starting::AbortFirst(Self {
+                previous: claimed,
+                ..self.fence(wall_ms)
+            })),
+            Phase::Ongoing => Err(TransactionError::Fenced),
+            _ if !may_take && !is_repeat => Err(TransactionError::Fenced),
+            _ if epoch > EPOCH_MAX => Ok(Starting::NeedsProducerId),
+            _ => Ok(Starting::Ready(Producer {
+                epoch,
+                ..self.producer
+            })),
+        }
+    }
+
+    /// Adds partitions or offsets, beginning a transaction if none is open. `None` if it has them.
+    pub fn add(
+        &self,
+        producer: Producer,
+        partitions: &BTreeSet<PartitionKey>,
+        offsets: bool,
+        wall_ms: i64,
+    ) -> Result<Option<Self>, TransactionError> {
+        self.check_owner(producer)?;
+        let has_all = partitions.is_subset(&self.partitions) && (self.has_offsets || !offsets);
+        let started_ms = match self.phase {
+            Phase::Decided { .. } => return Err(TransactionError::StillEnding),
+            Phase::Ongoing if has_all => return Ok(None),
+            Phase::Ongoing => self.started_ms,
+            Phase::Empty | Phase::Complete { .. } => Some(wall_ms),
+        };
+        Ok(Some(Self {
+            phase: Phase::Ongoing,
+            partitions: &self.partitions | partitions,
+            has_offsets: self.has_offsets || offsets,
+            started_ms,
+            updated_ms: wall_ms,
+            ..*self
+        }))
+    }
+
+    /// Fixes the outcome. `None` if the request is a repeat, and the transaction ended that way.
+    pub fn end(
+        &self,
+        producer: Producer,
+        commit: bool,
+        wall_ms: i64,
+    ) -> Result<Option<Self>, TransactionError> {
+        self.check_owner(producer)?;
+        match self.phase {
+            Phase::Ongoing => Ok(Some(self.decide(commit, wall_ms))),
+            phase if phase == Phase::Complete { commit } => Ok(None),
+            phase if phase == Phase::Decided { commit } => Err(TransactionError::StillEnding),
+            _ => Err(TransactionError::InvalidState),
+        }
+    }
+
+    /// Aborts the open transaction under a new epoch, which shuts its producer out.
+    pub fn fence(&self, wall_ms: i64) -> Self {
+        let epoch = self.producer.epoch.saturating_add(1);
+        Self {
+            producer: Producer {
+                epoch,
+                ..self.producer
+            },
+            previous: None,
+            ..self.decide(false, wall_ms)
+        }
+    }
+
+    fn decide(&self, commit: bool, wall_ms: i64) -> Self {
+        Self {
+            phase: Phase::Decided { commit },
+            updated_ms: wall_ms,
+            ..self.clone()
+        }
+    }
+
+    /// The state once every marker is durable.
+    pub fn complete(&self, commit: bool, wall_ms: i64) -> Self {
+        Self {
+            phase: Phase::Complete { commit },
+            partitions: BTreeSet::new(),
+            has_offsets: false,
+            updated_ms: wall_ms,
+            ..*self
+        }
+    }
+
+    /// Whether `producer` has a transaction open under this id.
+    pub fn check_open(&self, producer: Producer) -> Result<(), TransactionError> {
+        self.check_owner(producer)?;
+        match self.phase {
+            Phase::Ongoing => Ok(()),
+            _ => Err(TransactionError::NotAdded),
+        }
+    }
+
+    fn check_owner(&self, producer: Producer) -> Result<(), TransactionError> {
+        if producer.id != self.producer.id {
+            Err(TransactionError::UnknownProducer)
+        } else if producer.epoch != self.producer.epoch || producer.epoch > EPOCH_MAX {
+            Err(TransactionError::Fenced)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// How long until an open transaction times out, a decided one is tried again, or an idle id
+    /// expires. A wall clock that went back cannot make it longer than the whole allowance.
+    pub fn time_left_ms(&self, wall_ms: i64, id_expiration_ms: i64) -> i64 {
+        let (since_ms, allowed_ms) = match self.phase {
+            Phase::Ongoing => (
+                self.started_ms.unwrap_or(self.updated_ms),
+                self.timeout_ms.into(),
+            ),
+            Phase::Decided { .. } => return RETRY_MS,
+            Phase::Empty | Phase::Complete { .. } => (self.updated_ms, id_expiration_ms),
+        };
+        allowed_ms - wall_ms.saturating_sub(since_ms).clamp(0, allowed_ms)
+    }
+}
