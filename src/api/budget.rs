@@ -3,18 +3,19 @@
 //! It is cut into equal shares, so that clients who exhaust one kind of memory hold up only others
 //! who need the same kind. Within a share, takers wait in line until it is under its limit and
 //! then take what they need, so a share overshoots by one taker's bite at most. Whoever holds a
-//! [`Charge`] while waiting on a client also watches [`Charge::outstayed`], which keeps the line
+//! [`Charge`] while waiting on a client also asks [`Charge::has_outstayed`], which keeps the line
 //! moving. Small amounts are never charged, so a heartbeat never waits.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
 
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 
 /// How long a holder may keep one other waiting. It shrinks as the line grows.
-const PATIENCE: Duration = Duration::from_secs(4);
-const PATIENCE_STEP: Duration = Duration::from_millis(200);
+const PATIENCE_MS: i64 = 4000;
+
+/// Each may fill `max.decompressed.batch.bytes`, which is outside the shares.
+const LARGE_CHECKS_MAX: usize = 2;
 
 /// The shares of one server.
 #[derive(Debug)]
@@ -26,11 +27,15 @@ pub struct Budget {
     /// What requests with many fields inflate to.
     pub decoded: Arc<Share>,
     pub replies: Arc<Share>,
+    /// Turns at checking a batch that decompresses to a lot.
+    pub(super) large_checks: Arc<Semaphore>,
 }
 
 impl Budget {
     /// What a request or a reply may use without being charged.
     pub const FREE_BYTES: usize = 16 * 1024;
+    /// The least that a holder is given to make progress.
+    pub const PATIENCE_STEP_MS: i64 = 500;
 
     pub fn new(total_bytes: usize) -> Self {
         let share = || Arc::new(Share::new(total_bytes / 4));
@@ -39,6 +44,7 @@ impl Budget {
             huge_frames: share(),
             decoded: share(),
             replies: share(),
+            large_checks: Arc::new(Semaphore::new(LARGE_CHECKS_MAX)),
         }
     }
 }
@@ -150,34 +156,17 @@ impl Charge {
         self.bytes > 0 && others / 2 > self.share.limit
     }
 
-    /// Resolves once this charge has kept others waiting for too long. `held` is for how long it
-    /// has been held so far, and is kept up to date for the next call.
-    pub async fn outstayed(&self, held: &mut Duration) {
-        if self.bytes == 0 {
-            return std::future::pending().await;
-        }
-        loop {
-            let started = tokio::time::Instant::now();
-            let _count = CountTime { started, held };
-            tokio::time::sleep(PATIENCE_STEP).await;
-            drop(_count);
-            let waiting = self.share.waiting.load(Ordering::Relaxed);
-            if held.saturating_mul(waiting.try_into().unwrap_or(u32::MAX)) >= PATIENCE {
-                return;
-            }
-        }
+    /// Whether a holder that has made no progress for `stalled_ms` should give way to those who
+    /// wait. Ask again every [`Budget::PATIENCE_STEP_MS`].
+    pub fn has_outstayed(&self, stalled_ms: i64) -> bool {
+        let waiting = self.share.waiting.load(Ordering::Relaxed) as i64;
+        !self.is_empty()
+            && stalled_ms >= Budget::PATIENCE_STEP_MS
+            && stalled_ms.saturating_mul(waiting) >= PATIENCE_MS
     }
-}
 
-/// Adds the time since `started` to `held`, even when the wait is cancelled.
-struct CountTime<'a> {
-    started: tokio::time::Instant,
-    held: &'a mut Duration,
-}
-
-impl Drop for CountTime<'_> {
-    fn drop(&mut self) {
-        *self.held += self.started.elapsed();
+    pub fn is_empty(&self) -> bool {
+        self.bytes == 0
     }
 }
 
@@ -187,5 +176,57 @@ impl Drop for Charge {
             self.share.used.fetch_sub(self.bytes, Ordering::Relaxed);
             self.share.released.notify_one();
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::pin::{Pin, pin};
+    use std::task::{Context, Waker};
+
+    use super::*;
+
+    fn is_done(future: Pin<&mut impl Future>) -> bool {
+        future
+            .poll(&mut Context::from_waker(Waker::noop()))
+            .is_ready()
+    }
+
+    fn full_share() -> (Arc<Share>, Charge) {
+        let share = Arc::new(Share::new(100));
+        let mut holder = share.charge();
+        holder.add(100);
+        (share, holder)
+    }
+
+    #[test]
+    fn takers_go_in_order_once_there_is_room() {
+        let (share, holder) = full_share();
+        let (mut first, mut second) = (pin!(share.room()), pin!(share.room()));
+        assert!(!is_done(first.as_mut()) && !is_done(second.as_mut()));
+        drop(holder);
+        assert!(!is_done(second.as_mut()));
+        assert!(is_done(first) && is_done(second));
+    }
+
+    #[test]
+    fn only_one_frame_overdraws_a_full_share() {
+        let (share, _holder) = full_share();
+        let (mut first, mut second) = (share.charge(), share.charge());
+        assert!(is_done(pin!(first.grow(50))) && is_done(pin!(first.grow(50))));
+        let mut waiting = pin!(second.grow(50));
+        assert!(!is_done(waiting.as_mut()));
+        drop(first);
+        assert!(is_done(waiting));
+    }
+
+    #[test]
+    fn a_holder_gives_way_only_to_someone_who_waits() {
+        let (share, holder) = full_share();
+        assert!(!holder.has_outstayed(i64::MAX));
+        let mut waiting = pin!(share.room());
+        assert!(!is_done(waiting.as_mut()));
+        assert!(!holder.has_outstayed(PATIENCE_MS - 1));
+        assert!(holder.has_outstayed(PATIENCE_MS));
     }
 }

@@ -1,1 +1,14 @@
 //! Error codes that several families share.
+
+use kafka_protocol::ResponseError;
+
+use crate::store::StorageError;
+
+/// The code for a partition whose storage refused. Clients retry each of these.
+pub(super) fn storage_error(error: &StorageError) -> ResponseError {
+    match error {
+        StorageError::Removed => ResponseError::UnknownTopicOrPartition,
+        StorageError::Stopped => ResponseError::NotLeaderOrFollower,
+        _ => ResponseError::KafkaStorageError,
+    }
+}

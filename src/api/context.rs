@@ -2,12 +2,16 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use kafka_protocol::messages::{BrokerId, ResponseHeader};
 use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, StrBytes};
 
-use super::{Budget, Charge, Refusal, Reply, guard};
+use super::data::Covers;
+use super::security::Login;
+use super::{Budget, Charge, Part, Refusal, Reply, guard};
+use crate::auth::Realm;
 use crate::broker::Broker;
 
 /// About what a decoded field and its part of the answer take.
@@ -16,21 +20,23 @@ const FIELD_BYTES: usize = 64;
 const FREE_FIELDS: usize = 1024;
 
 /// A listener, as its clients see it.
-#[derive(Debug)]
 pub struct Endpoint {
-    pub name: String,
     pub node_id: BrokerId,
     /// The advertised host.
     pub host: StrBytes,
     /// The advertised port.
     pub port: i32,
+    /// Whether answers pass through TLS, and so cannot be sent straight from a file.
+    pub is_encrypted: bool,
+    /// Who may log in, if the listener needs SASL.
+    pub realm: Option<Arc<Realm>>,
 }
 
 /// One for each connection, updated for each request.
 pub struct Context {
     pub broker: Arc<Broker>,
     /// The listener that the client came in on.
-    pub listener: Arc<Endpoint>,
+    pub listener: Endpoint,
     pub peer: SocketAddr,
     /// Who the client has proved to be, or `ANONYMOUS`.
     pub user: String,
@@ -39,20 +45,25 @@ pub struct Context {
     /// The request's client id. The client chose it, so log it with `{:?}`.
     pub client_id: String,
     pub(super) correlation_id: i32,
+    pub(super) login: Login,
     pub(super) budget: Arc<Budget>,
     /// What the decoded request takes, if it is large.
     pub(super) decoded: Option<Charge>,
+    /// What the frame takes, if it is large.
+    pub(super) frame: Option<Charge>,
+    pub(super) last_covers: Covers,
 }
 
 impl Context {
     pub fn new(
         broker: Arc<Broker>,
-        listener: Arc<Endpoint>,
+        listener: Endpoint,
         budget: Arc<Budget>,
         peer: SocketAddr,
     ) -> Self {
         Self {
             broker,
+            login: Login::new(listener.realm.is_some()),
             listener,
             peer,
             user: "ANONYMOUS".to_owned(),
@@ -61,7 +72,14 @@ impl Context {
             correlation_id: 0,
             budget,
             decoded: None,
+            frame: None,
+            last_covers: Covers::default(),
         }
+    }
+
+    /// Whether the client has logged in, or need not.
+    pub fn is_admitted(&self) -> bool {
+        self.login.is_admitted()
     }
 
     pub(super) fn begin(&mut self, version: i16, correlation_id: i32, client_id: &[u8]) {
@@ -74,16 +92,39 @@ impl Context {
 
     pub(super) fn end(&mut self) {
         self.decoded = None;
+        self.frame = None;
+    }
+
+    /// Resolves when the request in hand, by waiting, keeps memory from other requests for too long.
+    pub(super) async fn crowded_out(&self) {
+        let charges = || self.frame.iter().chain(&self.decoded);
+        if charges().next().is_none() {
+            return std::future::pending().await;
+        }
+        let mut waited_ms = 0;
+        while !charges().any(|charge| charge.has_outstayed(waited_ms)) {
+            tokio::time::sleep(Duration::from_millis(Budget::PATIENCE_STEP_MS as u64)).await;
+            waited_ms += Budget::PATIENCE_STEP_MS;
+        }
+    }
+
+    pub(super) async fn decode<M: Decodable>(&mut self, body: Bytes) -> Result<M, Refusal> {
+        self.decode_with(guard::decode, body).await
     }
 
     /// Decodes the request's body, waiting first if large requests have used up their memory.
-    pub(super) async fn decode<M: Decodable>(&mut self, body: Bytes) -> Result<M, Refusal> {
-        let (mut request, fields) = guard::decode(&body, self.version)?;
+    /// `decode` also returns the number of fields.
+    pub(super) async fn decode_with<M>(
+        &mut self,
+        decode: impl Fn(&Bytes, i16) -> Result<(M, usize), Refusal>,
+        body: Bytes,
+    ) -> Result<M, Refusal> {
+        let (mut request, fields) = decode(&body, self.version)?;
         if fields > FREE_FIELDS {
             if !self.budget.decoded.has_room() {
                 drop(request);
                 self.budget.decoded.room().await;
-                (request, _) = guard::decode(&body, self.version)?;
+                (request, _) = decode(&body, self.version)?;
             }
             let charge = self.decoded.insert(self.budget.decoded.charge());
             charge.add(fields * FIELD_BYTES);
@@ -108,6 +149,6 @@ impl Context {
         let size = i32::try_from(frame.len() - 4)
             .map_err(|_| Refusal::Unencodable("it is larger than 2 GiB".to_owned()))?;
         frame[..4].copy_from_slice(&size.to_be_bytes());
-        Ok(Reply::of_frame(frame))
+        Ok(Reply::new(vec![Part::Bytes(frame.into())], &self.budget))
     }
 }

@@ -17,7 +17,7 @@ use super::reader::peek_varint;
 
 /// True counts inflate too: an empty name is two bytes sent and 72 decoded. A fetch takes about
 /// seven fields for each partition.
-const FIELDS_MAX: usize = 500_000;
+pub(super) const FIELDS_MAX: usize = 500_000;
 
 /// Reserving this many elements does no harm, and the usual timeouts lie below it.
 const HARMLESS_COUNT: usize = 1 << 16;
@@ -31,9 +31,7 @@ pub(super) fn decode<M: Decodable>(body: &Bytes, version: i16) -> Result<(M, usi
     };
     let mut decoded = M::decode(&mut guarded, version);
     if guarded.fields > FIELDS_MAX {
-        return Err(Refusal::Denied(format!(
-            "a request has more than {FIELDS_MAX} fields"
-        )));
+        return Err(Refusal::TooManyFields);
     }
     if decoded.is_ok() && guarded.has_spoiled {
         drop(decoded);
@@ -147,6 +145,6 @@ mod tests {
     fn true_counts_are_bounded_too() {
         let mut body = (FIELDS_MAX as i32).to_be_bytes().to_vec();
         body.resize(4 + 2 * FIELDS_MAX, 0);
-        assert!(matches!(metadata(&body, 1), Err(Refusal::Denied(_))));
+        assert!(matches!(metadata(&body, 1), Err(Refusal::TooManyFields)));
     }
 }

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use kafka_protocol::messages::ApiKey;
 
 use super::reader::Reader;
-use super::{Api, Context, Refusal, Reply, table};
+use super::{Api, Charge, Context, Refusal, Reply, security, table};
 
 /// A frame whose header has been read.
 #[derive(Debug)]
@@ -17,8 +17,17 @@ pub struct Request {
 }
 
 impl Request {
-    /// Reads the header of `frame`, which has no length prefix.
-    pub fn parse(frame: Bytes) -> Result<Self, Refusal> {
+    /// Reads the header of `frame`, which has no length prefix, if its client may send it.
+    pub fn parse(frame: Bytes, context: &Context) -> Result<Self, Refusal> {
+        if context.login.expects_bare_message() {
+            return Ok(Self {
+                api: security::BARE_MESSAGE,
+                version: 0,
+                correlation_id: 0,
+                client_id: None,
+                body: frame,
+            });
+        }
         let mut reader = Reader {
             rest: frame,
             // Even a flexible header gives the client id the old way.
@@ -26,6 +35,9 @@ impl Request {
         };
         let (key, version) = (reader.int16()?, reader.int16()?);
         let correlation_id = reader.int32()?;
+        context
+            .login
+            .permit(key, || context.broker.clock.liveness_ms())?;
         let api = table::find(key).ok_or(Refusal::Unsupported { key, version })?;
         let mut client_id = None;
         if api.versions.contains(&version) {
@@ -45,8 +57,13 @@ impl Request {
         })
     }
 
-    /// Runs the handler.
-    pub async fn answer(self, context: &mut Context) -> Result<Reply, Refusal> {
+    /// Runs the handler. `charge` is for the frame, and lasts as long as the handler does.
+    pub async fn answer(
+        self,
+        context: &mut Context,
+        charge: Option<Charge>,
+    ) -> Result<Reply, Refusal> {
+        context.frame = charge;
         let client_id = self.client_id.as_deref().unwrap_or_default();
         context.begin(self.version, self.correlation_id, client_id);
         let reply = (self.api.serve)(context, self.body).await;

@@ -22,7 +22,8 @@ mod txn;
 
 use kafka_protocol::protocol::StrBytes;
 
-pub use budget::{Budget, Charge, Share};
+pub use budget::{Budget, Charge};
+use codes::storage_error;
 pub use context::{Context, Endpoint};
 pub use header::Request;
 pub use reply::{Part, Reply};
@@ -45,6 +46,8 @@ pub enum Refusal {
     Malformed(String),
     #[error("API {key} at version {version} is not served")]
     Unsupported { key: i16, version: i16 },
+    #[error("a request has more than {} fields", guard::FIELDS_MAX)]
+    TooManyFields,
     #[error("the answer cannot be encoded: {0}")]
     Unencodable(String),
     #[error("{0}")]

@@ -2,22 +2,51 @@
 
 use bytes::Bytes;
 
+use super::{Budget, Charge, Refusal};
+use crate::store::{FileRange, Ticket};
+
 /// A piece of a frame.
-#[derive(Debug)]
 pub enum Part {
     Bytes(Bytes),
+    File(FileRange),
 }
 
-/// One response frame, length prefix included.
-#[derive(Debug, Default)]
+/// One response frame, length prefix included. It has no parts if the client wants no answer.
+#[derive(Default)]
 pub struct Reply {
     pub parts: Vec<Part>,
+    /// Writes that must be durable before the frame is sent.
+    pub tickets: Vec<Ticket>,
+    /// What the parts take in memory, if they are large.
+    pub charge: Option<Charge>,
+    /// Why to close the connection once the frame is sent.
+    pub closing: Option<Refusal>,
 }
 
 impl Reply {
-    pub(super) fn of_frame(frame: Vec<u8>) -> Self {
-        Self {
-            parts: vec![Part::Bytes(frame.into())],
+    pub(super) fn new(parts: Vec<Part>, budget: &Budget) -> Self {
+        let mut reply = Self {
+            parts,
+            ..Self::default()
+        };
+        let bytes = reply.memory_bytes();
+        if bytes > Budget::FREE_BYTES {
+            reply.charge.insert(budget.replies.charge()).add(bytes);
         }
+        reply
+    }
+
+    pub(super) fn then_close(mut self, why: &str) -> Self {
+        self.closing = Some(Refusal::Denied(why.to_owned()));
+        self
+    }
+
+    /// The size of the parts that are not in files.
+    pub fn memory_bytes(&self) -> usize {
+        let size = |part: &Part| match part {
+            Part::Bytes(bytes) => bytes.len(),
+            Part::File(_) => 0,
+        };
+        self.parts.iter().map(size).sum()
     }
 }

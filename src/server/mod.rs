@@ -1,1 +1,112 @@
-//! Listeners and connections.
+//! Listeners and connections: frames in, ordered replies out.
+//!
+//! Each socket has a task that accepts ([`listener`]), and each connection a task of its own
+//! ([`connection`]) that reads [`frames`], hands them to `api`, and sends the [`replies`].
+
+mod admission;
+mod advice;
+mod bind;
+mod closed;
+mod connection;
+mod frames;
+mod guarding;
+mod listener;
+mod patience;
+mod replies;
+mod socket;
+mod spare;
+mod tls;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use tokio::net::TcpListener;
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+
+use self::admission::Admission;
+pub use self::bind::BindError;
+use self::closed::ClosedLog;
+use self::listener::Listener;
+use self::spare::SpareBuffers;
+use crate::api::Budget;
+use crate::broker::Broker;
+use crate::config::Config;
+
+/// Where a listener is.
+#[derive(Clone, Debug)]
+pub struct ListenerAddress {
+    pub name: String,
+    /// Its first socket, with the port that the system chose if it was asked to.
+    pub bound: SocketAddr,
+    /// `HOST:PORT`, as a client on this machine is told.
+    pub advertised: String,
+}
+
+/// All the Kafka listeners of one broker. Dropping it closes them and their connections.
+pub struct Server {
+    addresses: Vec<ListenerAddress>,
+    unserved: Vec<(Arc<Listener>, Vec<TcpListener>)>,
+    accepting: JoinSet<()>,
+    stop: watch::Sender<()>,
+}
+
+/// What every connection of a server uses.
+struct Shared {
+    broker: Arc<Broker>,
+    budget: Arc<Budget>,
+    admission: Arc<Admission>,
+    spare_buffers: SpareBuffers,
+    closed_log: ClosedLog,
+}
+
+impl Server {
+    /// Takes the ports. Clients that connect wait until [`Server::serve`].
+    pub async fn bind(config: &Config) -> Result<Self, BindError> {
+        let mut server = Self {
+            addresses: Vec::new(),
+            unserved: Vec::new(),
+            accepting: JoinSet::new(),
+            stop: watch::Sender::new(()),
+        };
+        for settings in &config.network.listeners {
+            let (sockets, bound) = bind::sockets(&settings.bind, config.network.backlog).await?;
+            let listener = Listener::new(config, settings, bound)?;
+            server.addresses.push(listener.address.clone());
+            server.unserved.push((Arc::new(listener), sockets));
+        }
+        Ok(server)
+    }
+
+    /// The listeners, in the order of the `listeners` setting.
+    pub fn addresses(&self) -> Vec<ListenerAddress> {
+        self.addresses.clone()
+    }
+
+    /// Starts to answer clients, in the background.
+    pub fn serve(&mut self, broker: Arc<Broker>) {
+        let network = &broker.config.network;
+        let shared = Arc::new(Shared {
+            budget: Arc::new(Budget::new(network.memory_budget_bytes)),
+            admission: Arc::new(Admission::new(network)),
+            spare_buffers: SpareBuffers::default(),
+            closed_log: ClosedLog::new(broker.clock.clone()),
+            broker,
+        });
+        for (listener, sockets) in self.unserved.drain(..) {
+            listener.announce(&shared.broker);
+            for socket in sockets {
+                let (listener, shared) = (Arc::clone(&listener), Arc::clone(&shared));
+                self.accepting
+                    .spawn(listener.accept(socket, shared, self.stop.subscribe()));
+            }
+        }
+    }
+
+    /// Stops accepting, lets connections send the answers that they owe, and closes them.
+    pub async fn shutdown(self) {
+        drop(self.stop);
+        let mut accepting = self.accepting;
+        while accepting.join_next().await.is_some() {}
+    }
+}

@@ -7,7 +7,7 @@ use super::USER_PREFIX;
 use crate::config::setting::{boolean, class, int, list, long, password, section, string};
 use crate::config::value::Value;
 use crate::config::values::Values;
-use crate::config::{ConfigError, Protocol, Secret, listeners};
+use crate::config::{ConfigError, NetworkConfig, Protocol, Secret, listeners};
 
 const STORE_TYPES: &[&str] = &["JKS", "PKCS12", "PEM"];
 
@@ -22,7 +22,7 @@ section! {
         /// How long a new connection has to authenticate.
         authentication_timeout_ms: i64 = long("connections.max.authentication.ms").default("10000").at_least(1).ours(),
         /// The largest request before authentication.
-        handshake_bytes_max: usize = int("sasl.server.max.receive.size").default("524288").at_least(1),
+        handshake_bytes_max: usize = int("sasl.server.max.receive.size").default("8192").at_least(1),
     }
     derived {
         /// The settings of each listener that has TLS or SASL, by its upper-case name.
@@ -51,8 +51,6 @@ section! {
 section! {
     /// The TLS and SASL settings of one listener.
     pub struct ListenerSecurity {
-        /// The format of the key store.
-        keystore_type: String = string("ssl.keystore.type").default("JKS").one_of(STORE_TYPES).per_listener(),
         /// The file with the broker's key and certificate chain.
         keystore_location: Option<PathBuf> = string("ssl.keystore.location").per_listener(),
         /// The password of a PKCS12 key store.
@@ -63,8 +61,6 @@ section! {
         keystore_key: Option<Secret> = password("ssl.keystore.key").per_listener(),
         /// The certificate chain as PEM text, in place of a file.
         keystore_certificate_chain: Option<Secret> = password("ssl.keystore.certificate.chain").per_listener(),
-        /// The format of the trust store.
-        truststore_type: String = string("ssl.truststore.type").default("JKS").one_of(STORE_TYPES).per_listener(),
         /// The file with the authorities that sign client certificates.
         truststore_location: Option<PathBuf> = string("ssl.truststore.location").per_listener(),
         /// The password of a PKCS12 trust store.
@@ -89,6 +85,10 @@ section! {
         jaas: BTreeMap<String, Secret> = jaas_by_mechanism,
     }
     rows {
+        /// A key store may be PEM or PKCS12, and its contents tell which.
+        _ = string("ssl.keystore.type").default("JKS").one_of(STORE_TYPES).per_listener().inert(),
+        /// A trust store may be PEM or PKCS12, and its contents tell which.
+        _ = string("ssl.truststore.type").default("JKS").one_of(STORE_TYPES).per_listener().inert(),
         /// A JAAS entry with `user_NAME="PASSWORD"` options. Set it as `listener.name.LISTENER.MECHANISM.sasl.jaas.config`.
         _ = password("sasl.jaas.config").per_listener(),
         /// Java classes cannot be loaded, so its checks would not be made.
@@ -101,6 +101,16 @@ section! {
     }
 }
 
+impl SecurityConfig {
+    /// Whether any listener asks who its clients are, by SASL or by certificate.
+    pub fn has_authentication(&self, network: &NetworkConfig) -> bool {
+        network.listeners.iter().any(|listener| {
+            let settings = self.listeners.get(&listener.name);
+            listener.protocol.has_sasl() || settings.is_some_and(|it| it.client_auth != "none")
+        })
+    }
+}
+
 fn secured_listeners(values: &Values) -> Result<BTreeMap<String, ListenerSecurity>, ConfigError> {
     let mut secured = BTreeMap::new();
     for listener in listeners::resolve(values)? {
@@ -108,13 +118,6 @@ fn secured_listeners(values: &Values) -> Result<BTreeMap<String, ListenerSecurit
             let security = ListenerSecurity::read(&values.for_listener(&listener.name))?;
             secured.insert(listener.name, security);
         }
-    }
-    // Remove this refusal when the server speaks TLS and SASL.
-    if let Some(name) = secured.keys().next() {
-        return Err(values.error(
-            "listeners",
-            format!("{name} asks for TLS or SASL, which this build lacks"),
-        ));
     }
     Ok(secured)
 }

@@ -1,0 +1,88 @@
+//! Fetch, 4 to 18. Version 7 adds sessions, which we decline, so clients keep sending whole
+//! requests. Version 9 adds leader epochs, 12 is flexible, and 13 names topics by id.
+//!
+//! A fetch reads every partition once. If that is not enough, it drops what it read, so that it
+//! pins no file, and sleeps until one of them grows or its time is up.
+
+mod encode;
+mod pass;
+
+use std::collections::HashSet;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::{FetchRequest, FetchResponse};
+use tokio::sync::Notify;
+use uuid::Uuid;
+
+use self::pass::Pass;
+use super::{Found, partition_of, topic_by_name_or_id};
+use crate::api::{Context, Refusal, Reply};
+use crate::store::WatchGuard;
+
+/// The session epochs of a whole request: one that asks for a session, and one that does not.
+const WHOLE_REQUEST_EPOCHS: [i32; 2] = [0, -1];
+
+/// The topics, partitions and offsets for which a connection's last answer held only the empty
+/// batch that covers the end of the log. kafkajs asks for that again and again, so a repeat is no
+/// reason to answer early.
+pub(in crate::api) type Covers = HashSet<(Uuid, i32, i64)>;
+
+pub(super) async fn handle(context: &mut Context, request: FetchRequest) -> Result<Reply, Refusal> {
+    if !WHOLE_REQUEST_EPOCHS.contains(&request.session_epoch) {
+        let error = ResponseError::FetchSessionIdNotFound;
+        return context.encode(&FetchResponse::default().with_error_code(error.code()));
+    }
+    let topics: Vec<Found> = (request.topics.iter())
+        .map(|topic| topic_by_name_or_id(context, &topic.topic, topic.topic_id))
+        .collect();
+    let mut pass = Pass::read(context, &request, &topics).await;
+    if request.max_wait_ms > 0 && !pass.is_enough(request.min_bytes) {
+        drop(pass);
+        pass = long_poll(context, &request, &topics).await;
+    }
+    context.last_covers = pass.covers;
+    let parts = encode::frame(
+        context.correlation_id,
+        context.version,
+        &request,
+        pass.answers,
+    )?;
+    Ok(Reply::new(parts, &context.budget))
+}
+
+async fn long_poll(context: &Context, request: &FetchRequest, topics: &[Found]) -> Pass {
+    let grown = Arc::new(Notify::new());
+    let _watches = watch(request, topics, &grown);
+    let max_wait = Duration::from_millis(request.max_wait_ms.unsigned_abs().into());
+    let mut timeout = pin!(tokio::time::sleep(max_wait));
+    let mut crowded_out = pin!(context.crowded_out());
+    let mut is_last = false;
+    loop {
+        let pass = Pass::read(context, request, topics).await;
+        if is_last || pass.is_enough(request.min_bytes) {
+            return pass;
+        }
+        drop(pass);
+        is_last = tokio::select! {
+            biased;
+            () = &mut timeout => true,
+            () = &mut crowded_out => true,
+            () = grown.notified() => false,
+        };
+    }
+}
+
+fn watch(request: &FetchRequest, topics: &[Found], grown: &Arc<Notify>) -> Vec<WatchGuard> {
+    let mut watches = Vec::new();
+    for (asked, topic) in request.topics.iter().zip(topics) {
+        let partitions = asked
+            .partitions
+            .iter()
+            .flat_map(|asked| partition_of(topic, asked.partition));
+        watches.extend(partitions.map(|partition| partition.watch(grown)));
+    }
+    watches
+}

@@ -1,0 +1,126 @@
+//! One read of every partition that a fetch asks for, within its limits and ours.
+
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::FetchRequest;
+use kafka_protocol::messages::fetch_request::FetchPartition;
+
+use super::Covers;
+use crate::api::data::{Found, READ_COMMITTED, partition_in_epoch};
+use crate::api::{Context, storage_error};
+use crate::store::{Fetched, FetchedRecords, ReadError, ReadRequest};
+
+/// The most that one answer copies into memory, beyond a first batch that is larger.
+const COPIED_BYTES_MAX: usize = 4 * 1024 * 1024;
+/// The most files that one answer holds open. Later partitions are copied.
+const FILES_MAX: usize = 16;
+/// Clients of older versions do not know KAFKA_STORAGE_ERROR, and would give up on it.
+const STORAGE_ERROR_VERSION: i16 = 6;
+
+pub(super) type Answer = Result<Fetched, ResponseError>;
+
+#[derive(Default)]
+pub(super) struct Pass {
+    /// One for each partition, in the request's order.
+    pub answers: Vec<Answer>,
+    pub covers: Covers,
+    /// What is left of the request's `max_bytes`.
+    room_bytes: usize,
+    copied_bytes: usize,
+    files: usize,
+    /// What counts towards the request's `min_bytes`.
+    new_bytes: usize,
+    has_records: bool,
+    /// Waiting would not make the answer larger, or would hold back an error.
+    is_final: bool,
+}
+
+impl Pass {
+    pub async fn read(context: &Context, request: &FetchRequest, topics: &[Found]) -> Self {
+        let mut pass = Self {
+            room_bytes: size(request.max_bytes).min(context.broker.config.network.fetch_bytes_max),
+            ..Self::default()
+        };
+        let partitions = request.topics.iter().flat_map(|topic| &topic.partitions);
+        let asked_bytes: usize = partitions
+            .map(|asked| size(asked.partition_max_bytes))
+            .sum();
+        context.budget.replies.room().await;
+        let mut reserved = context.budget.replies.charge();
+        reserved.add(asked_bytes.min(pass.room_bytes).min(COPIED_BYTES_MAX));
+
+        let committed_only = request.isolation_level == READ_COMMITTED;
+        for (asked, topic) in request.topics.iter().zip(topics) {
+            for asked in &asked.partitions {
+                let answer = pass
+                    .read_partition(context, topic, asked, committed_only)
+                    .await;
+                pass.is_final |= answer.as_ref().map_or(true, |fetched| fetched.more);
+                pass.answers.push(answer);
+            }
+        }
+        pass
+    }
+
+    pub fn is_enough(&self, min_bytes: i32) -> bool {
+        self.is_final || self.answers.is_empty() || self.new_bytes >= size(min_bytes)
+    }
+
+    async fn read_partition(
+        &mut self,
+        context: &Context,
+        topic: &Found,
+        asked: &FetchPartition,
+        committed_only: bool,
+    ) -> Answer {
+        let partition = partition_in_epoch(topic, asked.partition, asked.current_leader_epoch)?;
+        let copy = context.listener.is_encrypted || self.files >= FILES_MAX;
+        let mut max_bytes = size(asked.partition_max_bytes).min(self.room_bytes);
+        // Small ranges are copied even when that is not asked for.
+        if copy || self.copied_bytes >= COPIED_BYTES_MAX {
+            max_bytes = max_bytes.min(COPIED_BYTES_MAX.saturating_sub(self.copied_bytes));
+        }
+        let read = partition.read(ReadRequest {
+            offset: asked.fetch_offset,
+            max_bytes,
+            at_least_one: !self.has_records,
+            committed_only,
+            copy,
+        });
+        let fetched = read
+            .await
+            .map_err(|error| error_code(&error, context.version))?;
+
+        let bytes = fetched.records.len();
+        self.room_bytes = self.room_bytes.saturating_sub(bytes);
+        match fetched.records {
+            FetchedRecords::Bytes(_) => self.copied_bytes += bytes,
+            FetchedRecords::File(_) => self.files += 1,
+        }
+        let place = (partition.id().topic_id, asked.partition, asked.fetch_offset);
+        if fetched.only_cover {
+            self.covers.insert(place);
+        } else {
+            self.has_records |= bytes > 0;
+        }
+        if !(fetched.only_cover && context.last_covers.contains(&place)) {
+            self.new_bytes += bytes;
+        }
+        Ok(fetched)
+    }
+}
+
+fn size(bytes: i32) -> usize {
+    usize::try_from(bytes).unwrap_or(0)
+}
+
+fn error_code(error: &ReadError, version: i16) -> ResponseError {
+    match error {
+        ReadError::OutOfRange(_) => ResponseError::OffsetOutOfRange,
+        ReadError::Storage(error) => match storage_error(error) {
+            ResponseError::KafkaStorageError if version < STORAGE_ERROR_VERSION => {
+                ResponseError::NotLeaderOrFollower
+            }
+            code => code,
+        },
+    }
+}

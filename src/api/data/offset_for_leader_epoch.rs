@@ -1,0 +1,47 @@
+//! OffsetForLeaderEpoch, 2 to 4. A consumer asks where an epoch ends, to learn whether the log was
+//! cut behind it. Our one epoch ends where the log does.
+
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::offset_for_leader_epoch_request::OffsetForLeaderPartition;
+use kafka_protocol::messages::offset_for_leader_epoch_response::{
+    EpochEndOffset, OffsetForLeaderTopicResult,
+};
+use kafka_protocol::messages::{OffsetForLeaderEpochRequest, OffsetForLeaderEpochResponse};
+
+use super::{Found, partition_in_epoch, topic_by_name};
+use crate::api::{Context, LEADER_EPOCH, storage_error};
+
+pub(super) async fn handle(
+    context: &Context,
+    request: OffsetForLeaderEpochRequest,
+) -> OffsetForLeaderEpochResponse {
+    let mut response = OffsetForLeaderEpochResponse::default();
+    for topic in request.topics {
+        let found = topic_by_name(context, &topic.topic);
+        let mut answers = OffsetForLeaderTopicResult::default().with_topic(topic.topic);
+        for asked in &topic.partitions {
+            let unknown = EpochEndOffset::default().with_partition(asked.partition);
+            answers
+                .partitions
+                .push(match end_of_epoch(&found, asked).await {
+                    Ok(Some(end)) => unknown.with_leader_epoch(LEADER_EPOCH).with_end_offset(end),
+                    Ok(None) => unknown,
+                    Err(error) => unknown.with_error_code(error.code()),
+                });
+        }
+        response.topics.push(answers);
+    }
+    response
+}
+
+async fn end_of_epoch(
+    topic: &Found,
+    asked: &OffsetForLeaderPartition,
+) -> Result<Option<i64>, ResponseError> {
+    let partition = partition_in_epoch(topic, asked.partition, asked.current_leader_epoch)?;
+    let offsets = partition
+        .offsets()
+        .await
+        .map_err(|error| storage_error(&error))?;
+    Ok((asked.leader_epoch == LEADER_EPOCH).then_some(offsets.high_watermark))
+}

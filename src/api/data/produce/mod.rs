@@ -1,0 +1,235 @@
+//! Produce, 3 to 13. Version 7 allows zstd, 8 says which records were refused, and 13 names topics
+//! by id.
+//!
+//! The answer is encoded at once and carries the tickets of its writes, so that the connection can
+//! go on to the next request while they are synced.
+
+mod decode;
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::produce_request::PartitionProduceData;
+use kafka_protocol::messages::produce_response::{
+    BatchIndexAndErrorMessage, PartitionProduceResponse, TopicProduceResponse,
+};
+use kafka_protocol::messages::{ProduceRequest, ProduceResponse};
+
+use super::{Found, partition_of, topic_by_name_or_id};
+use crate::api::{Api, Context, Refusal, Reply, storage_error, text};
+use crate::batch::{self, Checked, Codec, Rejection};
+use crate::config::TopicConfig;
+use crate::store::{AppendError, Ticket};
+
+pub(super) const API: Api =
+    Api::new::<ProduceRequest>(|context, body| Box::pin(handle(context, body)));
+
+const ZSTD_VERSION: i16 = 7;
+const RECORD_ERRORS_VERSION: i16 = 8;
+/// The most refused records that one answer lists.
+const RECORD_ERRORS_MAX: usize = 10_000;
+/// A compressed batch can take a millisecond to check, so others get a turn after this many.
+const COMPRESSED_BATCHES_PER_TURN: usize = 8;
+
+async fn handle(context: &mut Context, body: Bytes) -> Result<Reply, Refusal> {
+    let request = context.decode_with(decode::request, body).await?;
+    let mut produce = Produce {
+        context,
+        acks: request.acks,
+        has_transactional_id: request.transactional_id.is_some(),
+        tickets: Vec::new(),
+        record_errors_left: RECORD_ERRORS_MAX,
+        compressed_batches: 0,
+        last_error: None,
+    };
+    let mut response = ProduceResponse::default();
+    for topic in request.topic_data {
+        let found = topic_by_name_or_id(context, &topic.name, topic.topic_id);
+        let mut answers = TopicProduceResponse::default()
+            .with_name(topic.name)
+            .with_topic_id(topic.topic_id);
+        for data in topic.partition_data {
+            answers
+                .partition_responses
+                .push(produce.answer(&found, data).await);
+        }
+        response.responses.push(answers);
+    }
+    let mut reply = match (produce.acks, produce.last_error) {
+        (0, None) => Reply::default(),
+        // Closing is the only way to tell a producer that wants no answers.
+        (0, Some(error)) => {
+            return Err(Refusal::Denied(format!(
+                "a write with acks=0 failed: {error}"
+            )));
+        }
+        _ => context.encode(&response)?,
+    };
+    reply.tickets = produce.tickets;
+    Ok(reply)
+}
+
+/// One request, as its batches are appended in turn.
+struct Produce<'a> {
+    context: &'a Context,
+    acks: i16,
+    has_transactional_id: bool,
+    tickets: Vec<Ticket>,
+    record_errors_left: usize,
+    compressed_batches: usize,
+    last_error: Option<ResponseError>,
+}
+
+/// Why a partition's batch was not stored.
+struct Failure {
+    error: ResponseError,
+    message: Option<String>,
+    records: Vec<BatchIndexAndErrorMessage>,
+}
+
+impl Produce<'_> {
+    async fn answer(
+        &mut self,
+        topic: &Found,
+        data: PartitionProduceData,
+    ) -> PartitionProduceResponse {
+        let index = data.index;
+        let answer = match self.append(topic, data).await {
+            Ok(answer) => answer,
+            Err(failure) => self.refuse(failure),
+        };
+        answer.with_index(index)
+    }
+
+    async fn append(
+        &mut self,
+        topic: &Found,
+        data: PartitionProduceData,
+    ) -> Result<PartitionProduceResponse, Failure> {
+        let partition = partition_of(topic, data.index)?;
+        if !(-1..=1).contains(&self.acks) {
+            return Err(ResponseError::InvalidRequiredAcks.into());
+        }
+        let checked = self
+            .check(data.records.unwrap_or_default(), partition.config())
+            .await?;
+        if checked.header.is_transactional() && !self.has_transactional_id {
+            return Err(ResponseError::TransactionalIdAuthorizationFailed.into());
+        }
+        let (has_null_text, append_time) = (checked.has_null_text, checked.log_append_time);
+        let appended = partition.append(checked).await?;
+        if has_null_text {
+            warn_of_null_text(topic);
+        }
+        if !appended.ticket.is_durable() {
+            self.tickets.push(appended.ticket);
+        }
+        Ok(PartitionProduceResponse::default()
+            .with_base_offset(appended.base_offset)
+            .with_log_append_time_ms(append_time.unwrap_or(-1))
+            .with_log_start_offset(appended.start_offset))
+    }
+
+    async fn check(&mut self, bytes: Bytes, config: Arc<TopicConfig>) -> Result<Checked, Failure> {
+        let codec = batch::Header::parse(&bytes).map_or(Codec::None, |header| header.codec());
+        if codec == Codec::Zstd && self.context.version < ZSTD_VERSION {
+            return Err(ResponseError::UnsupportedCompressionType.into());
+        }
+        if codec != Codec::None {
+            self.compressed_batches += 1;
+            if self
+                .compressed_batches
+                .is_multiple_of(COMPRESSED_BATCHES_PER_TURN)
+            {
+                tokio::task::yield_now().await;
+            }
+        }
+        let wall_ms = self.context.broker.clock.wall_ms();
+        if let Some(checked) = batch::check_if_quick(&bytes, &config, wall_ms) {
+            return Ok(checked?);
+        }
+        let turn = Arc::clone(&self.context.budget.large_checks)
+            .acquire_owned()
+            .await;
+        let checking = tokio::task::spawn_blocking(move || {
+            let _turn = turn;
+            batch::check(bytes, &config, wall_ms)
+        });
+        Ok(checking
+            .await
+            .map_err(|_| ResponseError::UnknownServerError)??)
+    }
+
+    fn refuse(&mut self, mut failure: Failure) -> PartitionProduceResponse {
+        self.last_error = Some(failure.error);
+        let answer = PartitionProduceResponse::default()
+            .with_error_code(failure.error.code())
+            .with_base_offset(-1);
+        if self.context.version < RECORD_ERRORS_VERSION {
+            return answer;
+        }
+        failure.records.truncate(self.record_errors_left);
+        self.record_errors_left -= failure.records.len();
+        answer
+            .with_error_message(failure.message.map(text))
+            .with_record_errors(failure.records)
+    }
+}
+
+/// Tutorials type `key:null` into the console producer and expect a delete.
+fn warn_of_null_text(topic: &Found) {
+    // The first partition remembers for the whole topic.
+    if partition_of(topic, 0).is_ok_and(|first| first.first_null_text())
+        && let Ok(topic) = topic
+    {
+        tracing::warn!(
+            "NOT A TOMBSTONE: the compacted topic {} got a value that is the four letters \"null\". \
+             It is stored as data and deletes nothing. To delete a key, send a null value: give \
+             kafka-console-producer `--property null.marker=null`, or kcat `-Z` and an empty value",
+            topic.name
+        );
+    }
+}
+
+impl From<ResponseError> for Failure {
+    fn from(error: ResponseError) -> Self {
+        Self {
+            error,
+            message: None,
+            records: Vec::new(),
+        }
+    }
+}
+
+impl From<Rejection> for Failure {
+    fn from(rejection: Rejection) -> Self {
+        let records = rejection.record_errors.into_iter().map(|record| {
+            BatchIndexAndErrorMessage::default()
+                .with_batch_index(record.index)
+                .with_batch_index_error_message(Some(record.message.into()))
+        });
+        let error = ResponseError::try_from_code(rejection.kind as i16);
+        Self {
+            error: error.unwrap_or(ResponseError::InvalidRecord),
+            message: Some(rejection.message),
+            records: records.collect(),
+        }
+    }
+}
+
+impl From<AppendError> for Failure {
+    fn from(cause: AppendError) -> Self {
+        let error = match &cause {
+            AppendError::InvalidEpoch => ResponseError::InvalidProducerEpoch,
+            AppendError::OutOfOrderSequence => ResponseError::OutOfOrderSequenceNumber,
+            AppendError::NotInTransaction => ResponseError::InvalidTxnState,
+            AppendError::TooManyProducers => ResponseError::PolicyViolation,
+            AppendError::Storage(cause) => storage_error(cause),
+        };
+        Self {
+            message: Some(cause.to_string()),
+            ..error.into()
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! Limits on the number of connections.
+
+use std::collections::HashMap;
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rustix::process::{Resource, getrlimit};
+
+use super::closed::Closed;
+use crate::config::NetworkConfig;
+
+/// Counts the open connections.
+pub(super) struct Admission {
+    total_max: usize,
+    per_address_max: usize,
+    /// What connections may use of the process's descriptors.
+    descriptors_max: usize,
+    open: Mutex<Open>,
+}
+
+#[derive(Default)]
+struct Open {
+    total: usize,
+    by_address: HashMap<IpAddr, usize>,
+}
+
+/// One connection's place, given back on drop.
+pub(super) struct Seat {
+    admission: Arc<Admission>,
+    address: IpAddr,
+}
+
+impl Admission {
+    pub fn new(network: &NetworkConfig) -> Self {
+        let descriptors = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+        Self {
+            total_max: network.connections_max,
+            per_address_max: network.connections_per_ip_max,
+            descriptors_max: share_of_descriptors(descriptors.try_into().unwrap_or(usize::MAX)),
+            open: Mutex::default(),
+        }
+    }
+
+    pub fn admit(self: &Arc<Self>, address: IpAddr) -> Result<Seat, Closed> {
+        let mut open = self.open.lock();
+        let from_address = open.by_address.get(&address).copied().unwrap_or(0);
+        let limits = [
+            ("max.connections", self.total_max, open.total),
+            ("max.connections.per.ip", self.per_address_max, from_address),
+            ("ulimit -n", self.descriptors_max, open.total),
+        ];
+        if let Some(&(setting, limit, _)) = limits.iter().find(|(_, limit, used)| used >= limit) {
+            return Err(Closed::TooManyConnections { setting, limit });
+        }
+        open.total += 1;
+        open.by_address.insert(address, from_address + 1);
+        Ok(Seat {
+            admission: Arc::clone(self),
+            address,
+        })
+    }
+}
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        let mut open = self.admission.open.lock();
+        open.total -= 1;
+        if let Some(count @ 2..) = open.by_address.remove(&self.address) {
+            open.by_address.insert(self.address, count - 1);
+        }
+    }
+}
+
+/// Leaves the logs their descriptors, so that a flood of connections cannot fail a write.
+fn share_of_descriptors(limit: usize) -> usize {
+    (limit - limit / 4).saturating_sub(32).max(1)
+}

@@ -1,0 +1,154 @@
+//! One client's connection.
+//!
+//! A reader and a writer, joined by a bounded queue, take turns in one task, so that a request
+//! costs no hand-off between threads. A Produce is appended and queued with its tickets, and the
+//! reader moves on: many requests then share one sync. Any other request first waits until all
+//! earlier ones are answered, so it sees their effects, as it would in Kafka.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use kafka_protocol::messages::ApiKey;
+use tokio::sync::watch;
+
+use super::Shared;
+use super::advice::Visit;
+use super::closed::Closed;
+use super::frames::{Frame, Frames};
+use super::patience::Patience;
+use super::replies::Replies;
+use super::socket::Socket;
+use crate::api::{Context, Request};
+
+pub(super) struct Connection {
+    socket: Socket,
+    context: Context,
+    visit: Visit,
+    shared: Arc<Shared>,
+    /// Closed when the server stops.
+    stop: watch::Receiver<()>,
+    frames: Frames,
+    replies: Replies,
+    patience: Patience,
+}
+
+impl Connection {
+    pub fn new(
+        socket: Socket,
+        context: Context,
+        visit: Visit,
+        shared: Arc<Shared>,
+        stop: watch::Receiver<()>,
+    ) -> Self {
+        Self {
+            socket,
+            context,
+            visit,
+            stop,
+            frames: Frames::default(),
+            replies: Replies::default(),
+            patience: Patience::new(shared.broker.clock.clone()),
+            shared,
+        }
+    }
+
+    /// Serves the client until there is a reason not to. It must log in by `login_by_ms`.
+    pub async fn run(&mut self, login_by_ms: i64) -> Closed {
+        let Err(why) = self.serve(login_by_ms).await;
+        if why.leaves_answers_owed() {
+            // The first reason stands, whatever becomes of these.
+            let _sent = self.send_all().await;
+        }
+        why
+    }
+
+    async fn serve(&mut self, login_by_ms: i64) -> Result<Infallible, Closed> {
+        let mut login_ms = login_by_ms - self.patience.now_ms();
+        loop {
+            let limit = Duration::from_millis(login_ms.try_into().unwrap_or(0));
+            if !self.context.is_admitted() {
+                let login = tokio::time::timeout(limit, self.serve_while_admitted(false));
+                Box::pin(login)
+                    .await
+                    .map_err(|_| Closed::NotAuthenticated)??;
+            }
+            // This ends when the client starts to renew its session.
+            self.serve_while_admitted(true).await?;
+            login_ms = self.shared.broker.config.security.authentication_timeout_ms;
+        }
+    }
+
+    async fn serve_while_admitted(&mut self, is_admitted: bool) -> Result<(), Closed> {
+        while self.context.is_admitted() == is_admitted {
+            // Frames that are already here go first, so that their answers share a write.
+            if !self.replies.is_full()
+                && let Some(frame) = self.frames.take(&self.shared, is_admitted)?
+            {
+                self.handle(frame).await?;
+                continue;
+            }
+            let was_full = self.replies.is_full();
+            self.send_durable().await?;
+            if was_full && !self.replies.is_full() {
+                continue;
+            }
+            let (is_owing, is_full) = (!self.replies.is_empty(), self.replies.is_full());
+            let fill = self
+                .frames
+                .fill(&mut self.socket, &mut self.patience, &self.shared);
+            tokio::select! {
+                biased;
+                _ = self.stop.changed() => return Err(Closed::Stopping),
+                durable = self.replies.first_is_durable(), if is_owing => durable?,
+                filled = fill, if !is_full => filled?,
+            }
+        }
+        Ok(())
+    }
+
+    async fn handle(&mut self, frame: Frame) -> Result<(), Closed> {
+        let request = Request::parse(frame.bytes.clone(), &self.context)?;
+        let api = request.api;
+        if api.key != ApiKey::Produce as i16 {
+            self.send_all().await?;
+        }
+        self.visit.note(api.key);
+        let answer = request.answer(&mut self.context, frame.charge);
+        let mut reply = tokio::select! {
+            biased;
+            reply = answer => reply?,
+            why = self.frames.hung_up(&mut self.socket), if api.is_cancellable => return Err(why),
+            _ = self.stop.changed(), if api.is_cancellable => return Err(Closed::Stopping),
+        };
+        let closing = reply.closing.take();
+        self.replies.push(reply);
+        self.shared.spare_buffers.give_back(frame.bytes);
+        self.patience.restart();
+        closing.map_or(Ok(()), |why| Err(why.into()))
+    }
+
+    async fn send_all(&mut self) -> Result<(), Closed> {
+        while !self.replies.is_empty() {
+            self.replies.first_is_durable().await?;
+            self.send_durable().await?;
+        }
+        Ok(())
+    }
+
+    async fn send_durable(&mut self) -> Result<(), Closed> {
+        let Some(outgoing) = self.replies.take_durable() else {
+            return Ok(());
+        };
+        let stall_ms_max = self.shared.broker.config.network.stall_ms_max;
+        let sent = outgoing
+            .send(&mut self.socket, &mut self.patience, stall_ms_max)
+            .await;
+        if sent.is_err() {
+            // Half a frame has gone, so nothing else may follow it.
+            self.replies = Replies::default();
+            let _best_effort = self.socket.reset_on_close();
+        }
+        sent
+    }
+}

@@ -1,0 +1,219 @@
+//! Cuts what a client sends into frames.
+//!
+//! Memory follows the bytes that arrive, never the size that is announced. An idle connection has
+//! no buffer. Small frames are read several at a time. Once the start of a larger one has filled
+//! that much, it moves to a buffer of its own, which is charged to the budget and doubles as it
+//! fills. A connection that has already sent a whole frame of about that size skips the doubling.
+
+use bytes::{Buf, Bytes, BytesMut};
+use kafka_protocol::messages::ApiKey;
+
+use super::Shared;
+use super::closed::Closed;
+use super::patience::Patience;
+use super::socket::Socket;
+use crate::api::{Budget, Charge};
+use crate::config::Config;
+
+const LENGTH_BYTES: usize = 4;
+/// Clients keep their requests under 1 MiB unless they are told otherwise.
+const ORDINARY_BYTES_MAX: usize = 2 * 1024 * 1024;
+/// Only Produce carries bulk. Other requests take many times their size once decoded.
+const NOT_PRODUCE_BYTES_MAX: usize = 4 * 1024 * 1024;
+
+/// A whole request, without its length.
+pub(super) struct Frame {
+    pub bytes: Bytes,
+    pub charge: Option<Charge>,
+}
+
+/// The reading half of a connection.
+#[derive(Default)]
+pub(super) struct Frames {
+    /// At most [`Budget::FREE_BYTES`], starting with a length. Empty while there is a `large`.
+    small: BytesMut,
+    large: Option<Large>,
+    /// The largest frame of ordinary size that this client has completed.
+    proven_bytes: usize,
+}
+
+struct Large {
+    size: usize,
+    bytes: BytesMut,
+    /// How much of the frame `charge` covers.
+    allowed: usize,
+    charge: Charge,
+}
+
+impl Frames {
+    /// The next frame, if all of it has been read. Only an admitted client's may be large.
+    pub fn take(&mut self, shared: &Shared, is_admitted: bool) -> Result<Option<Frame>, Closed> {
+        if let Some(large) = self.large.take_if(|large| large.bytes.len() == large.size) {
+            self.proven_bytes = self.proven_bytes.max(large.size.min(ORDINARY_BYTES_MAX));
+            return Ok(Some(Frame {
+                bytes: large.bytes.freeze(),
+                charge: Some(large.charge),
+            }));
+        }
+        let Some(size) = self.announced_size(&shared.broker.config, is_admitted)? else {
+            return Ok(None);
+        };
+        if self.small.len() >= LENGTH_BYTES + size {
+            self.small.advance(LENGTH_BYTES);
+            let bytes = match self.small.len() == size {
+                true => std::mem::take(&mut self.small),
+                false => self.small.split_to(size),
+            };
+            return Ok(Some(Frame {
+                bytes: bytes.freeze(),
+                charge: None,
+            }));
+        }
+        if self.small.len() == Budget::FREE_BYTES {
+            self.begin_large(size, &shared.budget);
+        }
+        Ok(None)
+    }
+
+    /// Reads once more, after [`Frames::take`] found no frame. It may be cancelled.
+    pub async fn fill(
+        &mut self,
+        socket: &mut Socket,
+        patience: &mut Patience,
+        shared: &Shared,
+    ) -> Result<(), Closed> {
+        let network = &shared.broker.config.network;
+        if let Some(large) = &mut self.large {
+            tokio::select! {
+                biased;
+                read = large.read(socket, self.proven_bytes, shared) => patience.advance(read?),
+                stalled_ms = patience.step() => {
+                    if stalled_ms >= network.stall_ms_max {
+                        return Err(Closed::HalfSent);
+                    }
+                    if patience.has_outstayed(Some(&large.charge)) {
+                        return Err(Closed::Outstayed);
+                    }
+                }
+            }
+            return Ok(());
+        }
+        let was_idle = self.small.is_empty();
+        let (limit_ms, why) = match was_idle {
+            true if network.idle_ms_max < 0 => (i64::MAX, Closed::Idle),
+            true => (network.idle_ms_max, Closed::Idle),
+            false => (network.stall_ms_max, Closed::HalfSent),
+        };
+        tokio::select! {
+            biased;
+            read = socket.read_small(&mut self.small) => read?,
+            why = patience.run_out(limit_ms, why) => return Err(why),
+        };
+        if was_idle {
+            patience.restart();
+        }
+        Ok(())
+    }
+
+    /// Reads ahead while a request is parked, and resolves if the client has gone.
+    pub async fn hung_up(&mut self, socket: &mut Socket) -> Closed {
+        while self.small.len() < Budget::FREE_BYTES {
+            if let Err(why) = socket.read_small(&mut self.small).await {
+                return why;
+            }
+        }
+        std::future::pending().await
+    }
+
+    fn announced_size(&self, config: &Config, is_admitted: bool) -> Result<Option<usize>, Closed> {
+        let mut unread = &self.small[..];
+        let Ok(size) = unread.try_get_i32() else {
+            return Ok(None);
+        };
+        // Until its key arrives, a request may be a Produce.
+        let is_produce = unread.try_get_i16().unwrap_or(0) == ApiKey::Produce as i16;
+        let rules = [
+            (
+                !is_admitted,
+                "sasl.server.max.receive.size",
+                config.security.handshake_bytes_max,
+            ),
+            (
+                true,
+                "socket.request.max.bytes",
+                config.network.request_bytes_max,
+            ),
+            (
+                !is_produce,
+                "a request other than Produce",
+                NOT_PRODUCE_BYTES_MAX,
+            ),
+        ];
+        let bytes = usize::try_from(size).unwrap_or(usize::MAX);
+        match rules
+            .into_iter()
+            .find(|&(applies, _, limit)| applies && bytes > limit)
+        {
+            None => Ok(Some(bytes)),
+            Some((_, rule, limit)) => {
+                Err(other_protocol(size).unwrap_or(Closed::FrameSize { size, rule, limit }))
+            }
+        }
+    }
+
+    fn begin_large(&mut self, size: usize, budget: &Budget) {
+        let mut bytes = std::mem::take(&mut self.small);
+        bytes.advance(LENGTH_BYTES);
+        let share = match size <= ORDINARY_BYTES_MAX {
+            true => &budget.frames,
+            false => &budget.huge_frames,
+        };
+        self.large = Some(Large {
+            size,
+            allowed: bytes.len(),
+            bytes,
+            charge: share.charge(),
+        });
+    }
+}
+
+impl Large {
+    async fn read(
+        &mut self,
+        socket: &mut Socket,
+        proven_bytes: usize,
+        shared: &Shared,
+    ) -> Result<usize, Closed> {
+        if self.bytes.len() == self.allowed {
+            self.grow(proven_bytes, shared).await;
+        }
+        let room = self.allowed - self.bytes.len();
+        socket.read_large(&mut self.bytes, room).await
+    }
+
+    async fn grow(&mut self, proven_bytes: usize, shared: &Shared) {
+        let is_first = self.charge.is_empty();
+        let wanted = self.size.min(2 * self.allowed.max(proven_bytes));
+        if is_first {
+            self.charge.grow(wanted).await;
+            let start = std::mem::replace(&mut self.bytes, shared.spare_buffers.take(wanted));
+            self.bytes.extend_from_slice(&start);
+        } else {
+            self.charge.grow(wanted - self.allowed).await;
+            // Through a `Vec`, which can grow by exactly this much.
+            let mut bytes = Vec::from(std::mem::take(&mut self.bytes));
+            bytes.reserve_exact(wanted - bytes.len());
+            self.bytes = Bytes::from(bytes).into();
+        }
+        self.allowed = wanted;
+    }
+}
+
+/// Recognises the first bytes of what people send to a Kafka port by mistake.
+fn other_protocol(size: i32) -> Option<Closed> {
+    match &size.to_be_bytes() {
+        [0x16, 0x03, ..] => Some(Closed::WrongProtocol("TLS")),
+        b"GET " | b"POST" | b"HEAD" | b"PUT " => Some(Closed::WrongProtocol("HTTP")),
+        _ => None,
+    }
+}

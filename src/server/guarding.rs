@@ -1,0 +1,80 @@
+//! What a listener asks of a connection before it serves it: TLS, SASL, both or neither.
+
+use std::sync::Arc;
+
+use tokio::io::AsyncWriteExt;
+use tokio::net::TcpStream;
+use tokio_rustls::TlsAcceptor;
+
+use super::closed::Closed;
+use super::socket::Socket;
+use super::tls;
+use crate::auth::Realm;
+use crate::config::{Listener, SecurityConfig};
+
+/// How long a client whose TLS handshake failed has to read why.
+const ALERT_TIME: std::time::Duration = std::time::Duration::from_secs(1);
+
+#[derive(Default)]
+pub(super) struct Guarding {
+    tls: Option<TlsAcceptor>,
+    pub realm: Option<Arc<Realm>>,
+    /// Whether only clients that prove who they are get in.
+    pub is_authenticated: bool,
+}
+
+impl Guarding {
+    /// Reads the listener's key stores and users. The error names the setting at fault.
+    pub fn load(listener: &Listener, security: &SecurityConfig) -> Result<Self, String> {
+        let Some(settings) = security.listeners.get(&listener.name) else {
+            return Ok(Self::default());
+        };
+        let mut guarding = Self::default();
+        if listener.protocol.has_tls() {
+            guarding.tls = Some(tls::acceptor(settings)?);
+            guarding.is_authenticated = settings.client_auth == "required";
+        }
+        if listener.protocol.has_sasl() {
+            let read = |path: &std::path::PathBuf| {
+                std::fs::read_to_string(path)
+                    .map_err(|error| format!("the JAAS file {}: {error}", path.display()))
+            };
+            let jaas_file = security.jaas_file.as_ref().map(read).transpose()?;
+            let realm = Realm::new(&listener.name, settings, security, jaas_file.as_deref())?;
+            guarding.realm = Some(Arc::new(realm));
+            guarding.is_authenticated = true;
+        }
+        Ok(guarding)
+    }
+
+    pub fn is_encrypted(&self) -> bool {
+        self.tls.is_some()
+    }
+
+    /// Runs the TLS handshake if there is one. Also returns the name on the client's certificate.
+    pub async fn open(&self, stream: TcpStream) -> Result<(Socket, Option<String>), Closed> {
+        let Some(acceptor) = &self.tls else {
+            return Ok((Socket::Plain(stream), None));
+        };
+        // Boxed, so that the task of a plain connection stays small.
+        match Box::pin(acceptor.accept(stream).into_fallible()).await {
+            Ok(stream) => {
+                let name = tls::client_name(stream.get_ref().1);
+                Ok((Socket::Tls(Box::new(stream)), name))
+            }
+            // A port probe just hangs up, which is not worth a warning.
+            Err((error, _)) if error.kind() != std::io::ErrorKind::InvalidData => {
+                Err(Closed::Socket(error))
+            }
+            Err((error, mut stream)) => {
+                // Closing with bytes unread would reset the connection, and lose the alert.
+                let drain = async {
+                    stream.shutdown().await?;
+                    tokio::io::copy(&mut stream, &mut tokio::io::sink()).await
+                };
+                let _best_effort = tokio::time::timeout(ALERT_TIME, drain).await;
+                Err(Closed::Tls(error))
+            }
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! Reads key stores and trust stores. A file's contents tell its format, as they do for Java,
+//! which reads PKCS12 under the default type of JKS.
+
+use std::path::Path;
+
+use p12_keystore::{KeyStore, Pkcs12Archive, Pkcs12ImportPolicy};
+use pkcs8::{EncryptedPrivateKeyInfoRef, SecretDocument};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+
+use crate::config::{ListenerSecurity, Secret};
+
+const JKS_MAGIC: [u8; 4] = [0xfe, 0xed, 0xfe, 0xed];
+
+type Certificates = Vec<CertificateDer<'static>>;
+type Identity = (Certificates, PrivateKeyDer<'static>);
+
+enum Store {
+    Pem(String),
+    Pkcs12(Vec<u8>),
+}
+
+/// The broker's certificate chain and private key.
+pub(super) fn identity(settings: &ListenerSecurity) -> Result<Identity, String> {
+    let key_password = settings.key_password.as_ref();
+    if let (Some(key), Some(chain)) = (&settings.keystore_key, &settings.keystore_certificate_chain)
+    {
+        let chain =
+            pem_certificates(chain.expose()).map_err(about("ssl.keystore.certificate.chain"))?;
+        let key = pem_key(key.expose(), key_password).map_err(about("ssl.keystore.key"))?;
+        return Ok((chain, key));
+    }
+    let path = settings.keystore_location.as_ref().ok_or(
+        "TLS needs ssl.keystore.location, or ssl.keystore.key with ssl.keystore.certificate.chain",
+    )?;
+    let identity = read(path).and_then(|store| match store {
+        Store::Pem(text) => Ok((pem_certificates(&text)?, pem_key(&text, key_password)?)),
+        Store::Pkcs12(bytes) => pkcs12_identity(&bytes, password(&settings.keystore_password)),
+    });
+    identity.map_err(about(&format!("ssl.keystore.location {}", path.display())))
+}
+
+/// The authorities that sign clients' certificates.
+pub(super) fn authorities(settings: &ListenerSecurity) -> Result<Certificates, String> {
+    if let Some(text) = &settings.truststore_certificates {
+        return pem_certificates(text.expose()).map_err(about("ssl.truststore.certificates"));
+    }
+    let path = (settings.truststore_location.as_ref())
+        .ok_or("ssl.client.auth needs ssl.truststore.location or ssl.truststore.certificates")?;
+    let authorities = read(path).and_then(|store| match store {
+        Store::Pem(text) => pem_certificates(&text),
+        Store::Pkcs12(bytes) => {
+            let archive =
+                Pkcs12Archive::from_pkcs12(&bytes, password(&settings.truststore_password));
+            let bags = archive
+                .map_err(unreadable("ssl.truststore.password"))?
+                .certs;
+            Ok(bags
+                .iter()
+                .map(|bag| bag.cert.as_der().to_vec().into())
+                .collect())
+        }
+    });
+    authorities.map_err(about(&format!(
+        "ssl.truststore.location {}",
+        path.display()
+    )))
+}
+
+fn about(setting: &str) -> impl Fn(String) -> String {
+    move |reason| format!("{setting}: {reason}")
+}
+
+fn unreadable(setting: &str) -> impl Fn(p12_keystore::error::Error) -> String {
+    move |error| format!("it is not PEM, nor PKCS12 that {setting} opens ({error})")
+}
+
+/// Passwords that the images read from files often end in a line break.
+fn password(setting: &Option<Secret>) -> &str {
+    setting
+        .as_ref()
+        .map_or("", |secret| secret.expose().trim_end_matches(['\r', '\n']))
+}
+
+fn read(path: &Path) -> Result<Store, String> {
+    let bytes = std::fs::read(path).map_err(|error| error.to_string())?;
+    if bytes.starts_with(&JKS_MAGIC) {
+        return Err(format!(
+            "JKS is not supported. Convert it with `keytool -importkeystore -srckeystore {} \
+             -destkeystore {} -deststoretype PKCS12`",
+            path.display(),
+            path.with_extension("p12").display()
+        ));
+    }
+    Ok(match String::from_utf8(bytes) {
+        Ok(text) => Store::Pem(text),
+        Err(error) => Store::Pkcs12(error.into_bytes()),
+    })
+}
+
+fn pkcs12_identity(bytes: &[u8], password: &str) -> Result<Identity, String> {
+    let store = KeyStore::from_pkcs12(bytes, password, Pkcs12ImportPolicy::Strict)
+        .map_err(unreadable("ssl.keystore.password"))?;
+    let (_, entry) = store
+        .private_key_chain()
+        .ok_or("it holds no private key with a certificate")?;
+    let chain = entry
+        .certs()
+        .iter()
+        .map(|certificate| certificate.as_der().to_vec().into());
+    Ok((chain.collect(), pkcs8_key(entry.key().as_der())))
+}
+
+fn pkcs8_key(der: &[u8]) -> PrivateKeyDer<'static> {
+    PrivateKeyDer::Pkcs8(der.to_vec().into())
+}
+
+fn pem_certificates(text: &str) -> Result<Certificates, String> {
+    let certificates: Result<Vec<_>, _> = pem_blocks(text, "CERTIFICATE")
+        .map(|block| CertificateDer::from_pem_slice(block.as_bytes()))
+        .collect();
+    let certificates = certificates
+        .ok()
+        .filter(|certificates| !certificates.is_empty());
+    Ok(certificates.ok_or("it holds no well-formed PEM certificate")?)
+}
+
+fn pem_key(text: &str, password: Option<&Secret>) -> Result<PrivateKeyDer<'static>, String> {
+    if let Some(block) = pem_blocks(text, "ENCRYPTED PRIVATE KEY").next() {
+        let password = password.ok_or("the key is encrypted, and ssl.key.password is not set")?;
+        let key = decrypt(&block, password.expose().trim_end_matches(['\r', '\n']));
+        return Ok(key.ok_or(
+            "ssl.key.password does not open the key, or its cipher is older than `openssl pkcs8 -topk8 -v2 aes256`",
+        )?);
+    }
+    let key = ["PRIVATE KEY", "RSA PRIVATE KEY", "EC PRIVATE KEY"]
+        .into_iter()
+        .flat_map(|label| pem_blocks(text, label))
+        .find_map(|block| PrivateKeyDer::from_pem_slice(block.as_bytes()).ok());
+    Ok(key.ok_or("it holds no well-formed PEM private key")?)
+}
+
+fn decrypt(block: &str, password: &str) -> Option<PrivateKeyDer<'static>> {
+    let (_, encrypted) = SecretDocument::from_pem(block).ok()?;
+    let encrypted = EncryptedPrivateKeyInfoRef::try_from(encrypted.as_bytes()).ok()?;
+    Some(pkcs8_key(encrypted.decrypt(password).ok()?.as_bytes()))
+}
+
+/// The blocks with this label, laid out afresh: in a properties file their line breaks are lost.
+fn pem_blocks(text: &str, label: &str) -> impl Iterator<Item = String> {
+    let (begin, end) = (
+        format!("-----BEGIN {label}-----"),
+        format!("-----END {label}-----"),
+    );
+    let lay_out = |rest: &str| {
+        let letters: String = rest.split_once(&end)?.0.split_whitespace().collect();
+        let lines: Vec<_> = letters
+            .as_bytes()
+            .chunks(64)
+            .map(String::from_utf8_lossy)
+            .collect();
+        Some(format!("{begin}\n{}\n{end}\n", lines.join("\n")))
+    };
+    let blocks: Vec<_> = text.split(&begin).skip(1).filter_map(lay_out).collect();
+    blocks.into_iter()
+}
