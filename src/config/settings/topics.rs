@@ -15,7 +15,7 @@ section! {
         /// The most partitions that all topics may have together.
         partitions_max: usize = int("max.partitions").default("100000").at_least(1).ours(),
         /// The most partitions in one answer to DescribeTopicPartitions.
-        describe_partitions_max: usize = int("max.request.partition.size.limit").default("2000").at_least(1),
+        describe_partitions_max: i32 = int("max.request.partition.size.limit").default("2000").at_least(1),
     }
     rows {
         /// There is one copy of each partition.

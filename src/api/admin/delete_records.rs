@@ -1,0 +1,67 @@
+//! DeleteRecords, 0 to 2: moves the start of a log. The versions differ only in their encoding.
+
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::delete_records_request::DeleteRecordsPartition;
+use kafka_protocol::messages::delete_records_response::{
+    DeleteRecordsPartitionResult, DeleteRecordsTopicResult,
+};
+use kafka_protocol::messages::{DeleteRecordsRequest, DeleteRecordsResponse};
+
+use crate::api::{Context, storage_error};
+use crate::catalog::Topic;
+use crate::store::ReadError;
+
+/// The offset that stands for the high watermark.
+const EVERYTHING: i64 = -1;
+
+pub(super) async fn handle(
+    context: &Context,
+    request: DeleteRecordsRequest,
+) -> DeleteRecordsResponse {
+    let mut topics = Vec::with_capacity(request.topics.len());
+    for asked in request.topics {
+        let topic = context.broker.catalog.topic(&asked.name);
+        let mut partitions = Vec::with_capacity(asked.partitions.len());
+        for partition in &asked.partitions {
+            let result = delete(topic.as_deref(), partition).await;
+            partitions.push(
+                DeleteRecordsPartitionResult::default()
+                    .with_partition_index(partition.partition_index)
+                    .with_low_watermark(result.unwrap_or(-1))
+                    .with_error_code(result.err().map_or(0, |error| error.code())),
+            );
+        }
+        topics.push(
+            DeleteRecordsTopicResult::default()
+                .with_name(asked.name)
+                .with_partitions(partitions),
+        );
+    }
+    DeleteRecordsResponse::default().with_topics(topics)
+}
+
+/// Returns the new start of the log.
+async fn delete(
+    topic: Option<&Topic>,
+    asked: &DeleteRecordsPartition,
+) -> Result<i64, ResponseError> {
+    let partition = topic.and_then(|topic| topic.partition(asked.partition_index));
+    let partition = partition.ok_or(ResponseError::UnknownTopicOrPartition)?;
+    let config = partition.config();
+    if config.compact && !config.delete {
+        return Err(ResponseError::PolicyViolation);
+    }
+    let offset = match asked.offset {
+        EVERYTHING => match partition.offsets().await {
+            Ok(offsets) => offsets.high_watermark,
+            Err(error) => return Err(storage_error(&error)),
+        },
+        ..0 => return Err(ResponseError::OffsetOutOfRange),
+        offset => offset,
+    };
+    let start = partition.delete_before(offset).await;
+    start.map_err(|error| match error {
+        ReadError::OutOfRange(_) => ResponseError::OffsetOutOfRange,
+        ReadError::Storage(error) => storage_error(&error),
+    })
+}
