@@ -15,7 +15,7 @@ use crate::fs::Fs;
 use crate::log::names::{FILTER_EXTENSION, SegmentId};
 use crate::log::{Envelope, Extent, SMALL_SEGMENT_BYTES, Stored};
 
-const FILTER_FILE: Envelope = Envelope {
+pub const FILTER_FILE: Envelope = Envelope {
     magic: *b"LWKF",
     version: 1,
 };

@@ -16,6 +16,7 @@ mod search;
 mod sieve;
 mod survey;
 
+pub use filter::FILTER_FILE;
 pub use keymap::KeyHasher;
 pub use search::{
     FilterCache, KeySearch, KeyVersion, Search, Searched, Standing, find_key, sample_tombstones,

@@ -9,6 +9,7 @@
 //! Locks are taken in the order `committing`, `syncing`, `state`.
 
 mod append;
+mod audit;
 mod commit;
 mod copy;
 mod disk;
@@ -22,7 +23,9 @@ pub mod names;
 mod producers;
 mod read;
 mod recover;
+mod repair;
 mod retention;
+mod salvage;
 mod scan;
 mod segment;
 mod summary;
@@ -35,6 +38,7 @@ use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 
 pub use append::{AppendRules, Written};
+pub use audit::{Audit, Loss, Problem, segment_ids};
 pub use disk::Disk;
 pub use envelope::Envelope;
 pub use error::{AppendError, AtPath, Offsets, ReadError, StorageError, Wait};
@@ -45,7 +49,7 @@ pub use manifest::Manifest;
 pub use producers::{ProducerInfo, Producers};
 pub use read::{Fetched, FetchedRecords, FileRange, ReadRequest, View};
 pub use scan::{Scanner, VisitError};
-pub use segment::{SMALL_SEGMENT_BYTES, Segment};
+pub use segment::{INDEX_FILE, SMALL_SEGMENT_BYTES, Segment};
 pub use summary::{Arrivals, Summary};
 pub use writer::SegmentWriter;
 

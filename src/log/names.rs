@@ -1,6 +1,11 @@
 //! Every file name in a partition's directory.
 
+use std::path::{Path, PathBuf};
+
 use serde::{Deserialize, Serialize};
+
+use super::error::{AtPath, StorageError};
+use crate::fs::Fs;
 
 pub const MANIFEST: &str = "manifest";
 pub const SEGMENT_EXTENSION: &str = "log";
@@ -31,6 +36,11 @@ impl SegmentId {
         format!("{:020}.{}.{extension}", self.base_offset, self.generation)
     }
 
+    /// The segment whose batches a file holds.
+    pub fn of_segment_file(name: &str) -> Option<Self> {
+        Self::parse(name).and_then(|(id, extension)| (extension == SEGMENT_EXTENSION).then_some(id))
+    }
+
     /// The segment that a file belongs to, and the file's extension.
     pub fn parse(name: &str) -> Option<(Self, &str)> {
         let (base_offset, rest) = name.split_once('.')?;
@@ -42,4 +52,21 @@ impl SegmentId {
         (SEGMENT_EXTENSIONS.contains(&extension) && id.file_name(extension) == name)
             .then_some((id, extension))
     }
+}
+
+/// The files that a repair set aside in a log's directory, if there is one.
+pub fn damaged_files(fs: &dyn Fs, dir: &Path) -> Result<Vec<PathBuf>, StorageError> {
+    let names = match fs.list(dir).at(dir) {
+        Err(error) if error.is_not_found() => Vec::new(),
+        names => names?,
+    };
+    let is_set_aside = |path: &PathBuf| {
+        path.extension()
+            .is_some_and(|extension| extension == DAMAGED_EXTENSION)
+    };
+    Ok(names
+        .iter()
+        .map(|name| dir.join(name))
+        .filter(is_set_aside)
+        .collect())
 }

@@ -45,7 +45,10 @@ impl Log {
         let mut recovery = Recovery {
             disk: &disk,
             dir: &dir,
-            on_disk: names.iter().filter_map(|name| segment_file(name)).collect(),
+            on_disk: names
+                .iter()
+                .filter_map(|name| SegmentId::of_segment_file(name))
+                .collect(),
             ledger,
             producers,
             tail_ms,
@@ -64,11 +67,6 @@ impl Log {
         log.state.lock().backlog.uncommitted_since_ms = grew.then_some(now_ms);
         Ok(log)
     }
-}
-
-fn segment_file(name: &str) -> Option<SegmentId> {
-    SegmentId::parse(name)
-        .and_then(|(id, extension)| (extension == SEGMENT_EXTENSION).then_some(id))
 }
 
 struct Recovery<'a> {

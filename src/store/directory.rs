@@ -17,7 +17,7 @@ const IDENTITY_FILE: Envelope = Envelope {
     magic: *b"LWDD",
     version: 1,
 };
-const IDENTITY_NAME: &str = "lastword.meta";
+pub const IDENTITY_NAME: &str = "lastword.meta";
 const LOCK_NAME: &str = "lastword.lock";
 const INTERNAL_SUFFIX: &str = ".internal";
 /// Leaves room for the index and the id within a file name's 255 bytes.
@@ -75,6 +75,13 @@ pub fn unusable(path: &Path, reason: impl Into<String>) -> StorageError {
         path: path.to_owned(),
         reason: reason.into(),
     }
+}
+
+pub fn missing_catalog(path: &Path) -> StorageError {
+    StorageError::damaged_file(
+        path,
+        "there are partitions, but the list of topics is missing",
+    )
 }
 
 pub fn lock(fs: &dyn Fs, dir: &Path) -> Result<Lock, StorageError> {

@@ -7,6 +7,7 @@ mod cleaning;
 mod committer;
 mod directory;
 mod internal;
+pub mod offline;
 mod pace;
 mod partition;
 pub mod record;
@@ -46,7 +47,7 @@ use crate::cleaner::KeyHasher;
 use crate::clock::Clock;
 use crate::config::{StorageConfig, TopicConfig};
 use crate::fs::{self, Fs, Space};
-use crate::log::{AtPath, Disk};
+use crate::log::{AtPath, Disk, names};
 
 /// The internal log that says which topics exist.
 pub const CATALOG_LOG: &str = "catalog";
@@ -199,10 +200,7 @@ impl Store {
                 .iter()
                 .any(|name| directory::is_partition_dir(name))
         {
-            return Err(StorageError::damaged_file(
-                &partition.dir,
-                "there are partitions, but the list of topics is missing",
-            ));
+            return Err(directory::missing_catalog(&partition.dir));
         }
         Ok(InternalLog(partition))
     }
@@ -277,17 +275,31 @@ impl Store {
 
     /// Removes the directories of topics whose deletion a crash interrupted.
     async fn remove_unclaimed(&self) {
-        let unclaimed = std::mem::take(&mut self.table.lock().unclaimed);
-        let partitions = unclaimed
-            .iter()
-            .filter(|name| directory::is_partition_dir(name));
-        let dirs = partitions.map(|name| (self.fs().clone(), self.data_dir().join(name)));
-        in_parallel(dirs.collect(), |(fs, dir)| {
-            tracing::info!(
-                "removing {}, which belongs to a deleted topic",
-                dir.display()
-            );
-            remove_log_dir(&*fs, &dir);
+        let mut unclaimed = std::mem::take(&mut self.table.lock().unclaimed);
+        unclaimed.retain(|name| directory::is_partition_dir(name));
+        let catalog = self
+            .data_dir()
+            .join(directory::internal_dir_name(CATALOG_LOG));
+        let dirs = unclaimed.iter().map(|name| {
+            (
+                self.fs().clone(),
+                self.data_dir().join(name),
+                catalog.clone(),
+            )
+        });
+        in_parallel(dirs.collect(), |(fs, dir, catalog)| {
+            if names::damaged_files(&*fs, &catalog).is_ok_and(|files| files.is_empty()) {
+                tracing::info!(
+                    "removing {}, which belongs to a deleted topic",
+                    dir.display()
+                );
+                remove_log_dir(&*fs, &dir);
+            } else {
+                tracing::warn!(
+                    "{} belongs to no topic, and stays because a repair may have lost that topic",
+                    dir.display()
+                );
+            }
         })
         .await;
     }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::partition::Partition;
 use crate::cleaner::deadlines::{self, Circumstances, Delay};
 use crate::config::TopicConfig;
-use crate::log::names::DAMAGED_EXTENSION;
-use crate::log::{AtPath, LastPass, Ledger, Log, MissedDelete, Offsets, StorageError, Stored};
+use crate::log::names;
+use crate::log::{LastPass, Ledger, Log, MissedDelete, Offsets, StorageError, Stored};
 
 #[derive(Clone, Debug, Default)]
 pub struct PartitionStatus {
@@ -209,23 +209,7 @@ impl Partition {
     /// The files that a repair set aside. They may hold any key's values, and no pass touches them.
     pub async fn damaged_files(self: &Arc<Self>) -> Result<Vec<PathBuf>, StorageError> {
         self.off_worker(|partition| {
-            let names = match partition
-                .shared
-                .disk
-                .fs
-                .list(&partition.dir)
-                .at(&partition.dir)
-            {
-                Err(error) if error.is_not_found() => Vec::new(),
-                names => names?,
-            };
-            let paths = names.iter().map(|name| partition.dir.join(name));
-            Ok(paths
-                .filter(|path| {
-                    path.extension()
-                        .is_some_and(|extension| extension == DAMAGED_EXTENSION)
-                })
-                .collect())
+            names::damaged_files(&*partition.shared.disk.fs, &partition.dir)
         })
         .await
     }

@@ -1,0 +1,278 @@
+//! Checking a log that no broker has open. It changes nothing.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::error::{AtPath, StorageError};
+use super::index::Extent;
+use super::manifest::Manifest;
+use super::names::{MANIFEST, SEGMENT_EXTENSION, SegmentId};
+use super::salvage::{Gap, Salvage};
+use super::scan::Scanner;
+use crate::fs::{File, Fs};
+
+/// One fault in one file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Problem {
+    pub file: PathBuf,
+    pub position: u64,
+    /// The first record offset that it affects.
+    pub offset: Option<i64>,
+    pub what: String,
+    pub loss: Loss,
+}
+
+/// What a repair gives up.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Loss {
+    /// The file is rebuilt from others.
+    Nothing,
+    /// Whatever records had these offsets. A tombstone among them no longer deletes its key.
+    Records(Range<i64>),
+    /// Every record stays, but a batch's offsets may not be the ones that it was given.
+    Offsets,
+    /// Every record stays. Lost are producers' sequences, missed deletes and the start offset, and
+    /// offsets past the last stored record are used again.
+    Bookkeeping,
+    /// The directory gets a new cluster id.
+    ClusterId,
+    /// No repair helps: restore a backup.
+    Unrepairable,
+}
+
+/// A log as its files are.
+pub struct Audit {
+    pub problems: Vec<Problem>,
+    /// Bytes past the recovery point that the next start will cut. That is no damage.
+    pub torn_bytes: u64,
+    pub(super) manifest: Option<Manifest>,
+    pub(super) segments: Vec<Audited>,
+}
+
+pub(super) struct Audited {
+    pub id: SegmentId,
+    /// The bytes that count. A torn tail does not.
+    pub size: u64,
+    pub offsets: Range<i64>,
+    pub gaps: Vec<Gap>,
+    /// One past its last sound batch.
+    pub next_offset: i64,
+}
+
+impl Problem {
+    /// The problem that a `Damaged` error describes. Any other error stays an error.
+    pub fn from_damage(error: StorageError, loss: Loss) -> Result<Self, StorageError> {
+        match error {
+            StorageError::Damaged {
+                path,
+                position,
+                offset,
+                reason,
+            } => Ok(Self {
+                file: path,
+                position,
+                offset,
+                what: reason,
+                loss,
+            }),
+            other => Err(other),
+        }
+    }
+}
+
+impl Audit {
+    pub fn of(fs: &dyn Fs, dir: &Path) -> Result<Self, StorageError> {
+        let on_disk = segment_ids(fs, dir)?;
+        let mut audit = Self {
+            problems: Vec::new(),
+            torn_bytes: 0,
+            manifest: None,
+            segments: Vec::new(),
+        };
+        match Manifest::read(fs, dir) {
+            Ok(manifest) => audit.check_named(fs, dir, manifest, &on_disk)?,
+            Err(error) if error.is_not_found() && on_disk.is_empty() => {}
+            Err(mut error) => {
+                if error.is_not_found() {
+                    error = StorageError::damaged_file(&dir.join(MANIFEST), "the file is missing");
+                }
+                audit
+                    .problems
+                    .push(Problem::from_damage(error, Loss::Bookkeeping)?);
+                for id in on_disk {
+                    let reached = audit
+                        .segments
+                        .iter()
+                        .map(|audited| audited.next_offset)
+                        .max();
+                    audit.check(fs, dir, id, reached.unwrap_or(0).max(id.base_offset), None)?;
+                }
+            }
+        }
+        Ok(audit)
+    }
+
+    /// The log's segment files, in order.
+    pub fn segment_files(&self, dir: &Path) -> Vec<PathBuf> {
+        self.segments
+            .iter()
+            .map(|audited| dir.join(audited.id.file_name(SEGMENT_EXTENSION)))
+            .collect()
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.segments.iter().map(|audited| audited.size).sum()
+    }
+
+    /// Checks what the manifest names, then the tail that recovery would adopt.
+    fn check_named(
+        &mut self,
+        fs: &dyn Fs,
+        dir: &Path,
+        manifest: Manifest,
+        on_disk: &[SegmentId],
+    ) -> Result<(), StorageError> {
+        for (id, summary) in &manifest.segments {
+            self.check(fs, dir, *id, id.base_offset, Some(summary.extent))?;
+        }
+        let mut end = manifest.progress.end_offset;
+        let active = manifest
+            .segments
+            .last()
+            .filter(|_| manifest.progress.has_active);
+        if let Some((id, summary)) = active.filter(|(id, _)| on_disk.contains(id)) {
+            end = self.check_tail(fs, dir, *id, summary.extent)?;
+        }
+        while let id = SegmentId::appended(end)
+            && self.torn_bytes == 0
+            && on_disk.contains(&id)
+            && self.segments.last().is_none_or(|last| last.id != id)
+        {
+            self.segments.push(Audited {
+                id,
+                size: 0,
+                offsets: end..end,
+                gaps: Vec::new(),
+                next_offset: end,
+            });
+            end = self.check_tail(fs, dir, id, Extent::starting_at(end))?;
+        }
+        self.manifest = Some(manifest);
+        Ok(())
+    }
+
+    /// Extends the last segment over the whole batches past `known`, and gives the log's end.
+    fn check_tail(
+        &mut self,
+        fs: &dyn Fs,
+        dir: &Path,
+        id: SegmentId,
+        known: Extent,
+    ) -> Result<i64, StorageError> {
+        let path = dir.join(id.file_name(SEGMENT_EXTENSION));
+        let file = fs.open(&path).at(&path)?;
+        let size = file.size().at(&path)?;
+        let mut reached = known;
+        let scanned = Scanner::until(file, &path, known, size).find(|batch| {
+            let follows = batch.header().base_offset == reached.next_offset;
+            if follows {
+                reached.push(batch.header());
+            }
+            Ok((!follows).then_some(()))
+        });
+        match scanned {
+            Ok(_) | Err(StorageError::Damaged { .. }) => {}
+            Err(error) => return Err(error),
+        }
+        self.torn_bytes = size.saturating_sub(reached.bytes);
+        if let Some(last) = self.segments.last_mut() {
+            (last.size, last.offsets.end, last.next_offset) =
+                (reached.bytes, reached.next_offset, reached.next_offset);
+        }
+        Ok(reached.next_offset)
+    }
+
+    fn check(
+        &mut self,
+        fs: &dyn Fs,
+        dir: &Path,
+        id: SegmentId,
+        first_offset: i64,
+        expected: Option<Extent>,
+    ) -> Result<(), StorageError> {
+        let path = dir.join(id.file_name(SEGMENT_EXTENSION));
+        let mut audited = Audited {
+            id,
+            size: expected.map_or(0, |expected| expected.bytes),
+            offsets: first_offset..expected.map_or(i64::MAX, |expected| expected.next_offset),
+            gaps: Vec::new(),
+            next_offset: first_offset,
+        };
+        let mut found = Extent::starting_at(first_offset);
+        audited.gaps = match fs.open(&path).at(&path) {
+            Err(error) if error.is_not_found() => vec![Gap {
+                bytes: 0..audited.size,
+                offsets: audited.offsets.clone(),
+                reason: "the file is missing".to_owned(),
+            }],
+            file => {
+                let file = file?;
+                if expected.is_none() {
+                    audited.size = file.size().at(&path)?;
+                }
+                let mut scratch = Vec::new();
+                audited.salvage(file, &path).run(|batch| {
+                    batch
+                        .records(&mut scratch)?
+                        .try_for_each(|record| record.map(drop))?;
+                    found.push(batch.header());
+                    Ok(())
+                })?
+            }
+        };
+        audited.next_offset = found.next_offset;
+        self.problems.extend(audited.gaps.iter().map(|gap| Problem {
+            file: path.clone(),
+            position: gap.bytes.start,
+            offset: Some(gap.offsets.start),
+            what: gap.reason.clone(),
+            loss: Loss::Records(gap.offsets.clone()),
+        }));
+        if audited.gaps.is_empty() && expected.is_some_and(|expected| expected != found) {
+            self.problems.push(Problem {
+                file: path,
+                position: 0,
+                offset: Some(first_offset),
+                what: "its batches are not the ones that the manifest lists".to_owned(),
+                loss: Loss::Offsets,
+            });
+        }
+        self.segments.push(audited);
+        Ok(())
+    }
+}
+
+impl Audited {
+    pub fn salvage<'a>(&self, file: Arc<dyn File>, path: &'a Path) -> Salvage<'a> {
+        Salvage {
+            file,
+            path,
+            size: self.size,
+            offsets: self.offsets.clone(),
+            is_dense: self.id.generation == 0,
+        }
+    }
+}
+
+/// The segment files in a directory, in order, whether or not the manifest names them.
+pub fn segment_ids(fs: &dyn Fs, dir: &Path) -> Result<Vec<SegmentId>, StorageError> {
+    let mut ids: Vec<_> = fs
+        .list(dir)
+        .at(dir)?
+        .iter()
+        .filter_map(|name| SegmentId::of_segment_file(name))
+        .collect();
+    ids.sort_unstable();
+    Ok(ids)
+}
