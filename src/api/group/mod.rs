@@ -1,5 +1,122 @@
 //! Consumer groups and their offsets.
 
-use super::Api;
+mod consumer_group_describe;
+mod consumer_group_heartbeat;
+mod delete_groups;
+mod describe_groups;
+mod find_coordinator;
+mod heartbeat;
+mod join_group;
+mod leave_group;
+mod list_groups;
+mod offset_commit;
+mod offset_delete;
+mod offset_fetch;
+mod sync_group;
 
-pub(super) const APIS: &[Api] = &[];
+use std::collections::HashSet;
+
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::{
+    ConsumerGroupDescribeRequest, ConsumerGroupHeartbeatRequest, DeleteGroupsRequest,
+    DescribeGroupsRequest, FindCoordinatorRequest, GroupId, HeartbeatRequest, JoinGroupRequest,
+    LeaveGroupRequest, ListGroupsRequest, OffsetCommitRequest, OffsetDeleteRequest,
+    OffsetFetchRequest, SyncGroupRequest,
+};
+use kafka_protocol::protocol::StrBytes;
+
+use super::{Api, Context, api};
+use crate::group::{Client, Committer, GroupError};
+
+pub(super) const APIS: &[Api] = &[
+    api!(HeartbeatRequest, heartbeat::handle),
+    api!(OffsetCommitRequest, offset_commit::handle),
+    api!(
+        ConsumerGroupHeartbeatRequest,
+        consumer_group_heartbeat::handle
+    ),
+    api!(OffsetFetchRequest, offset_fetch::handle),
+    api!(FindCoordinatorRequest, find_coordinator::handle),
+    api!(JoinGroupRequest, join_group::handle).cancellable(),
+    api!(SyncGroupRequest, sync_group::handle).cancellable(),
+    api!(LeaveGroupRequest, leave_group::handle),
+    api!(DescribeGroupsRequest, describe_groups::handle),
+    api!(
+        ConsumerGroupDescribeRequest,
+        consumer_group_describe::handle
+    ),
+    api!(ListGroupsRequest, list_groups::handle),
+    api!(DeleteGroupsRequest, delete_groups::handle),
+    api!(OffsetDeleteRequest, offset_delete::handle),
+];
+
+/// There are no ACLs, so this lists every operation that Kafka defines for a group, as bits:
+/// read 3, delete 6, describe 8, describe configs 10, alter configs 11.
+const GROUP_OPERATIONS: i32 = 0b1101_0100_1000;
+
+pub(super) fn error_code(error: &GroupError) -> i16 {
+    let error = match error {
+        GroupError::InvalidGroupId => ResponseError::InvalidGroupId,
+        GroupError::InvalidRequest => ResponseError::InvalidRequest,
+        GroupError::InvalidRegex => ResponseError::InvalidRegularExpression,
+        GroupError::InvalidSessionTimeout => ResponseError::InvalidSessionTimeout,
+        GroupError::InconsistentProtocol => ResponseError::InconsistentGroupProtocol,
+        GroupError::UnsupportedAssignor => ResponseError::UnsupportedAssignor,
+        GroupError::UnsupportedVersion => ResponseError::UnsupportedVersion,
+        GroupError::MemberIdRequired(_) => ResponseError::MemberIdRequired,
+        GroupError::UnknownMember => ResponseError::UnknownMemberId,
+        GroupError::IllegalGeneration => ResponseError::IllegalGeneration,
+        GroupError::StaleMemberEpoch => ResponseError::StaleMemberEpoch,
+        GroupError::FencedMemberEpoch => ResponseError::FencedMemberEpoch,
+        GroupError::FencedInstance => ResponseError::FencedInstanceId,
+        GroupError::UnreleasedInstance => ResponseError::UnreleasedInstanceId,
+        GroupError::RebalanceInProgress => ResponseError::RebalanceInProgress,
+        GroupError::LimitReached(_) => ResponseError::GroupMaxSizeReached,
+        GroupError::GroupNotFound => ResponseError::GroupIdNotFound,
+        GroupError::NonEmptyGroup => ResponseError::NonEmptyGroup,
+        GroupError::SubscribedToTopic => ResponseError::GroupSubscribedToTopic,
+        GroupError::UnknownPartition => ResponseError::UnknownTopicOrPartition,
+        GroupError::MetadataTooLarge => ResponseError::OffsetMetadataTooLarge,
+        GroupError::CommitTooLarge => ResponseError::InvalidCommitOffsetSize,
+        GroupError::UnstableOffset => ResponseError::UnstableOffsetCommit,
+        GroupError::Unavailable => ResponseError::CoordinatorNotAvailable,
+    };
+    error.code()
+}
+
+fn result_code<T>(result: &Result<T, GroupError>) -> i16 {
+    result.as_ref().err().map_or(0, error_code)
+}
+
+/// The operations that the client may perform on a group, or the protocol's "not asked for".
+fn operations(asked: bool) -> i32 {
+    if asked { GROUP_OPERATIONS } else { i32::MIN }
+}
+
+/// A copy that does not keep the request's frame alive.
+fn owned(text: &Option<StrBytes>) -> Option<String> {
+    text.as_ref().map(|text| text.to_string())
+}
+
+fn committer(member_id: &StrBytes, instance_id: &Option<StrBytes>, generation: i32) -> Committer {
+    Committer {
+        member_id: member_id.to_string(),
+        instance_id: owned(instance_id),
+        generation,
+    }
+}
+
+fn client(context: &Context) -> Client {
+    Client {
+        id: context.client_id.clone(),
+        // Java's way of printing an address, which the tools show as it comes.
+        host: format!("/{}", context.peer.ip().to_canonical()),
+    }
+}
+
+/// Drops repeats, so that a small request cannot draw a huge answer.
+fn distinct(mut groups: Vec<GroupId>) -> Vec<GroupId> {
+    let mut seen = HashSet::new();
+    groups.retain(|group| seen.insert(group.clone()));
+    groups
+}
