@@ -1,0 +1,81 @@
+//! TxnOffsetCommit, versions 0 to 4. The offsets stay pending until the transaction ends.
+//!
+//! 2 adds the leader epoch, 3 the member, so that a group can fence it, and 4
+//! TRANSACTION_ABORTABLE. 5 belongs to version 2 of the transaction protocol.
+
+use std::sync::Arc;
+
+use kafka_protocol::messages::txn_offset_commit_request::TxnOffsetCommitRequestTopic;
+use kafka_protocol::messages::txn_offset_commit_response::{
+    TxnOffsetCommitResponsePartition, TxnOffsetCommitResponseTopic,
+};
+use kafka_protocol::messages::{TxnOffsetCommitRequest, TxnOffsetCommitResponse};
+
+use super::codes::write_error;
+use super::producer;
+use crate::api::{Context, group};
+use crate::group::{CommitRequest, Committer, NewOffset};
+
+pub(super) async fn handle(
+    context: &Context,
+    request: TxnOffsetCommitRequest,
+) -> TxnOffsetCommitResponse {
+    let mut codes = commit(context, &request).await.into_iter();
+    let topics = request.topics.into_iter().map(|topic| {
+        let partitions = topic
+            .partitions
+            .iter()
+            .zip(&mut codes)
+            .map(|(partition, code)| {
+                TxnOffsetCommitResponsePartition::default()
+                    .with_partition_index(partition.partition_index)
+                    .with_error_code(code)
+            });
+        TxnOffsetCommitResponseTopic::default()
+            .with_partitions(partitions.collect())
+            .with_name(topic.name)
+    });
+    TxnOffsetCommitResponse::default().with_topics(topics.collect())
+}
+
+/// An error code for each partition of the request, in order.
+async fn commit(context: &Context, request: &TxnOffsetCommitRequest) -> Vec<i16> {
+    let producer = producer(request.producer_id, request.producer_epoch);
+    let commit = CommitRequest {
+        group_id: request.group_id.to_string(),
+        committer: Committer {
+            member_id: request.member_id.to_string(),
+            instance_id: request.group_instance_id.as_deref().map(str::to_owned),
+            generation: request.generation_id,
+        },
+        offsets: request.topics.iter().flat_map(offsets).collect(),
+        transaction: Some(producer.id),
+    };
+    let code = |result: &Result<(), _>| result.as_ref().err().map_or(0, group::error_code);
+    let count = commit.offsets.len();
+    let broker = &context.broker;
+    let write = || broker.groups.commit_offsets(commit);
+    match broker
+        .transactions
+        .with_offsets(&request.transactional_id, producer, write)
+        .await
+    {
+        Ok(written) => written.durable().await.iter().map(code).collect(),
+        Err(error) => vec![write_error(error, context.version >= 4).code(); count],
+    }
+}
+
+fn offsets(topic: &TxnOffsetCommitRequestTopic) -> impl Iterator<Item = NewOffset> {
+    let name: Arc<str> = topic.name.as_str().into();
+    topic.partitions.iter().map(move |partition| NewOffset {
+        topic: Arc::clone(&name),
+        partition: partition.partition_index,
+        offset: partition.committed_offset,
+        leader_epoch: partition.committed_leader_epoch,
+        metadata: partition
+            .committed_metadata
+            .as_deref()
+            .unwrap_or_default()
+            .to_owned(),
+    })
+}
