@@ -1,5 +1,38 @@
 //! A single-machine broker that speaks Kafka's protocol and gets compaction and deletes right.
+//!
+//! As a library it runs that broker inside your process, so that tests need no container:
+//!
+//! ```
+//! use std::time::Duration;
+//!
+//! let broker = lastword::Broker::builder()
+//!     .topic("users", &[("cleanup.policy", "compact")])
+//!     .start()?;
+//! let servers = broker.bootstrap_servers(); // for any Kafka client
+//!
+//! broker.compact("users")?; // older values go now
+//! broker.advance_clock(Duration::from_secs(2 * 24 * 3600))?; // and now the tombstones
+//! # Ok::<(), lastword::Error>(())
+//! ```
+//!
+//! Dropping the [`Broker`] stops it and removes its temporary directory.
 
+// A request comes in at `server`, is decoded and answered in `api`, and acts on the parts that
+// `broker` owns. Imports point down this list only, and modules on one line ignore each other:
+//
+//   cli              the commands
+//   embed            puts a broker together; the public API
+//   server, http     sockets, TLS and frames; the HTTP port
+//   api, inspect     a file per Kafka API; status, get, explain, erase and backup
+//   broker           owns what follows, and starts and stops it
+//   txn              transactions
+//   group, auth      consumer groups; SASL
+//   catalog          topics and their settings
+//   store            the data directory, group commit, and when to clean
+//   cleaner          one pass of compaction
+//   log              one partition
+//   batch, fs        record batches; the file system
+//   config, clock, metrics
 mod api;
 mod auth;
 mod batch;
@@ -12,6 +45,9 @@ mod clock;
 mod config;
 mod embed;
 mod fs;
+#[cfg(fuzzing)]
+#[doc(hidden)]
+pub mod fuzzing;
 mod group;
 mod http;
 mod inspect;
@@ -20,3 +56,5 @@ mod metrics;
 mod server;
 mod store;
 mod txn;
+
+pub use embed::{Broker, Builder, Error};

@@ -1,3 +1,5 @@
 //! The `lastword` binary.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    lastword::cli::main()
+}

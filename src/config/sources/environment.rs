@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Sources, image, secrets};
+use super::{Sources, secrets};
 use crate::config::assign::unquote;
 use crate::config::value::split_list;
 use crate::config::{ConfigError, Origin, settings};
@@ -48,11 +48,6 @@ impl Environment {
             .collect()
     }
 
-    /// Whether this is our container image, which has defaults of its own.
-    pub fn is_image(&self) -> bool {
-        self.get("LASTWORD_IMAGE").is_some()
-    }
-
     pub(super) fn get(&self, name: &str) -> Option<(&str, Origin)> {
         let value = self.0.get(name)?;
         Some((value, Origin::Variable(name.to_owned())))
@@ -92,11 +87,7 @@ impl Sources {
             }
         }
         self.listen_where_advertised();
-        self.add_created_topics(environment)?;
-        if environment.is_image() {
-            image::add_defaults(self);
-        }
-        Ok(())
+        self.add_created_topics(environment)
     }
 
     /// A variable that only advertises listeners also opens them, on every interface.

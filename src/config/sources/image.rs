@@ -1,23 +1,49 @@
 //! Defaults that differ inside our container image. Whatever the user sets wins over them.
 
 use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 
-use super::Sources;
+use super::{Environment, Sources};
 use crate::config::Origin;
 
-pub(super) fn add_defaults(sources: &mut Sources) {
-    if sources.last("listeners").is_none() {
-        // A published port does not reach the container's loopback, yet is the host's localhost.
-        sources.set("listeners", "PLAINTEXT://:9092", Origin::Image);
-        sources.set_if_unset("advertised.host.name", "localhost", Origin::Image);
+/// Where we, the apache image and the bitnami image look for a settings file.
+const FILES: [&str; 3] = [
+    "/etc/lastword/lastword.toml",
+    "/mnt/shared/config/server.properties",
+    "/bitnami/kafka/config/server.properties",
+];
+
+impl Environment {
+    /// Whether this is our container image.
+    pub fn is_image(&self) -> bool {
+        self.get("LASTWORD_IMAGE").is_some()
     }
-    // Data goes where the compose file has its volume, whichever image that was written for.
-    let directory = if is_on_a_volume("/bitnami/kafka") || is_on_a_volume("/bitnami") {
-        "/bitnami/kafka/data"
-    } else {
-        "/var/lib/kafka/data"
-    };
-    sources.set_if_unset("log.dir", directory, Origin::Image);
+
+    /// The settings file that was mounted into the image, if there is one.
+    pub fn mounted_file(&self) -> Option<&'static Path> {
+        FILES
+            .into_iter()
+            .map(Path::new)
+            .find(|path| self.is_image() && path.exists())
+    }
+}
+
+impl Sources {
+    /// Fills in what no source has set. Call it last.
+    pub fn add_image_defaults(&mut self) {
+        if self.last("listeners").is_none() {
+            // A published port does not reach the container's loopback, yet is the host's localhost.
+            self.set("listeners", "PLAINTEXT://:9092", Origin::Image);
+            self.set_if_unset("advertised.host.name", "localhost", Origin::Image);
+        }
+        // Data goes where the compose file has its volume, whichever image that was written for.
+        let directory = if is_on_a_volume("/bitnami/kafka") || is_on_a_volume("/bitnami") {
+            "/bitnami/kafka/data"
+        } else {
+            "/var/lib/kafka/data"
+        };
+        self.set_if_unset("log.dir", directory, Origin::Image);
+    }
 }
 
 fn is_on_a_volume(path: &str) -> bool {

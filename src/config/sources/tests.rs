@@ -242,7 +242,9 @@ fn a_variable_that_only_advertises_also_listens() {
 
 #[test]
 fn one_variable_does_not_discard_the_images_defaults() {
-    let config = from_variables(&[("LASTWORD_IMAGE", "1"), ("KAFKA_NODE_ID", "0")]);
+    let mut sources = sources_of(&[("KAFKA_NODE_ID", "0")]).unwrap();
+    sources.add_image_defaults();
+    let config = sources.into_config().unwrap();
     let listener = &config.network.listeners[0];
     assert!(listener.bind.is_wildcard());
     assert_eq!(listener.advertised_host.as_deref(), Some("localhost"));

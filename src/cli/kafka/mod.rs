@@ -1,0 +1,33 @@
+//! The few Kafka commands that health checks and init jobs call inside a container.
+//!
+//! The image links their names to our binary, which acts as the one that it was called by. They
+//! take the flags and print the lines of the originals.
+
+mod client;
+mod configs;
+mod probes;
+mod storage;
+mod topics;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Why a command failed, as one line.
+type Failure = String;
+
+/// Runs the command called `program`, if there is one.
+pub(super) fn run_as(program: &str) -> Option<ExitCode> {
+    let printed = match program.trim_end_matches(".sh") {
+        "kafka-topics" => topics::Arguments::parse().run(),
+        "kafka-configs" => configs::Arguments::parse().run(),
+        "kafka-storage" => storage::Command::parse().run(),
+        "kafka-cluster" => probes::Cluster::parse().run(),
+        "kafka-broker-api-versions" => probes::ApiVersions::parse().run(),
+        "kafka-metadata-quorum" => probes::Quorum::parse().run(),
+        "cub" => probes::Cub::parse().run(),
+        "nc" => probes::Netcat::parse().run(),
+        _ => return None,
+    };
+    Some(printed.map_or_else(super::fail, super::print))
+}

@@ -1,0 +1,86 @@
+//! `lastword serve`: run the broker until a signal stops it.
+
+use std::io;
+use std::os::unix::net::UnixDatagram;
+use std::process::ExitCode;
+
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tracing::{info, warn};
+
+use super::logging::{self, READY};
+use super::settings::Settings;
+use crate::clock::Clock;
+use crate::config::Environment;
+use crate::embed::{self, Error, Running};
+
+pub(super) fn run(settings: &Settings) -> ExitCode {
+    serve(settings).map_or_else(super::fail, |()| ExitCode::SUCCESS)
+}
+
+fn serve(settings: &Settings) -> Result<(), Error> {
+    let environment = Environment::of_process();
+    let config = settings.load(&environment)?;
+    logging::start(&config.node);
+    let runtime = embed::runtime(None)?;
+    let outcome = runtime.block_on(async {
+        // Before the start, so that a signal during it is answered with a clean stop after it.
+        let mut stop = StopSignals::new().map_err(|error| Error::new(format!("cannot handle signals: {error}")))?;
+        let running = Running::start(config, Clock::system()).await?;
+        announce(&running, environment.is_image());
+        if let Err(error) = tell_systemd() {
+            warn!("cannot tell systemd that the broker is ready: {error}");
+        }
+        tokio::select! {
+            error = running.failed() => return Err(error),
+            name = stop.next() => info!("stopping on {name}"),
+        }
+        tokio::select! {
+            () = running.shutdown() => info!("stopped"),
+            name = stop.next() => return Err(Error::new(format!("a second signal, {name}, cut the stop short"))),
+        }
+        Ok(())
+    });
+    // All that matters is on disk, or can no longer get there. A thread stuck in I/O must not keep us.
+    runtime.shutdown_background();
+    outcome
+}
+
+/// Prints the phrases that scripts written for Kafka wait for.
+fn announce(running: &Running, is_image: bool) {
+    let config = &running.broker().config;
+    if is_image {
+        let id = config.node.id;
+        info!(target: READY, "for Testcontainers: [KafkaServer id={id}] started, Transitioning from RECOVERY to RUNNING");
+    }
+    let (version, directory) = (env!("CARGO_PKG_VERSION"), config.storage.data_dir.display());
+    info!(target: READY, "lastword {version} is ready, with data in {directory} (Kafka Server started)");
+}
+
+/// Sends what a unit with `Type=notify` waits for.
+fn tell_systemd() -> io::Result<()> {
+    if let Some(path) = std::env::var_os("NOTIFY_SOCKET") {
+        UnixDatagram::unbound()?.send_to(b"READY=1", path)?;
+    }
+    Ok(())
+}
+
+struct StopSignals {
+    terminate: Signal,
+    interrupt: Signal,
+}
+
+impl StopSignals {
+    fn new() -> io::Result<Self> {
+        Ok(Self {
+            terminate: signal(SignalKind::terminate())?,
+            interrupt: signal(SignalKind::interrupt())?,
+        })
+    }
+
+    async fn next(&mut self) -> &'static str {
+        tokio::select! {
+            _ = self.terminate.recv() => "SIGTERM",
+            _ = self.interrupt.recv() => "SIGINT",
+        }
+    }
+}

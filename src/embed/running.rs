@@ -1,0 +1,98 @@
+//! The broker with its listeners and its HTTP port, started and stopped in the right order.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::runtime::Runtime;
+
+use super::Error;
+use crate::broker::Broker;
+use crate::catalog::check_topic_name;
+use crate::clock::Clock;
+use crate::config::{Config, Sources};
+use crate::fs::RealFs;
+use crate::server::{ListenerAddress, Server};
+
+/// Linux's usual ceiling for descriptors, then that of macOS.
+const DESCRIPTOR_CEILINGS: [u64; 2] = [1 << 20, 10_240];
+
+/// The configuration, with every check that can be made before a start.
+pub(crate) fn checked(sources: Sources) -> Result<Config, Error> {
+    let config = sources.into_config().map_err(Error::new)?;
+    for topic in &config.declared_topics {
+        check_topic_name(&topic.name)
+            .map_err(|error| Error::new(format!("{}: {error}", topic.origin)))?;
+    }
+    Ok(config)
+}
+
+/// The threads that a broker runs on: this many workers, or one for each core.
+pub(crate) fn runtime(workers: Option<usize>) -> Result<Runtime, Error> {
+    raise_descriptor_limit();
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    if let Some(workers) = workers {
+        builder.worker_threads(workers);
+    }
+    let runtime = builder.enable_all().thread_name("lastword").build();
+    runtime.map_err(|error| Error::new(format!("cannot start threads: {error}")))
+}
+
+/// The usual soft limit of 1,024 exists for `select`, which we do not use. The JVM lifts it too.
+fn raise_descriptor_limit() {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    for ceiling in DESCRIPTOR_CEILINGS {
+        let wanted = maximum.map_or(ceiling, |it| it.min(ceiling));
+        let raised = Rlimit {
+            current: Some(wanted),
+            maximum,
+        };
+        if current.is_none_or(|it| it >= wanted) || setrlimit(Resource::Nofile, raised).is_ok() {
+            return;
+        }
+    }
+}
+
+/// A broker that is serving.
+pub(crate) struct Running {
+    broker: Arc<Broker>,
+    server: Server,
+}
+
+impl Running {
+    pub async fn start(config: Config, clock: Clock) -> Result<Self, Error> {
+        for warning in &config.warnings {
+            tracing::warn!("{warning}");
+        }
+        // Ports first: one in use must fail the start before the data directory is touched, and a
+        // client that comes early then waits in the backlog instead of being refused.
+        let mut server = Server::bind(&config).await.map_err(Error::new)?;
+        let broker = Broker::start(config, Arc::new(RealFs), clock)
+            .await
+            .map_err(Error::new)?;
+        server.serve(Arc::clone(&broker));
+        Ok(Self { broker, server })
+    }
+
+    pub fn broker(&self) -> &Broker {
+        &self.broker
+    }
+
+    pub fn listeners(&self) -> Vec<ListenerAddress> {
+        self.server.addresses()
+    }
+
+    pub fn http_address(&self) -> Option<SocketAddr> {
+        None
+    }
+
+    /// Resolves if the disk can no longer be trusted. Nothing more should then be written.
+    pub async fn failed(&self) -> Error {
+        Error::new(self.broker.store.failed().await)
+    }
+
+    pub async fn shutdown(self) {
+        self.server.shutdown().await;
+        self.broker.shutdown().await;
+    }
+}
