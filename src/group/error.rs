@@ -3,7 +3,7 @@
 /// A reason that the protocol has a code for.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum GroupError {
-    #[error("the group id is empty")]
+    #[error("the group id is empty or too long")]
     InvalidGroupId,
     #[error("the request contradicts itself or lacks a field")]
     InvalidRequest,

@@ -139,7 +139,7 @@ pub struct ConsumerMember {
     pub revoking: Held,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Subscription {
     pub names: BTreeSet<String>,
     /// Empty for none.

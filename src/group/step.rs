@@ -13,6 +13,10 @@ use super::record::{Client, Item, Key, TopicPartition, Value};
 use super::view::AssignedTopic;
 use crate::config::GroupConfig;
 
+/// Old versions of the protocol cannot carry a longer string, so one longer name would make the
+/// list of groups unreadable to their clients.
+pub const NAME_BYTES_MAX: usize = i16::MAX as usize;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Now {
     /// For sessions and timeouts.
@@ -139,7 +143,7 @@ impl Client {
 
     /// Kafka's form of a classic member id, which tools show: a name, then a UUID.
     pub(super) fn new_member_id(&self, instance_id: Option<&str>) -> String {
-        // Old versions of the protocol cannot carry a string of more than 32,767 bytes.
+        // Cut, because the name alone may be as long as a string can be.
         let name: String = instance_id.unwrap_or(&self.id).chars().take(255).collect();
         format!("{name}-{}", Uuid::new_v4())
     }

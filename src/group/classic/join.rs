@@ -1,6 +1,5 @@
 //! Who may join a classic group, and whether their joining needs a rebalance.
 
-use std::mem;
 use std::sync::Arc;
 
 use super::{ClassicGroup, Member, Phase};
@@ -8,14 +7,15 @@ use crate::group::embedded;
 use crate::group::error::GroupError;
 use crate::group::record::{ClassicMember, Protocol};
 use crate::group::request::{Join, Joined};
-use crate::group::step::{Answer, Step, Usage, at_once, park};
+use crate::group::step::{Answer, NAME_BYTES_MAX, Step, Usage, at_once, park};
 
 /// Clients offer a handful. Choosing among them takes time in the square of their number.
 const PROTOCOLS_MAX: usize = 64;
 
 impl Join {
     pub(in crate::group) fn offers_protocols(&self) -> bool {
-        !self.protocol_type.is_empty() && (1..=PROTOCOLS_MAX).contains(&self.protocols.len())
+        (1..=NAME_BYTES_MAX).contains(&self.protocol_type.len())
+            && (1..=PROTOCOLS_MAX).contains(&self.protocols.len())
     }
 
     fn to_member(&self) -> ClassicMember {
@@ -102,7 +102,7 @@ impl ClassicGroup {
         }
         let mut member = Member::new(join.to_member());
         let answer = park(&mut member.joining);
-        self.members.insert(id, member);
+        self.insert(id, member);
         if let Phase::Gathering { deadline, latest } = &mut self.phase {
             *deadline = step
                 .now
@@ -142,16 +142,13 @@ impl ClassicGroup {
         join: Join,
         step: &mut Step,
     ) -> Result<Answer<Joined>, GroupError> {
-        let mut old = self
-            .members
-            .remove(old_id)
-            .ok_or(GroupError::UnknownMember)?;
-        old.dismiss(&GroupError::FencedInstance);
+        let old = self.remove(old_id, &GroupError::FencedInstance);
+        let old = old.ok_or(GroupError::UnknownMember)?;
         let mut member = Member::new(join.to_member());
-        member.stored.assignment = mem::take(&mut old.stored.assignment);
+        member.stored.assignment = Arc::clone(&old.assignment);
         member.keep_alive(step.now);
-        let same_topics = self.has_same_topics(&old.stored, &member.stored);
-        self.members.insert(id.clone(), member);
+        let same_topics = self.has_same_topics(&old, &member.stored);
+        self.insert(id.clone(), member);
         if self.leader == old_id {
             self.leader.clone_from(&id);
         }

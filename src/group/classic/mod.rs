@@ -15,7 +15,7 @@ mod rebalance;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::embedded;
@@ -52,6 +52,8 @@ pub struct ClassicGroup {
     leader: String,
     empty_since_ms: i64,
     members: BTreeMap<String, Member>,
+    /// The member id that each instance id has now.
+    instances: HashMap<String, String>,
     /// Ids that were handed out and not yet joined with, and when each lapses.
     invited: BTreeMap<String, i64>,
     /// The topics of this generation, if its members are consumers whose bytes we can read.
@@ -123,17 +125,17 @@ impl ClassicMember {
 impl ClassicGroup {
     /// Sessions do not run until [`Self::resume`].
     pub fn restore(state: ClassicState) -> Self {
-        let members = state.members.into_iter();
         let mut group = Self {
             generation: state.generation,
             protocol_type: state.protocol_type,
             protocol: state.protocol,
             leader: state.leader,
             empty_since_ms: state.empty_since_ms,
-            members: members.map(|(id, it)| (id, Member::new(it))).collect(),
+
             ..Self::default()
         };
-        if !group.members.is_empty() {
+        for (id, member) in state.members {
+            group.insert(id, Member::new(member));
             group.phase = Phase::Stable;
         }
         group.read_subscriptions();
@@ -227,7 +229,7 @@ impl ClassicGroup {
             _ => leaver.member_id.clone(),
         };
         self.member(&id, instance_id)?;
-        self.remove_where(|candidate, _| candidate == id);
+        self.remove(&id, &GroupError::UnknownMember);
         Ok(())
     }
 
@@ -235,7 +237,7 @@ impl ClassicGroup {
     pub fn expire(&mut self, step: &mut Step) {
         let now = step.now.liveness_ms;
         self.invited.retain(|_, deadline| *deadline > now);
-        if self.remove_where(|_, member| member.deadline().is_some_and(|at| at <= now)) {
+        if self.remove_where(|member| member.deadline().is_some_and(|at| at <= now)) {
             self.rebalance("a member timed out", step);
         }
         if self.join_deadline().is_some_and(|at| at <= now) {
@@ -262,13 +264,31 @@ impl ClassicGroup {
         self.join_deadline().is_some()
     }
 
-    /// Returns whether anyone was removed.
-    fn remove_where(&mut self, goes: impl Fn(&str, &Member) -> bool) -> bool {
-        let before = self.members.len();
-        for (_, mut member) in self.members.extract_if(.., |id, member| goes(id, member)) {
-            member.dismiss(&GroupError::UnknownMember);
+    fn insert(&mut self, id: String, member: Member) {
+        if let Some(instance_id) = &member.stored.instance_id {
+            self.instances.insert(instance_id.clone(), id.clone());
         }
-        self.members.len() < before
+        self.members.insert(id, member);
+    }
+
+    /// If the member is parked, it is answered with `error`.
+    fn remove(&mut self, id: &str, error: &GroupError) -> Option<ClassicMember> {
+        let mut member = self.members.remove(id)?;
+        if let Some(instance_id) = &member.stored.instance_id {
+            self.instances.remove(instance_id);
+        }
+        member.dismiss(error);
+        Some(member.stored)
+    }
+
+    /// Returns whether anyone was removed.
+    fn remove_where(&mut self, goes: impl Fn(&Member) -> bool) -> bool {
+        let going = self.members.iter().filter(|(_, member)| goes(member));
+        let going: Vec<_> = going.map(|(id, _)| id.clone()).collect();
+        for id in &going {
+            self.remove(id, &GroupError::UnknownMember);
+        }
+        !going.is_empty()
     }
 
     /// Sends every parked member back to join again.
@@ -279,26 +299,15 @@ impl ClassicGroup {
     }
 
     fn static_member(&self, instance_id: &str) -> Option<&str> {
-        let mut members = self.members.iter();
-        let (id, _) =
-            members.find(|(_, it)| it.stored.instance_id.as_deref() == Some(instance_id))?;
-        Some(id)
+        self.instances.get(instance_id).map(String::as_str)
     }
 
     fn member(&mut self, id: &str, instance_id: Option<&str>) -> Result<&mut Member, GroupError> {
-        let own_instance = self
-            .members
-            .get(id)
-            .and_then(|it| it.stored.instance_id.as_deref());
-        if let Some(claimed) = instance_id
-            && own_instance != Some(claimed)
-        {
-            return Err(match self.static_member(claimed) {
-                Some(_) => GroupError::FencedInstance,
-                None => GroupError::UnknownMember,
-            });
+        match instance_id.map(|claimed| self.static_member(claimed)) {
+            Some(None) => Err(GroupError::UnknownMember),
+            Some(Some(owner)) if owner != id => Err(GroupError::FencedInstance),
+            _ => self.members.get_mut(id).ok_or(GroupError::UnknownMember),
         }
-        self.members.get_mut(id).ok_or(GroupError::UnknownMember)
     }
 
     fn current_member(&mut self, from: &Committer) -> Result<&mut Member, GroupError> {

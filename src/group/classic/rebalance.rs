@@ -51,7 +51,7 @@ impl ClassicGroup {
     /// Starts the next generation with those who have joined. A static member that has not
     /// keeps its place until its session ends.
     pub(super) fn finish_joining(&mut self, step: &mut Step) {
-        self.remove_where(|_, it| it.joining.is_none() && it.stored.instance_id.is_none());
+        self.remove_where(|it| it.joining.is_none() && it.stored.instance_id.is_none());
         if self.members.is_empty() {
             return self.become_empty(step);
         }

@@ -17,7 +17,7 @@ type Share = BTreeSet<TopicPartition>;
 
 pub struct Subscriber<'a> {
     pub instance_id: Option<&'a str>,
-    pub topics: BTreeSet<Uuid>,
+    pub topics: &'a BTreeSet<Uuid>,
     pub previous: &'a Share,
 }
 
@@ -52,7 +52,7 @@ fn range(members: &[Subscriber], sizes: &BTreeMap<Uuid, i32>) -> Vec<Share> {
     order.sort_by_key(|&at| (members[at].instance_id.is_none(), members[at].instance_id));
     let mut subscribers: BTreeMap<Uuid, Vec<usize>> = BTreeMap::new();
     for member in order {
-        for topic in &members[member].topics {
+        for topic in members[member].topics {
             subscribers.entry(*topic).or_default().push(member);
         }
     }
@@ -153,7 +153,7 @@ impl<'a> Table<'a> {
             .iter()
             .take_while(|(load, _)| load + 1 < share.len());
         poorer.find_map(|&(_, receiver)| {
-            let topics = &self.members[receiver].topics;
+            let topics = self.members[receiver].topics;
             let partition = share.iter().rfind(|it| topics.contains(&it.topic_id))?;
             Some((receiver, *partition))
         })

@@ -34,7 +34,10 @@ const AWAY_EPOCH: i32 = -2;
 pub struct ConsumerGroup {
     state: ConsumerState,
     members: BTreeMap<String, Member>,
-    /// How many members hold each partition. It exceeds one only in the middle of a replay.
+    /// The member id that each instance id has now.
+    instances: HashMap<String, String>,
+    /// How many members hold each partition. It exceeds one only in the middle of a replay, or
+    /// when a classic member came with a stale claim.
     holders: HashMap<TopicPartition, u32>,
     /// The subscribed topics, with the version of the catalog that they were looked up in.
     resolved: Option<(u64, BTreeSet<Arc<str>>)>,
@@ -106,6 +109,7 @@ impl Default for ConsumerGroup {
                 empty_since_ms: 0,
             },
             members: BTreeMap::new(),
+            instances: HashMap::new(),
             holders: HashMap::new(),
             resolved: None,
             usage: Usage::default(),
@@ -122,24 +126,44 @@ impl ConsumerGroup {
     pub fn set_member(&mut self, id: &str, stored: Option<ConsumerMember>) {
         let old = self.members.remove(id);
         if let Some(old) = &old {
-            self.usage = self.usage.less(old.stored.usage(id));
-            for partition in old.stored.held() {
-                if let Some(count @ 2..) = self.holders.remove(partition) {
-                    self.holders.insert(*partition, count - 1);
-                }
-            }
+            self.unindex(id, &old.stored);
         }
         let Some(stored) = stored else { return };
-        self.usage = self.usage + stored.usage(id);
-        for partition in stored.held() {
-            *self.holders.entry(*partition).or_default() += 1;
-        }
+        self.index(id, &stored);
         let member = Member {
             stored,
             session_deadline: old.as_ref().map_or(i64::MAX, |it| it.session_deadline),
             rebalance_deadline: old.and_then(|it| it.rebalance_deadline),
         };
         self.members.insert(id.to_owned(), member);
+    }
+
+    fn index(&mut self, id: &str, member: &ConsumerMember) {
+        self.usage = self.usage + member.usage(id);
+        if let Some(instance_id) = &member.instance_id {
+            self.instances.insert(instance_id.clone(), id.to_owned());
+        }
+        for partition in member.held() {
+            *self.holders.entry(*partition).or_default() += 1;
+        }
+    }
+
+    fn unindex(&mut self, id: &str, member: &ConsumerMember) {
+        self.usage = self.usage.less(member.usage(id));
+        // A replay can meet a static member's successor before its own removal.
+        if let Some(instance_id) = &member.instance_id
+            && self
+                .instances
+                .get(instance_id)
+                .is_some_and(|owner| owner == id)
+        {
+            self.instances.remove(instance_id);
+        }
+        for partition in member.held() {
+            if let Some(count @ 2..) = self.holders.remove(partition) {
+                self.holders.insert(*partition, count - 1);
+            }
+        }
     }
 
     fn write_state(&mut self, state: ConsumerState, step: &mut Step) {
@@ -211,8 +235,7 @@ impl ConsumerGroup {
     }
 
     fn static_member(&self, instance_id: &str) -> Option<(&String, &Member)> {
-        let mut members = self.members.iter();
-        members.find(|(_, it)| it.stored.instance_id.as_deref() == Some(instance_id))
+        self.members.get_key_value(self.instances.get(instance_id)?)
     }
 
     fn member(&self, id: &str, instance_id: Option<&str>, group: &str) -> Result<&Member, Refusal> {
@@ -288,13 +311,17 @@ impl ConsumerGroup {
 
     /// Whether a member may be reading the topic. In doubt, it may.
     pub fn may_read(&self, topic: &str) -> bool {
-        match &self.resolved {
-            Some((_, topics)) => topics.contains(topic),
-            None => self.members.values().any(|member| {
-                let subscription = &member.stored.subscription;
-                !subscription.regex.is_empty() || subscription.names.contains(topic)
-            }),
-        }
+        let resolved = self
+            .resolved
+            .as_ref()
+            .map(|(_, topics)| topics.contains(topic));
+        let mut subscriptions = self
+            .members
+            .values()
+            .map(|member| &member.stored.subscription);
+        resolved == Some(true)
+            || subscriptions
+                .any(|it| it.names.contains(topic) || resolved.is_none() && !it.regex.is_empty())
     }
 
     pub fn empty_since_ms(&self) -> Option<i64> {

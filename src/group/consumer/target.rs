@@ -1,8 +1,9 @@
 //! Turns subscriptions into topics, and topics into each member's target.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::Hasher;
+use std::rc::Rc;
 
 use regex_lite::{Regex, RegexBuilder};
 use siphasher::sip::SipHasher13;
@@ -11,8 +12,8 @@ use uuid::Uuid;
 use super::assignor::Subscriber;
 use super::{ConsumerGroup, Member};
 use crate::config::GroupConfig;
-use crate::group::record::{Assignor, ConsumerMember, ConsumerState};
-use crate::group::step::{Step, TopicShape, Topics};
+use crate::group::record::{Assignor, ConsumerMember, ConsumerState, Subscription};
+use crate::group::step::{Step, TopicShape, Topics, Usage};
 
 /// Matching takes time in proportion to the compiled size. This is a few thousand states.
 const REGEX_BYTES_MAX: usize = 128 * 1024;
@@ -33,32 +34,34 @@ pub fn compile(pattern: &str) -> Result<Regex, regex_lite::Error> {
 #[derive(Default)]
 struct Resolution {
     topics: BTreeMap<Uuid, TopicShape>,
-    /// In the order of the members.
-    by_member: Vec<BTreeSet<Uuid>>,
+    /// In the order of the members. Most have the same subscription, and share its set.
+    by_member: Vec<Rc<BTreeSet<Uuid>>>,
 }
 
 impl Resolution {
     fn of<'a>(members: impl Iterator<Item = &'a Member>, catalog: &dyn Topics) -> Self {
         let mut resolution = Self::default();
-        let mut matches: HashMap<&str, Vec<TopicShape>> = HashMap::new();
-        for member in members {
-            let subscription = &member.stored.subscription;
-            let named = subscription
-                .names
-                .iter()
-                .filter_map(|name| catalog.by_name(name));
-            let pattern = subscription.regex.as_str();
-            let matched = matches
-                .entry(pattern)
-                .or_insert_with(|| matching(pattern, catalog));
-            let mut ids = BTreeSet::new();
-            for topic in named.chain(matched.iter().cloned()) {
-                ids.insert(topic.id);
-                resolution.topics.insert(topic.id, topic);
-            }
-            resolution.by_member.push(ids);
+        let mut known = BTreeMap::new();
+        for subscription in members.map(|member| &member.stored.subscription) {
+            let ids = known
+                .entry(subscription)
+                .or_insert_with(|| Rc::new(resolution.add(subscription, catalog)));
+            resolution.by_member.push(Rc::clone(ids));
         }
         resolution
+    }
+
+    fn add(&mut self, subscription: &Subscription, catalog: &dyn Topics) -> BTreeSet<Uuid> {
+        let named = subscription
+            .names
+            .iter()
+            .filter_map(|name| catalog.by_name(name));
+        let mut ids = BTreeSet::new();
+        for topic in named.chain(matching(&subscription.regex, catalog)) {
+            ids.insert(topic.id);
+            self.topics.insert(topic.id, topic);
+        }
+        ids
     }
 
     fn hash(&self) -> u64 {
@@ -112,15 +115,43 @@ impl ConsumerGroup {
         if epoch == self.state.assignment_epoch {
             return;
         }
-        self.assign(resolution, step);
         let state = ConsumerState {
             epoch,
-            assignment_epoch: epoch,
             topics_hash,
             ..self.state
         };
-        self.write_state(state, step);
-        tracing::info!(group = ?step.group, epoch, members = self.size(), "group is reassigned");
+        match step.room.admit(self.growth(&resolution)) {
+            Ok(()) => {
+                self.assign(resolution, step);
+                self.write_state(
+                    ConsumerState {
+                        assignment_epoch: epoch,
+                        ..state
+                    },
+                    step,
+                );
+                tracing::info!(group = ?step.group, epoch, members = self.size(), "group is reassigned");
+            }
+            Err(error) if state != self.state => {
+                self.write_state(state, step);
+                tracing::warn!(group = ?step.group, "group keeps its old assignment: {error}");
+            }
+            Err(_still_no_room) => {}
+        }
+    }
+
+    /// How much more the targets will take once they cover these topics.
+    fn growth(&self, resolution: &Resolution) -> Usage {
+        let wanted = resolution
+            .topics
+            .values()
+            .map(|topic| (0..topic.partitions).len());
+        let covered = self
+            .members
+            .values()
+            .map(|member| member.stored.target.len());
+        let added = wanted.sum::<usize>().saturating_sub(covered.sum());
+        Usage::bytes(added * ConsumerMember::PARTITION_BYTES)
     }
 
     fn assign(&mut self, resolution: Resolution, step: &mut Step) {
@@ -128,7 +159,7 @@ impl ConsumerGroup {
             .topics
             .values()
             .map(|topic| (topic.id, topic.partitions));
-        let subscribers: Vec<_> = (self.members.values().zip(resolution.by_member))
+        let subscribers: Vec<_> = (self.members.values().zip(&resolution.by_member))
             .map(|(member, topics)| Subscriber {
                 instance_id: member.stored.instance_id.as_deref(),
                 topics,

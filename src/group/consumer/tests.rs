@@ -281,7 +281,7 @@ fn assign(
     let members: Vec<_> = (wishes.iter().enumerate())
         .map(|(at, topics)| Subscriber {
             instance_id: None,
-            topics: topics.clone(),
+            topics,
             previous: previous.get(at).unwrap_or(&nothing),
         })
         .collect();

@@ -145,13 +145,17 @@ impl Coordinator {
         }
     }
 
-    /// Consumers commit every few seconds whether or not they have read anything. While the
-    /// group reads the topic its offset cannot expire, so a later time on it is not worth a write.
+    /// Consumers commit every few seconds whether or not they have read anything. While the group
+    /// reads the topic its offset cannot expire, so its time need only be roughly right, for the
+    /// day that the group stops.
     fn is_redundant(&self, group: &Group, partition: TopicPartition, new: &Committed) -> bool {
+        let slack_ms = self.retention_ms() / 100;
+        let is_recent =
+            |old: &Committed| new.committed_ms.saturating_sub(old.committed_ms) <= slack_ms;
         group
             .offsets
             .get(None, &partition)
-            .is_some_and(|old| old.repeats(new))
+            .is_some_and(|old| old.repeats(new) && is_recent(old))
             && !group.offsets.is_pending(partition)
             && self.may_read(group, partition)
     }

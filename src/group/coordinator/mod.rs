@@ -25,7 +25,7 @@ use uuid::Uuid;
 use super::classic::ClassicGroup;
 use super::error::GroupError;
 use super::record::{Committed, Item, Key, Record, TopicPartition, Value};
-use super::step::{Now, Step, Topics, Usage};
+use super::step::{NAME_BYTES_MAX, Now, Step, Topics, Usage};
 use crate::config::GroupConfig;
 use group::{Group, Membership};
 
@@ -177,6 +177,9 @@ impl Coordinator {
     fn admit_group(&self, name: &str) -> Result<(), GroupError> {
         if self.groups.contains_key(name) {
             return Ok(());
+        }
+        if name.len() > NAME_BYTES_MAX {
+            return Err(GroupError::InvalidGroupId);
         }
         if self.groups.len() >= self.config.groups_max {
             return Err(GroupError::LimitReached("max.groups"));

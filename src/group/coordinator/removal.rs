@@ -107,6 +107,10 @@ impl Coordinator {
         tombstones(name, items)
     }
 
+    pub(super) fn retention_ms(&self) -> i64 {
+        self.config.offsets_retention_minutes.saturating_mul(60_000)
+    }
+
     fn is_orphan(&self, partition: &TopicPartition) -> bool {
         self.topics.by_id(partition.topic_id).is_none()
     }
@@ -120,10 +124,10 @@ impl Coordinator {
         let since_ms = committed
             .committed_ms
             .max(group.membership.empty_since_ms().unwrap_or(0));
-        let retention_ms = self.config.offsets_retention_minutes.saturating_mul(60_000);
+
         committed
             .expires_ms
-            .unwrap_or(since_ms.saturating_add(retention_ms))
+            .unwrap_or(since_ms.saturating_add(self.retention_ms()))
             <= now.wall_ms
             && !group.offsets.is_pending(partition)
             && !self.may_read(group, partition)

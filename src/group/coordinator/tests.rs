@@ -48,7 +48,7 @@ fn a_commit_is_refused_for_each_of_its_own_faults() {
 }
 
 #[test]
-fn a_reader_that_commits_the_same_offset_again_causes_no_write() {
+fn a_reader_that_commits_the_same_offset_again_rarely_causes_a_write() {
     let mut rig = Rig::new();
     let reader = reader(&mut rig);
     rig.commit(&reader, "a", 5).unwrap();
@@ -57,6 +57,9 @@ fn a_reader_that_commits_the_same_offset_again_causes_no_write() {
     assert_eq!(rig.written(), written);
     rig.commit(&reader, "a", 6).unwrap();
     assert_eq!(rig.written(), written + 1);
+    rig.now.wall_ms += WEEK_MS / 100 + 1;
+    rig.commit(&reader, "a", 6).unwrap();
+    assert_eq!(rig.written(), written + 2);
 }
 
 #[test]
@@ -274,4 +277,31 @@ fn at_the_limit_of_memory_only_growth_is_refused() {
         ..enter_as("x", &[&long_name])
     };
     assert_eq!(rig.beat(wordy).unwrap_err(), full);
+}
+
+#[test]
+fn an_assignment_that_would_pass_the_limit_of_memory_waits_for_room() {
+    let mut rig = Rig::with(|config| config.state_bytes_max = 6000);
+    let reader = reader(&mut rig);
+    let beat = |rig: &mut Rig| {
+        let request = ConsumerHeartbeat {
+            epoch: reader.generation,
+            ..enter_as("x", &["a"])
+        };
+        rig.beat(request).unwrap().assignment.unwrap().len()
+    };
+    rig.topics.set("a", 1000);
+    assert_eq!(
+        (beat(&mut rig), rig.state().as_str()),
+        (4, "consumer Assigning")
+    );
+    let written = rig.written();
+    beat(&mut rig);
+    assert_eq!(rig.written(), written);
+    rig.topics.delete("a");
+    rig.topics.set("a", 5);
+    assert_eq!(
+        (beat(&mut rig), rig.state().as_str()),
+        (5, "consumer Stable")
+    );
 }

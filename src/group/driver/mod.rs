@@ -1,11 +1,13 @@
 //! Runs the coordinator: one mutex, one internal log, one timer loop.
 //!
 //! Records are appended under the mutex, so the log has them in the order that they took effect.
-//! An answer then waits, unlocked, for the newest ticket. So no client learns of an offset, an
-//! assignment or an epoch that a power cut could take back.
+//! An answer then waits, unlocked, for the newest ticket. So no client learns of an offset that a
+//! power cut could take back, nor of an assignment, as long as the disk takes writes.
 
 mod journal;
 mod offsets;
+#[cfg(test)]
+mod tests;
 mod topics;
 
 use std::sync::Arc;
