@@ -45,7 +45,7 @@ mod clock;
 mod config;
 mod embed;
 mod fs;
-#[cfg(fuzzing)]
+#[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 pub mod fuzzing;
 mod group;

@@ -25,6 +25,8 @@ pub struct Session<'a> {
     /// Held back until the workload has passed all its checks.
     samples: Vec<(Row, f64)>,
     shared: Option<Rc<Broker>>,
+    /// A failure ends the shared broker.
+    pub has_failed: bool,
 }
 
 impl<'a> Session<'a> {
@@ -43,6 +45,7 @@ impl<'a> Session<'a> {
             figures,
             samples: Vec::new(),
             shared: None,
+            has_failed: false,
         }
     }
 
@@ -62,6 +65,7 @@ impl<'a> Session<'a> {
             }
         } else {
             self.samples.clear();
+            self.has_failed = true;
             if let Some(broker) = self.shared.take() {
                 eprintln!("{}", broker.last_output());
             }

@@ -3,6 +3,8 @@
 //! The first byte picks the topic's settings and the rest is a batch. Its length and checksum are
 //! put right first, or hardly any input would get past them.
 
+use std::ops::Range;
+
 use bytes::Bytes;
 
 use super::{NOW_MS, Target};
@@ -13,6 +15,8 @@ use crate::config::{Compression, TopicConfig};
 /// Record batches.
 pub const BATCHES: Target = Target { run, seeds };
 
+const LENGTH: Range<usize> = 8..12;
+const CHECKSUM: Range<usize> = 17..21;
 const DECOMPRESSED_BYTES_MAX: usize = 1 << 20;
 
 fn run(input: &[u8]) -> bool {
@@ -23,7 +27,11 @@ fn run(input: &[u8]) -> bool {
     let _any_answer_will_do = batch::check(Bytes::copy_from_slice(bytes), &config, NOW_MS);
 
     let mut bytes = bytes.to_vec();
-    reseal(&mut bytes);
+    if bytes.len() >= HEADER_BYTES {
+        let length = (bytes.len() - LENGTH.end) as u32;
+        bytes[LENGTH].copy_from_slice(&length.to_be_bytes());
+        fix_checksum(&mut bytes);
+    }
     let bytes = Bytes::from(bytes);
     let verdict = batch::check(bytes.clone(), &config, NOW_MS);
     if let Some(quick) = batch::check_if_quick(&bytes, &config, NOW_MS) {
@@ -36,12 +44,11 @@ fn run(input: &[u8]) -> bool {
     verdict.is_ok()
 }
 
-/// Sets the length and the checksum of a batch.
-pub(super) fn reseal(batch: &mut [u8]) {
-    if batch.len() >= HEADER_BYTES {
-        let (length, crc) = (batch.len() as u32 - 12, crc32c::crc32c(&batch[21..]));
-        batch[8..12].copy_from_slice(&length.to_be_bytes());
-        batch[17..21].copy_from_slice(&crc.to_be_bytes());
+/// Sets the checksum, if `bytes` begin with what looks like a whole batch.
+pub(super) fn fix_checksum(bytes: &mut [u8]) {
+    if let Ok(batch) = Batch::parse(bytes) {
+        let crc = crc32c::crc32c(&batch.bytes()[CHECKSUM.end..]);
+        bytes[CHECKSUM].copy_from_slice(&crc.to_be_bytes());
     }
 }
 

@@ -3,6 +3,10 @@
 //! Each target takes any bytes, and panics if the broker does or if a promise is broken.
 
 mod batch;
+mod files;
+mod requests;
+mod samples;
+mod sandbox;
 mod settings;
 #[cfg(test)]
 mod tests;
@@ -16,6 +20,8 @@ pub struct Target {
 }
 
 pub use batch::BATCHES;
+pub use files::FILES;
+pub use requests::REQUESTS;
 pub use settings::SETTINGS;
 
 /// The time on the clock of every target.

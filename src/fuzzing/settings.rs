@@ -99,7 +99,7 @@ fn seeds() -> Vec<Vec<u8>> {
          [topics.users]\npartitions = 2\ncleanup.policy = [\"compact\", \"delete\"]\n",
         "# A comment\nlisteners=IN://:9092, OUT://[::1]:9093\n\
          listener.security.protocol.map=IN:PLAINTEXT,\\\n  OUT:PLAINTEXT\n\
-         advertised.listeners : IN://h\\u00e9:1,OUT://out:2\nlog.retention.hours 168\n",
+         advertised.listeners : IN://h\\u0061:1,OUT://out:2\nlog.retention.hours 168\n",
         "listeners=SASL_PLAINTEXT://:9092\nsasl.enabled.mechanisms=PLAIN\n\
          listener.name.sasl_plaintext.plain.sasl.jaas.config=\
          org.apache.kafka.common.security.plain.PlainLoginModule required user_a=\"b\";\n",

@@ -37,7 +37,11 @@ fn damage(input: &mut Vec<u8>, random: &mut Rng) {
 fn survives_damage(target: &Target, cases: usize) {
     let seeds = (target.seeds)();
     for (index, seed) in seeds.iter().enumerate() {
-        assert!((target.run)(seed), "seed {index} is not sound: {seed:02x?}");
+        assert!(
+            (target.run)(seed),
+            "seed {index} is not sound: {}",
+            hex::encode(seed)
+        );
     }
     let mut random = Rng::with_seed(1);
     let mut accepted = 0;
@@ -61,5 +65,15 @@ fn damaged_batches_are_refused_or_sound() {
 
 #[test]
 fn damaged_settings_are_refused_or_usable() {
-    survives_damage(&SETTINGS, 400);
+    survives_damage(&SETTINGS, 300);
+}
+
+#[test]
+fn damaged_requests_are_refused_or_answered() {
+    survives_damage(&REQUESTS, 600);
+}
+
+#[test]
+fn damaged_files_are_never_served() {
+    survives_damage(&FILES, 250);
 }

@@ -40,6 +40,7 @@ pub const PEAK: Workload = Workload {
     group: Group::BesideKafka,
     rows: &[PEAK_MEMORY],
     run: |session| {
+        assert!(!session.has_failed, "this broker has not seen every load");
         let peak = session.broker().usage().peak_memory();
         session.record(&PEAK_MEMORY, peak / MIB);
     },
