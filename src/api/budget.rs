@@ -9,7 +9,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{Notify, Semaphore};
 
 /// How long a holder may keep one other waiting. It shrinks as the line grows.
 const PATIENCE_MS: i64 = 4000;
@@ -58,8 +58,6 @@ pub struct Share {
     /// Takers wait for this first, so that a release wakes one of them and not all.
     head_of_line: Semaphore,
     released: Notify,
-    /// Half-read frames can fill a share and then wait for each other. One may overdraw it.
-    overdraft: Arc<Semaphore>,
 }
 
 impl Share {
@@ -70,7 +68,6 @@ impl Share {
             waiting: AtomicUsize::new(0),
             head_of_line: Semaphore::new(1),
             released: Notify::new(),
-            overdraft: Arc::new(Semaphore::new(1)),
         }
     }
 
@@ -79,7 +76,6 @@ impl Share {
         Charge {
             share: Arc::clone(self),
             bytes: 0,
-            overdraft: None,
         }
     }
 
@@ -126,28 +122,31 @@ impl Drop for Waiting<'_> {
 pub struct Charge {
     share: Arc<Share>,
     bytes: usize,
-    overdraft: Option<OwnedSemaphorePermit>,
 }
 
 impl Charge {
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
     /// Counts memory that is already in use, whatever the limit.
     pub fn add(&mut self, bytes: usize) {
         self.bytes += bytes;
         self.share.used.fetch_add(bytes, Ordering::Relaxed);
     }
 
-    /// Waits for room, or for the share's one overdraft, and takes `bytes` more.
-    pub async fn grow(&mut self, bytes: usize) {
-        if self.overdraft.is_none() {
-            tokio::select! {
-                biased;
-                () = self.share.room() => {}
-                permit = Arc::clone(&self.share.overdraft).acquire_owned() => {
-                    self.overdraft = permit.ok();
-                }
-            }
+    /// Takes `step` more bytes on the way to `rest` more, or else all of `rest`, and says which.
+    ///
+    /// Holders that wait for more could fill the share and then wait for each other. So steps come
+    /// only from its first half, and the other half goes to holders that will need nothing more.
+    pub async fn grow(&mut self, step: usize, rest: usize) -> usize {
+        let fits = |share: &Share| share.used.load(Ordering::Relaxed) + step <= share.limit / 2;
+        if !fits(&self.share) {
+            self.share.room().await;
         }
-        self.add(bytes);
+        let taken = if fits(&self.share) { step } else { rest };
+        self.add(taken);
+        taken
     }
 
     /// Whether the other holders alone have taken the share twice over.
@@ -160,13 +159,7 @@ impl Charge {
     /// wait. Ask again every [`Budget::PATIENCE_STEP_MS`].
     pub fn has_outstayed(&self, stalled_ms: i64) -> bool {
         let waiting = self.share.waiting.load(Ordering::Relaxed) as i64;
-        !self.is_empty()
-            && stalled_ms >= Budget::PATIENCE_STEP_MS
-            && stalled_ms.saturating_mul(waiting) >= PATIENCE_MS
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.bytes == 0
+        stalled_ms >= Budget::PATIENCE_STEP_MS && stalled_ms.saturating_mul(waiting) >= PATIENCE_MS
     }
 }
 
@@ -209,15 +202,16 @@ mod tests {
         assert!(is_done(first) && is_done(second));
     }
 
-    #[test]
-    fn only_one_frame_overdraws_a_full_share() {
-        let (share, _holder) = full_share();
+    #[tokio::test]
+    async fn past_half_a_share_a_frame_takes_all_that_it_needs_or_waits() {
+        let share = Arc::new(Share::new(100));
         let (mut first, mut second) = (share.charge(), share.charge());
-        assert!(is_done(pin!(first.grow(50))) && is_done(pin!(first.grow(50))));
-        let mut waiting = pin!(second.grow(50));
+        assert_eq!(first.grow(30, 500).await, 30);
+        assert_eq!(second.grow(30, 500).await, 500);
+        let mut waiting = pin!(first.grow(30, 470));
         assert!(!is_done(waiting.as_mut()));
-        drop(first);
-        assert!(is_done(waiting));
+        drop(second);
+        assert_eq!(waiting.await, 470);
     }
 
     #[test]

@@ -44,6 +44,8 @@ pub(super) enum Closed {
     HalfSent,
     #[error("it left an answer unread for connections.max.stall.ms")]
     NotReading,
+    #[error("its request found no room in queued.max.request.bytes for connections.max.stall.ms")]
+    NoMemory,
     #[error("it stalled while holding memory that others wait for (queued.max.request.bytes)")]
     Outstayed,
     #[error("it stopped reading an answer whose file compaction or retention has removed")]

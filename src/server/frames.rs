@@ -12,6 +12,7 @@ use super::Shared;
 use super::closed::Closed;
 use super::patience::Patience;
 use super::socket::Socket;
+use super::spare::SpareBuffers;
 use crate::api::{Budget, Charge};
 use crate::config::Config;
 
@@ -40,8 +41,6 @@ pub(super) struct Frames {
 struct Large {
     size: usize,
     bytes: BytesMut,
-    /// How much of the frame `charge` covers.
-    allowed: usize,
     charge: Charge,
 }
 
@@ -84,19 +83,15 @@ impl Frames {
     ) -> Result<(), Closed> {
         let network = &shared.broker.config.network;
         if let Some(large) = &mut self.large {
-            tokio::select! {
-                biased;
-                read = large.read(socket, self.proven_bytes, shared) => patience.advance(read?),
-                stalled_ms = patience.step() => {
-                    if stalled_ms >= network.stall_ms_max {
-                        return Err(Closed::HalfSent);
-                    }
-                    if patience.has_outstayed(Some(&large.charge)) {
-                        return Err(Closed::Outstayed);
-                    }
+            if large.room() == 0 {
+                tokio::select! {
+                    biased;
+                    () = large.grow(self.proven_bytes, &shared.spare_buffers) => {}
+                    why = patience.run_out(network.stall_ms_max, Closed::NoMemory) => return Err(why),
                 }
+                patience.restart();
             }
-            return Ok(());
+            return large.read(socket, patience, network.stall_ms_max).await;
         }
         let was_idle = self.small.is_empty();
         let (limit_ms, why) = match was_idle {
@@ -170,7 +165,6 @@ impl Frames {
         };
         self.large = Some(Large {
             size,
-            allowed: bytes.len(),
             bytes,
             charge: share.charge(),
         });
@@ -178,34 +172,46 @@ impl Frames {
 }
 
 impl Large {
+    /// How much more may be read under the present charge.
+    fn room(&self) -> usize {
+        self.charge.bytes().saturating_sub(self.bytes.len())
+    }
+
+    async fn grow(&mut self, proven_bytes: usize, spare_buffers: &SpareBuffers) {
+        let held = self.charge.bytes();
+        let wanted = self.size.min(2 * self.bytes.len().max(proven_bytes));
+        let capacity = held + self.charge.grow(wanted - held, self.size - held).await;
+        if held == 0 {
+            let start = std::mem::replace(&mut self.bytes, spare_buffers.take(capacity));
+            self.bytes.extend_from_slice(&start);
+        } else {
+            // Through a `Vec`, which can grow by exactly this much.
+            let mut bytes = Vec::from(std::mem::take(&mut self.bytes));
+            bytes.reserve_exact(capacity - bytes.len());
+            self.bytes = Bytes::from(bytes).into();
+        }
+    }
+
     async fn read(
         &mut self,
         socket: &mut Socket,
-        proven_bytes: usize,
-        shared: &Shared,
-    ) -> Result<usize, Closed> {
-        if self.bytes.len() == self.allowed {
-            self.grow(proven_bytes, shared).await;
+        patience: &mut Patience,
+        stall_ms_max: i64,
+    ) -> Result<(), Closed> {
+        let room = self.room();
+        tokio::select! {
+            biased;
+            read = socket.read_large(&mut self.bytes, room) => patience.advance(read?),
+            stalled_ms = patience.step() => {
+                if stalled_ms >= stall_ms_max {
+                    return Err(Closed::HalfSent);
+                }
+                if self.charge.has_outstayed(stalled_ms) {
+                    return Err(Closed::Outstayed);
+                }
+            }
         }
-        let room = self.allowed - self.bytes.len();
-        socket.read_large(&mut self.bytes, room).await
-    }
-
-    async fn grow(&mut self, proven_bytes: usize, shared: &Shared) {
-        let is_first = self.charge.is_empty();
-        let wanted = self.size.min(2 * self.allowed.max(proven_bytes));
-        if is_first {
-            self.charge.grow(wanted).await;
-            let start = std::mem::replace(&mut self.bytes, shared.spare_buffers.take(wanted));
-            self.bytes.extend_from_slice(&start);
-        } else {
-            self.charge.grow(wanted - self.allowed).await;
-            // Through a `Vec`, which can grow by exactly this much.
-            let mut bytes = Vec::from(std::mem::take(&mut self.bytes));
-            bytes.reserve_exact(wanted - bytes.len());
-            self.bytes = Bytes::from(bytes).into();
-        }
-        self.allowed = wanted;
+        Ok(())
     }
 }
 

@@ -1,5 +1,5 @@
-//! Produce, 3 to 13. Version 7 allows zstd, 8 says which records were refused, and 13 names topics
-//! by id.
+//! Produce, 3 to 13. Version 7 allows zstd, 8 says which records were refused, 11 knows
+//! TRANSACTION_ABORTABLE, and 13 names topics by id.
 //!
 //! The answer is encoded at once and carries the tickets of its writes, so that the connection can
 //! go on to the next request while they are synced.
@@ -14,19 +14,21 @@ use kafka_protocol::messages::produce_request::PartitionProduceData;
 use kafka_protocol::messages::produce_response::{
     BatchIndexAndErrorMessage, PartitionProduceResponse, TopicProduceResponse,
 };
-use kafka_protocol::messages::{ProduceRequest, ProduceResponse};
+use kafka_protocol::messages::{ProduceRequest, ProduceResponse, TransactionalId};
 
 use super::{Found, partition_of, topic_by_name_or_id};
-use crate::api::{Api, Context, Refusal, Reply, storage_error, text};
+use crate::api::{Api, Context, Refusal, Reply, storage_error, text, txn};
 use crate::batch::{self, Checked, Codec, Rejection};
 use crate::config::TopicConfig;
 use crate::store::{AppendError, Ticket};
+use crate::txn::Producer;
 
 pub(super) const API: Api =
     Api::new::<ProduceRequest>(|context, body| Box::pin(handle(context, body)));
 
 const ZSTD_VERSION: i16 = 7;
 const RECORD_ERRORS_VERSION: i16 = 8;
+const ABORTABLE_VERSION: i16 = 11;
 /// The most refused records that one answer lists.
 const RECORD_ERRORS_MAX: usize = 10_000;
 /// A compressed batch can take a millisecond to check, so others get a turn after this many.
@@ -37,7 +39,7 @@ async fn handle(context: &mut Context, body: Bytes) -> Result<Reply, Refusal> {
     let mut produce = Produce {
         context,
         acks: request.acks,
-        has_transactional_id: request.transactional_id.is_some(),
+        transactional_id: request.transactional_id,
         tickets: Vec::new(),
         record_errors_left: RECORD_ERRORS_MAX,
         compressed_batches: 0,
@@ -74,7 +76,7 @@ async fn handle(context: &mut Context, body: Bytes) -> Result<Reply, Refusal> {
 struct Produce<'a> {
     context: &'a Context,
     acks: i16,
-    has_transactional_id: bool,
+    transactional_id: Option<TransactionalId>,
     tickets: Vec<Ticket>,
     record_errors_left: usize,
     compressed_batches: usize,
@@ -114,11 +116,13 @@ impl Produce<'_> {
         let checked = self
             .check(data.records.unwrap_or_default(), partition.config())
             .await?;
-        if checked.header.is_transactional() && !self.has_transactional_id {
+        if checked.header.is_transactional() && self.transactional_id.is_none() {
             return Err(ResponseError::TransactionalIdAuthorizationFailed.into());
         }
         let (has_null_text, append_time) = (checked.has_null_text, checked.log_append_time);
-        let appended = partition.append(checked).await?;
+        let header = checked.header;
+        let appended = partition.append(checked).await;
+        let appended = appended.map_err(|cause| self.explain(cause, &header))?;
         if has_null_text {
             warn_of_null_text(topic);
         }
@@ -159,6 +163,32 @@ impl Produce<'_> {
         Ok(checking
             .await
             .map_err(|_| ResponseError::UnknownServerError)??)
+    }
+
+    fn explain(&self, cause: AppendError, header: &batch::Header) -> Failure {
+        let error = match (&cause, &self.transactional_id) {
+            (AppendError::InvalidEpoch, _) => ResponseError::InvalidProducerEpoch,
+            (AppendError::OutOfOrderSequence, _) => ResponseError::OutOfOrderSequenceNumber,
+            (AppendError::NotInTransaction, Some(id)) if header.is_transactional() => {
+                let producer = Producer {
+                    id: header.producer_id,
+                    epoch: header.producer_epoch,
+                };
+                let why = self
+                    .context
+                    .broker
+                    .transactions
+                    .why_not_admitted(id, producer);
+                txn::write_error(why, self.context.version >= ABORTABLE_VERSION)
+            }
+            (AppendError::NotInTransaction, _) => ResponseError::InvalidTxnState,
+            (AppendError::TooManyProducers, _) => ResponseError::PolicyViolation,
+            (AppendError::Storage(cause), _) => storage_error(cause),
+        };
+        Failure {
+            message: Some(cause.to_string()),
+            ..error.into()
+        }
     }
 
     fn refuse(&mut self, mut failure: Failure) -> PartitionProduceResponse {
@@ -214,22 +244,6 @@ impl From<Rejection> for Failure {
             error: error.unwrap_or(ResponseError::InvalidRecord),
             message: Some(rejection.message),
             records: records.collect(),
-        }
-    }
-}
-
-impl From<AppendError> for Failure {
-    fn from(cause: AppendError) -> Self {
-        let error = match &cause {
-            AppendError::InvalidEpoch => ResponseError::InvalidProducerEpoch,
-            AppendError::OutOfOrderSequence => ResponseError::OutOfOrderSequenceNumber,
-            AppendError::NotInTransaction => ResponseError::InvalidTxnState,
-            AppendError::TooManyProducers => ResponseError::PolicyViolation,
-            AppendError::Storage(cause) => storage_error(cause),
-        };
-        Self {
-            message: Some(cause.to_string()),
-            ..error.into()
         }
     }
 }
