@@ -2,6 +2,7 @@
 
 mod kafka;
 mod logging;
+mod offline;
 mod remote;
 mod serve;
 mod settings;
@@ -53,6 +54,8 @@ enum Command {
     Serve(Settings),
     #[command(flatten)]
     Remote(remote::Command),
+    #[command(flatten)]
+    Offline(offline::Command),
     /// Check a configuration, and print each effective value with its source
     Config(settings::Show),
     /// Print a script that completes these commands in a shell
@@ -74,6 +77,7 @@ pub fn main() -> ExitCode {
         None => serve::run(&Settings::default()),
         Some(Command::Serve(settings)) => serve::run(&settings),
         Some(Command::Remote(command)) => remote::run(command),
+        Some(Command::Offline(command)) => offline::run(command),
         Some(Command::Config(show)) => show.run(),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();

@@ -12,6 +12,7 @@ use crate::catalog::check_topic_name;
 use crate::clock::Clock;
 use crate::config::{Config, Sources};
 use crate::fs::RealFs;
+use crate::http::HttpServer;
 use crate::server::{ListenerAddress, Server};
 
 /// Linux's usual ceiling for descriptors, then that of macOS.
@@ -57,6 +58,7 @@ fn raise_descriptor_limit() {
 pub(crate) struct Running {
     broker: Arc<Broker>,
     server: Server,
+    http: Option<HttpServer>,
 }
 
 impl Running {
@@ -70,8 +72,20 @@ impl Running {
         let broker = Broker::start(config, Arc::new(RealFs), clock)
             .await
             .map_err(Error::new)?;
-        server.serve(Arc::clone(&broker));
-        Ok(Self { broker, server })
+        match HttpServer::start(Arc::clone(&broker)).await {
+            Ok(http) => {
+                server.serve(Arc::clone(&broker));
+                Ok(Self {
+                    broker,
+                    server,
+                    http,
+                })
+            }
+            Err(error) => {
+                broker.shutdown().await;
+                Err(Error::new(error))
+            }
+        }
     }
 
     pub fn broker(&self) -> &Broker {
@@ -83,7 +97,7 @@ impl Running {
     }
 
     pub fn http_address(&self) -> Option<SocketAddr> {
-        None
+        self.http.as_ref().map(HttpServer::address)
     }
 
     /// Resolves if the disk can no longer be trusted. Nothing more should then be written.
@@ -92,7 +106,12 @@ impl Running {
     }
 
     pub async fn shutdown(self) {
-        self.server.shutdown().await;
+        let stop_http = async {
+            if let Some(http) = self.http {
+                http.shutdown().await;
+            }
+        };
+        tokio::join!(stop_http, self.server.shutdown());
         self.broker.shutdown().await;
     }
 }

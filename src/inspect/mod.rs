@@ -1,5 +1,157 @@
 //! What an operator can ask of a running broker, answered as plain data that `http` and `cli`
 //! present.
+//!
+//! A key is a key within its partition, and clients disagree on which partition that is. So every
+//! question about a key is put to every partition.
 
+mod backup;
+mod compact;
+mod erase;
+mod explain;
+mod fate;
+mod get;
 pub mod report;
+mod status;
+mod strays;
+mod survey;
+mod tail;
 pub mod text;
+
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+use tokio::task::JoinError;
+
+use self::report::Identity;
+pub use self::status::Measurements;
+use self::text::{quoted, time};
+use crate::broker::Broker;
+use crate::catalog::Topic;
+use crate::store::{Obstacle, Partition, StorageError};
+
+/// Answers for one broker. It keeps no state of the broker's own and runs nothing in the background.
+pub struct Inspector {
+    broker: Arc<Broker>,
+    forced_passes: Mutex<Vec<Weak<compact::ForcedPass>>>,
+}
+
+/// Why a question has no answer. The text never holds a key or a value.
+#[derive(Debug, thiserror::Error)]
+pub enum InspectError {
+    #[error("{0}")]
+    NotFound(String),
+    #[error("{0}")]
+    Invalid(String),
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl From<StorageError> for InspectError {
+    fn from(error: StorageError) -> Self {
+        match error {
+            StorageError::Removed => Self::NotFound(error.to_string()),
+            _ => Self::Failed(error.to_string()),
+        }
+    }
+}
+
+impl From<JoinError> for InspectError {
+    fn from(error: JoinError) -> Self {
+        Self::Failed(format!("the work ended early: {error}"))
+    }
+}
+
+impl Inspector {
+    pub fn new(broker: Arc<Broker>) -> Self {
+        Self {
+            broker,
+            forced_passes: Mutex::default(),
+        }
+    }
+
+    fn now_ms(&self) -> i64 {
+        self.broker.clock.wall_ms()
+    }
+
+    fn identity(&self) -> Identity {
+        let store = &self.broker.store;
+        Identity {
+            cluster_id: store.cluster_id().to_owned(),
+            data_dir: store.data_dir().display().to_string(),
+        }
+    }
+
+    fn topic(&self, name: &str) -> Result<Arc<Topic>, InspectError> {
+        self.broker.catalog.topic(name).ok_or_else(|| {
+            let topics = self.broker.catalog.topics();
+            let is_alike = |topic: &&Arc<Topic>| {
+                topic.name.len().abs_diff(name.len()) <= 2
+                    && strsim::damerau_levenshtein(&topic.name, name) <= 2
+            };
+            let alike = topics.iter().find(is_alike);
+            let hint = alike.map(|topic| format!("; did you mean {}?", topic.name));
+            InspectError::NotFound(format!(
+                "there is no topic {} in {}{}",
+                quoted(name),
+                self.broker.store.data_dir().display(),
+                hint.unwrap_or_default()
+            ))
+        })
+    }
+
+    /// The groups that have yet to read the record at `offset`, and where each stands.
+    fn groups_before(&self, partition: &Partition, offset: i64) -> Vec<(String, i64)> {
+        let mut groups =
+            crate::store::GroupPositions::committed(&*self.broker.groups, partition.id());
+        groups.retain(|&(_, committed)| committed <= offset);
+        groups.sort();
+        groups
+    }
+
+    fn transaction_name(&self, producer_id: i64) -> String {
+        match self.broker.transactions.transactional_id(producer_id) {
+            Some(id) => format!("transaction {} (producer {producer_id})", quoted(id)),
+            None => format!("the transaction of producer {producer_id}"),
+        }
+    }
+
+    /// An obstacle as a clause that can follow "because".
+    fn describe(&self, obstacle: &Obstacle) -> String {
+        match obstacle {
+            Obstacle::NotCompacted => {
+                "the topic is not compacted: its cleanup.policy lacks compact".into()
+            }
+            Obstacle::CleanerOff => {
+                "the cleaner is off (log.cleaner.enable, log.cleaner.threads)".into()
+            }
+            Obstacle::MinLag { until_ms } => {
+                format!(
+                    "min.compaction.lag.ms protects recent records until {}",
+                    time(*until_ms)
+                )
+            }
+            Obstacle::OpenTransaction {
+                producer_id,
+                first_offset,
+            } => {
+                format!(
+                    "{} has been open since offset {first_offset}",
+                    self.transaction_name(*producer_id)
+                )
+            }
+            Obstacle::DiskFull => "the disk is full".into(),
+            Obstacle::Failed(error) => {
+                format!("the last pass failed and will be tried again: {error}")
+            }
+            Obstacle::PinnedFiles(files) => format!(
+                "a stalled reader or a running backup still holds {}",
+                text::count(*files as u64, "replaced file")
+            ),
+        }
+    }
+}
+
+/// A reason, with the partition that it is about.
+fn in_partition(partition: &Partition, reason: impl std::fmt::Display) -> String {
+    format!("partition {}: {reason}", partition.id().index)
+}

@@ -170,11 +170,6 @@ pub fn relative(wall_ms: i64, now_ms: i64) -> String {
     }
 }
 
-/// A time, both as a distance and on the calendar.
-pub fn moment(wall_ms: i64, now_ms: i64) -> String {
-    format!("{} ({})", relative(wall_ms, now_ms), time(wall_ms))
-}
-
 /// A number of bytes, in binary units.
 pub fn size(bytes: u64) -> String {
     indicatif::HumanBytes(bytes).to_string()
@@ -227,7 +222,7 @@ mod tests {
         assert_eq!(span(90_061_000), "1 d 1 h");
         assert_eq!(time(0), "1970-01-01T00:00:00Z");
         assert_eq!(time(-1), "-1 ms");
-        assert!(moment(i64::MAX, -5).starts_with("in "));
+        assert!(relative(i64::MAX, -5).starts_with("in "));
     }
 
     proptest! {

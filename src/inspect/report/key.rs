@@ -49,6 +49,7 @@ pub struct Explanation {
     pub topic: String,
     pub state: KeyState,
     pub summary: String,
+    pub now_ms: i64,
     /// By partition, then oldest first.
     pub versions: Vec<VersionReport>,
     /// Older versions that are stored but too many to list.

@@ -78,7 +78,8 @@ pub struct Backup {
     #[serde(flatten)]
     pub broker: Identity,
     pub directory: String,
-    pub files: u64,
+    /// Partitions and internal logs that hold data.
+    pub logs: u64,
     pub bytes: u64,
     pub at_ms: i64,
     pub elapsed_ms: i64,

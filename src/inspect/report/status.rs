@@ -181,4 +181,6 @@ pub enum Role {
     Uncommitted,
     /// Before the partition's start offset, in a file that has yet to go.
     Expired,
+    /// The end of a transaction. It has no key.
+    Marker,
 }

@@ -52,7 +52,11 @@ pub fn explanation(explanation: &Explanation) -> String {
                 version.offset,
                 value_of(version)
             );
-            out += &format!("      {}\n", version.fate);
+            let goes = version
+                .goes_at_ms
+                .map(|at_ms| text::relative(at_ms, explanation.now_ms));
+            let goes = goes.map(|goes| format!("Due {goes}. ")).unwrap_or_default();
+            out += &format!("      {goes}{}\n", version.fate);
         }
     }
     if explanation.versions_omitted > 0 {

@@ -55,7 +55,7 @@ pub fn backup(backup: &Backup) -> String {
          To restore: lastword serve --data-dir {}\n\
          A restore brings back keys deleted after {}, and gives out later offsets again.",
         identity(&backup.broker),
-        count(backup.files, "file"),
+        count(backup.logs, "log"),
         size(backup.bytes),
         backup.directory,
         text::span(backup.elapsed_ms),

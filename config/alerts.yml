@@ -1,0 +1,69 @@
+# Prometheus alert rules for lastword. Load them with `rule_files: [alerts.yml]`.
+# LastwordDown expects the scrape job to be called lastword.
+groups:
+  - name: lastword
+    rules:
+      - alert: LastwordDown
+        expr: up{job="lastword"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer"
+          description: A stopped broker meets no deadline. They are met when it starts again.
+
+      - alert: LastwordDeadlineMissed
+        expr: lastword_deadline_overdue_seconds > 60
+        labels: {severity: critical}
+        annotations:
+          summary: "Erasure in {{ $labels.topic }} is {{ $value | humanizeDuration }} late"
+          description: "`lastword status {{ $labels.topic }}` says what is in the way."
+
+      - alert: LastwordMissedDelete
+        expr: lastword_group_missed_deletes > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Group {{ $labels.consumergroup }} missed a delete in {{ $labels.topic }}"
+          description: >-
+            Empty the group's own copy of the data, then reset it to the start.
+            A replay alone keeps the deleted key.
+
+      - alert: LastwordTombstonesHeld
+        expr: lastword_tombstone_holds > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Tombstones in {{ $labels.topic }} are past their retention and wait for a group"
+          description: >-
+            The group misses these deletes unless it reads them within tombstone.hold.max.ms.
+            `lastword status {{ $labels.topic }}` names it.
+
+      - alert: LastwordPartitionUncleanable
+        expr: kafka_log_logcleanermanager_uncleanable_partitions_count > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Compacted partitions that cannot be cleaned: {{ $value }}"
+          description: "`lastword health` names the file or the fault."
+
+      - alert: LastwordDegraded
+        expr: lastword_degraded == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} is degraded"
+          description: "`lastword health` gives the reason."
+
+      - alert: LastwordDiskFull
+        expr: lastword_disk_full == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} refuses writes: its disk is full"
+          description: Make room, compact or delete a topic. The broker then recovers unaided.
+
+      - alert: LastwordDiskLow
+        expr: lastword_disk_available_bytes / lastword_disk_size_bytes < 0.1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has {{ $value | humanizePercentage }} of its disk left"
+          description: Writes are refused once only log.disk.reserve.bytes is left.

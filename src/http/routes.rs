@@ -1,0 +1,212 @@
+//! The routes, each a thin skin over [`Inspector`].
+//!
+//! A key always travels in a POST body, so that it reaches no proxy's log and no browser's history.
+
+use std::sync::Arc;
+
+use axum::extract::rejection::{JsonRejection, QueryRejection};
+use axum::extract::{ConnectInfo, Query, Request, State};
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::middleware::{self, Next};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use serde::Deserialize;
+
+use super::guard::Guard;
+use super::listener::Activity;
+use super::{metrics, page};
+use crate::inspect::report::{
+    Backup, BackupRequest, Compaction, Explanation, Failure, Health, HealthState, KeyRequest,
+    Lookup, Progress, Receipt, Status, Tail, TopicRequest,
+};
+use crate::inspect::{InspectError, Inspector};
+
+type Shared = State<Arc<Inspector>>;
+type Body<T> = Result<Json<T>, JsonRejection>;
+type Parameters<T> = Result<Query<T>, QueryRejection>;
+type Answer<T> = Result<Json<T>, Rejected>;
+
+pub fn router(inspector: Inspector, guard: Guard) -> Router {
+    let unknown = async || Rejected(StatusCode::NOT_FOUND, "no such path".into());
+    let wrong_method = async || {
+        Rejected(
+            StatusCode::METHOD_NOT_ALLOWED,
+            "wrong method for this path".into(),
+        )
+    };
+    page::routes()
+        .route("/health", get(health))
+        .route("/health/ready", get(ready))
+        .route("/metrics", get(scrape))
+        .route("/api/status", get(status))
+        .route("/api/progress", get(progress))
+        .route("/api/tail", get(tail))
+        .route("/api/get", post(lookup))
+        .route("/api/explain", post(explain))
+        .route("/api/compact", post(compact))
+        .route("/api/erase", post(erase))
+        .route("/api/backup", post(backup))
+        .fallback(unknown)
+        .method_not_allowed_fallback(wrong_method)
+        .layer(middleware::from_fn_with_state(Arc::new(guard), guarded))
+        .with_state(Arc::new(inspector))
+}
+
+/// Every request passes here first, whether or not it has a route.
+async fn guarded(
+    State(guard): State<Arc<Guard>>,
+    ConnectInfo(activity): ConnectInfo<Activity>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let mut response = match guard.check(request.method(), request.uri().path(), request.headers())
+    {
+        Ok(()) => activity.during(next.run(request)).await,
+        Err(refusal) => Rejected(refusal.status(), refusal.to_string()).into_response(),
+    };
+    // This makes a browser ask its user for the token, as a password.
+    let challenge = (response.status() == StatusCode::UNAUTHORIZED).then_some((
+        header::WWW_AUTHENTICATE,
+        "Basic realm=\"lastword\", charset=\"UTF-8\"",
+    ));
+    let always = [
+        // A value in a cache would outlive its erasure.
+        (header::CACHE_CONTROL, "no-store"),
+        (header::CONTENT_SECURITY_POLICY, page::CONTENT_POLICY),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    ];
+    for (name, value) in always.into_iter().chain(challenge) {
+        response
+            .headers_mut()
+            .insert(name, HeaderValue::from_static(value));
+    }
+    response
+}
+
+async fn health(State(inspector): Shared) -> (StatusCode, Json<Health>) {
+    let health = inspector.health().await;
+    let code = match health.state {
+        HealthState::Ready => StatusCode::OK,
+        _ => StatusCode::SERVICE_UNAVAILABLE,
+    };
+    (code, Json(health))
+}
+
+/// For probes that restart or unlist what fails them, which would cure no degraded broker.
+async fn ready(State(inspector): Shared) -> Json<Health> {
+    Json(inspector.health().await)
+}
+
+async fn scrape(State(inspector): Shared) -> impl IntoResponse {
+    let text = metrics::render(&inspector.measure().await);
+    ([(header::CONTENT_TYPE, crate::metrics::CONTENT_TYPE)], text)
+}
+
+#[derive(Deserialize)]
+struct StatusQuery {
+    topic: Option<String>,
+    /// The page polls, and the search for strays reads the disk.
+    strays: Option<bool>,
+}
+
+async fn status(State(inspector): Shared, query: Parameters<StatusQuery>) -> Answer<Status> {
+    let Query(StatusQuery { topic, strays }) = query?;
+    Ok(Json(match topic {
+        Some(topic) => {
+            inspector
+                .topic_status(&topic, strays.unwrap_or(true))
+                .await?
+        }
+        None => inspector.status().await,
+    }))
+}
+
+async fn progress(State(inspector): Shared, query: Parameters<TopicRequest>) -> Answer<Progress> {
+    Ok(Json(inspector.progress(&query?.topic).await))
+}
+
+#[derive(Deserialize)]
+struct TailQuery {
+    topic: String,
+    partition: i32,
+}
+
+async fn tail(State(inspector): Shared, query: Parameters<TailQuery>) -> Answer<Tail> {
+    let Query(TailQuery { topic, partition }) = query?;
+    Ok(Json(inspector.tail(&topic, partition).await?))
+}
+
+async fn lookup(State(inspector): Shared, body: Body<KeyRequest>) -> Answer<Lookup> {
+    let (topic, key) = topic_and_key(body)?;
+    Ok(Json(inspector.get(&topic, &key).await?))
+}
+
+async fn explain(State(inspector): Shared, body: Body<KeyRequest>) -> Answer<Explanation> {
+    let (topic, key) = topic_and_key(body)?;
+    Ok(Json(inspector.explain(&topic, &key).await?))
+}
+
+async fn compact(State(inspector): Shared, body: Body<TopicRequest>) -> Answer<Compaction> {
+    let Json(TopicRequest { topic }) = body?;
+    to_the_end(async move { inspector.compact(&topic).await }).await
+}
+
+async fn erase(State(inspector): Shared, body: Body<KeyRequest>) -> Answer<Receipt> {
+    let (topic, key) = topic_and_key(body)?;
+    to_the_end(async move { inspector.erase(&topic, &key).await }).await
+}
+
+async fn backup(State(inspector): Shared, body: Body<BackupRequest>) -> Answer<Backup> {
+    let Json(BackupRequest { directory }) = body?;
+    to_the_end(async move { inspector.backup(directory).await }).await
+}
+
+fn topic_and_key(body: Body<KeyRequest>) -> Result<(String, Vec<u8>), Rejected> {
+    let Json(request) = body?;
+    let key = request
+        .key_encoding
+        .decode(&request.key)
+        .map_err(InspectError::Invalid)?;
+    Ok((request.topic, key))
+}
+
+/// A change is not left half made because its client hung up.
+async fn to_the_end<T: Send + 'static>(
+    change: impl Future<Output = Result<T, InspectError>> + Send + 'static,
+) -> Answer<T> {
+    Ok(Json(
+        tokio::spawn(change).await.map_err(InspectError::from)??,
+    ))
+}
+
+struct Rejected(StatusCode, String);
+
+impl IntoResponse for Rejected {
+    fn into_response(self) -> Response {
+        (self.0, Json(Failure { error: self.1 })).into_response()
+    }
+}
+
+impl From<InspectError> for Rejected {
+    fn from(error: InspectError) -> Self {
+        let code = match error {
+            InspectError::NotFound(_) => StatusCode::NOT_FOUND,
+            InspectError::Invalid(_) => StatusCode::BAD_REQUEST,
+            InspectError::Failed(_) => StatusCode::INTERNAL_SERVER_ERROR,
+        };
+        Self(code, error.to_string())
+    }
+}
+
+impl From<JsonRejection> for Rejected {
+    fn from(rejection: JsonRejection) -> Self {
+        Self(rejection.status(), rejection.body_text())
+    }
+}
+
+impl From<QueryRejection> for Rejected {
+    fn from(rejection: QueryRejection) -> Self {
+        Self(rejection.status(), rejection.body_text())
+    }
+}

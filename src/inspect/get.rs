@@ -1,0 +1,71 @@
+//! `get`: a key's last committed word.
+
+use super::report::{Elsewhere, KeyState, Lookup};
+use super::text::Encoding;
+use super::{InspectError, Inspector};
+use crate::store::{KeyVersion, Search};
+
+/// A key's newest committed record in one partition.
+#[derive(Clone, Copy)]
+pub(super) struct LastWord<'a> {
+    pub partition: i32,
+    pub version: &'a KeyVersion,
+}
+
+impl LastWord<'_> {
+    pub fn state(self) -> KeyState {
+        match self.version.value {
+            Some(_) => KeyState::Live,
+            None => KeyState::Deleted,
+        }
+    }
+
+    /// The one that speaks for the topic. A value beats a tombstone, which deletes nothing outside
+    /// its own partition. Offsets do not compare across partitions, so timestamps decide the rest.
+    pub fn foremost(words: &[Self]) -> Option<Self> {
+        let rank = |word: &Self| (word.version.value.is_some(), word.version.timestamp);
+        words.iter().copied().max_by_key(rank)
+    }
+}
+
+impl Inspector {
+    pub async fn get(&self, topic: &str, key: &[u8]) -> Result<Lookup, InspectError> {
+        let mut found = Vec::new();
+        for partition in &self.topic(topic)?.partitions {
+            let newest = partition
+                .find_key(key, Search::Latest)
+                .await?
+                .versions
+                .pop();
+            found.extend(newest.map(|version| (partition.id().index, version)));
+        }
+        let words: Vec<_> = found
+            .iter()
+            .map(|(partition, version)| LastWord {
+                partition: *partition,
+                version,
+            })
+            .collect();
+        let word = LastWord::foremost(&words);
+        let partition = word.map(|word| word.partition);
+        let value = word.and_then(|word| word.version.value.as_deref());
+        let (value, value_encoding) = value.map(Encoding::spell).unzip();
+        let others = words
+            .iter()
+            .filter(|other| Some(other.partition) != partition);
+        let elsewhere = others.map(|other| Elsewhere {
+            state: other.state(),
+            partition: other.partition,
+            offset: other.version.offset,
+        });
+        Ok(Lookup {
+            state: word.map_or(KeyState::Absent, LastWord::state),
+            value,
+            value_encoding,
+            partition,
+            offset: word.map(|word| word.version.offset),
+            timestamp_ms: word.map(|word| word.version.timestamp),
+            elsewhere: elsewhere.collect(),
+        })
+    }
+}

@@ -1,0 +1,145 @@
+//! `erase`. The tests search the files themselves.
+
+use serde_json::json;
+
+use crate::support::{BatchBuilder, Broker, Codec};
+use crate::tools::{Transaction, assert_mentions, on_disk, table};
+
+const KEY: &str = "customer-4711";
+const SECRET: &str = "lives-at-12-rue-oubliee";
+
+#[test]
+fn erase_leaves_no_value_in_any_partition_or_codec() {
+    let mut broker = Broker::builder().env("RUST_LOG", "debug").start();
+    let mut client = table(&broker, "t", 6, &[("internal.segment.bytes", "400")]);
+    for (partition, codec) in (0..).zip(Codec::ALL) {
+        for round in 0..4 {
+            let records = BatchBuilder::new().codec(codec).put(KEY, SECRET.repeat(3));
+            client.produce(
+                "t",
+                partition,
+                records.put(format!("other-{round}"), "kept").build(),
+            );
+        }
+    }
+    client.produce("t", 5, BatchBuilder::new().put("bystander", "kept").build());
+    client.commit("behind", "t", 1, 3);
+    client.commit("unconcerned", "t", 5, 1);
+    assert!(on_disk(broker.data_dir(), SECRET));
+
+    let receipt = broker.json(&["erase", "t", KEY], 0);
+    assert!(!on_disk(broker.data_dir(), SECRET));
+    let tombstones: Vec<_> = (0..5)
+        .map(|partition| json!({"partition": partition, "offset": 8}))
+        .collect();
+    assert_eq!(receipt["tombstones"], json!(tombstones));
+    assert_eq!(
+        json!([
+            receipt["erased"],
+            receipt["values_removed"],
+            receipt["values_left"]
+        ]),
+        json!([true, 20, 0])
+    );
+    assert_eq!(receipt["searched"]["partitions"], 6);
+    assert_eq!(receipt["searched"]["records"], 5 * 5 + 1);
+    assert_eq!(receipt["searched"]["compressed_batches"], 4 * 4);
+    assert_eq!(
+        receipt["groups_yet_to_read"],
+        json!([{"group": "behind", "partition": 1, "offset": 3}])
+    );
+    let stays_ms = receipt["key_goes_at_ms"].as_i64().unwrap() - receipt["at_ms"].as_i64().unwrap();
+    assert!((86_000_000..96_000_000).contains(&stays_ms), "{receipt}");
+    assert!(!receipt.to_string().contains(KEY));
+
+    broker.restart();
+    assert_eq!(broker.json(&["get", "t", KEY], 1)["state"], "deleted");
+    for partition in 0..5 {
+        assert_eq!(broker.client().read_all("t", partition).len(), 5);
+    }
+    assert!(
+        !broker.log().contains(KEY) && !broker.log().contains(SECRET),
+        "{}",
+        broker.log()
+    );
+}
+
+#[test]
+fn erasing_again_or_erasing_nothing_writes_nothing() {
+    let broker = Broker::start();
+    let mut client = table(&broker, "t", 1, &[]);
+    client.put("t", KEY, SECRET);
+    let first = broker.json(&["erase", "t", KEY], 0);
+    let second = broker.cli(&["erase", "t", KEY]).exits(0);
+    let (cluster, data_dir) = (
+        first["cluster_id"].as_str().unwrap(),
+        broker.data_dir().to_str().unwrap(),
+    );
+    assert_mentions(
+        second,
+        &[
+            cluster,
+            data_dir,
+            "partition 0, offset 1",
+            "backups",
+            "consumers",
+            "blocks",
+        ],
+    );
+    assert_eq!(
+        broker.json(&["erase", "t", "never-written"], 0)["tombstones"],
+        json!([])
+    );
+    assert_eq!(client.end_offset("t", 0), 2);
+}
+
+#[test]
+fn erase_refuses_a_topic_that_is_not_compacted() {
+    let broker = Broker::start();
+    let mut client = broker.client();
+    client.create_topic("plain", 1, &[]);
+    client.put("plain", KEY, SECRET);
+    assert_mentions(
+        broker.cli(&["erase", "plain", KEY]).exits(1),
+        &["NOT erased", "not compacted"],
+    );
+    assert_eq!(client.end_offset("plain", 0), 1);
+}
+
+#[test]
+fn erase_respects_the_minimum_lag_until_it_is_lifted() {
+    let broker = Broker::start();
+    let mut client = table(&broker, "t", 1, &[("min.compaction.lag.ms", "3600000")]);
+    client.put("t", KEY, SECRET);
+    let receipt = broker.json(&["erase", "t", KEY], 1);
+    assert_eq!(
+        json!([receipt["erased"], receipt["values_left"]]),
+        json!([false, 1])
+    );
+    assert_mentions(&receipt["reasons"], &["min.compaction.lag.ms"]);
+    assert!(on_disk(broker.data_dir(), SECRET));
+
+    client.alter_topic("t", &[("min.compaction.lag.ms", "0")]);
+    broker.json(&["erase", "t", KEY], 0);
+    assert!(!on_disk(broker.data_dir(), SECRET));
+}
+
+#[test]
+fn erase_names_the_transaction_in_its_way_and_removes_aborted_values() {
+    let broker = Broker::start();
+    table(&broker, "t", 1, &[]).put("t", KEY, SECRET);
+    let open = Transaction::begin(
+        &broker,
+        "billing-7",
+        "t",
+        BatchBuilder::new().put(KEY, SECRET),
+    );
+    assert_mentions(
+        broker.cli(&["erase", "t", KEY]).exits(1),
+        &["transaction", "billing-7"],
+    );
+
+    open.end("t", false);
+    broker.cli(&["erase", "t", KEY]).exits(0);
+    assert!(!on_disk(broker.data_dir(), SECRET));
+}

@@ -1,0 +1,17 @@
+//! The commands, the metrics and the page, against the real binary.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod backup;
+mod compact;
+mod erase;
+mod guard;
+mod health;
+mod keys;
+mod metrics;
+mod missed;
+mod offline;
+mod page;
+mod status;
+mod tools;
