@@ -24,7 +24,7 @@ pub struct Budget {
     pub frames: Arc<Share>,
     /// Frames far larger than any that clients send by default.
     pub huge_frames: Arc<Share>,
-    /// What requests with many fields inflate to.
+    /// Large requests once they are decoded, for as long as they are being served.
     pub decoded: Arc<Share>,
     pub replies: Arc<Share>,
     /// Turns at checking a batch that decompresses to a lot.

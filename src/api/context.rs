@@ -16,8 +16,6 @@ use crate::broker::Broker;
 
 /// About what a decoded field and its part of the answer take.
 const FIELD_BYTES: usize = 64;
-/// A request with no more fields than this is not charged for them.
-const FREE_FIELDS: usize = 1024;
 
 /// A listener, as its clients see it.
 pub struct Endpoint {
@@ -45,6 +43,7 @@ pub struct Context {
     /// The request's client id. The client chose it, so log it with `{:?}`.
     pub client_id: String,
     pub(super) correlation_id: i32,
+    pub(super) is_cancellable: bool,
     pub(super) login: Login,
     pub(super) budget: Arc<Budget>,
     /// What the decoded request takes, if it is large.
@@ -70,6 +69,7 @@ impl Context {
             version: 0,
             client_id: String::new(),
             correlation_id: 0,
+            is_cancellable: false,
             budget,
             decoded: None,
             frame: None,
@@ -95,39 +95,54 @@ impl Context {
         self.frame = None;
     }
 
-    /// Resolves when the request in hand, by waiting, keeps memory from other requests for too long.
+    /// Resolves when the request in hand, by waiting, keeps memory from others for too long.
     pub(super) async fn crowded_out(&self) {
-        let charges = || self.frame.iter().chain(&self.decoded);
-        if charges().next().is_none() {
+        let Some(charge) = &self.decoded else {
             return std::future::pending().await;
-        }
+        };
+        let step = Duration::from_millis(Budget::PATIENCE_STEP_MS.unsigned_abs());
         let mut waited_ms = 0;
-        while !charges().any(|charge| charge.has_outstayed(waited_ms)) {
-            tokio::time::sleep(Duration::from_millis(Budget::PATIENCE_STEP_MS as u64)).await;
+        while !charge.has_outstayed(waited_ms) {
+            tokio::time::sleep(step).await;
             waited_ms += Budget::PATIENCE_STEP_MS;
         }
     }
 
+    /// Runs a handler, and gives up on one that may be cancelled if it is crowded out.
+    pub(super) async fn run<T>(&self, handler: impl Future<Output = T>) -> Result<T, Refusal> {
+        tokio::select! {
+            biased;
+            response = handler => Ok(response),
+            () = self.crowded_out(), if self.is_cancellable => Err(Refusal::CrowdedOut),
+        }
+    }
+
+    /// Decodes any request but Produce. These may wait for long, so they stop counting among the
+    /// frames, where they would hold up writes.
     pub(super) async fn decode<M: Decodable>(&mut self, body: Bytes) -> Result<M, Refusal> {
-        self.decode_with(guard::decode, body).await
+        let frame_bytes = self.frame.as_ref().map_or(0, Charge::bytes);
+        let request = self.decode_with(guard::decode, body, frame_bytes).await;
+        self.frame = None;
+        request
     }
 
     /// Decodes the request's body, waiting first if large requests have used up their memory.
-    /// `decode` also returns the number of fields.
+    /// `decode` also returns the number of fields, which are charged along with `other_bytes`.
     pub(super) async fn decode_with<M>(
         &mut self,
         decode: impl Fn(&Bytes, i16) -> Result<(M, usize), Refusal>,
         body: Bytes,
+        other_bytes: usize,
     ) -> Result<M, Refusal> {
         let (mut request, fields) = decode(&body, self.version)?;
-        if fields > FREE_FIELDS {
+        let bytes = fields * FIELD_BYTES + other_bytes;
+        if bytes > Budget::FREE_BYTES {
             if !self.budget.decoded.has_room() {
                 drop(request);
                 self.budget.decoded.room().await;
                 (request, _) = decode(&body, self.version)?;
             }
-            let charge = self.decoded.insert(self.budget.decoded.charge());
-            charge.add(fields * FIELD_BYTES);
+            self.decoded.insert(self.budget.decoded.charge()).add(bytes);
         }
         Ok(request)
     }

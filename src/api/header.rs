@@ -64,6 +64,7 @@ impl Request {
         charge: Option<Charge>,
     ) -> Result<Reply, Refusal> {
         context.frame = charge;
+        context.is_cancellable = self.api.is_cancellable;
         let client_id = self.client_id.as_deref().unwrap_or_default();
         context.begin(self.version, self.correlation_id, client_id);
         let reply = (self.api.serve)(context, self.body).await;

@@ -48,6 +48,8 @@ pub enum Refusal {
     Unsupported { key: i16, version: i16 },
     #[error("a request has more than {} fields", guard::FIELDS_MAX)]
     TooManyFields,
+    #[error("its request waited while holding memory that others need (queued.max.request.bytes)")]
+    CrowdedOut,
     #[error("the answer cannot be encoded: {0}")]
     Unencodable(String),
     #[error("{0}")]

@@ -18,7 +18,7 @@ pub struct Api {
     pub(super) versions: RangeInclusive<i16>,
     pub(super) header_version: fn(i16) -> i16,
     pub(super) serve: Serve,
-    /// Whether the handler may be dropped half way, when its client hangs up.
+    /// Whether the handler may be dropped half way, when its client hangs up or its memory is needed.
     pub is_cancellable: bool,
 }
 
@@ -66,7 +66,7 @@ macro_rules! api {
             Box::pin(async move {
                 let request = context.decode::<$request>(body).await?;
                 let response: <$request as kafka_protocol::protocol::Request>::Response =
-                    $handler(context, request).await;
+                    context.run($handler(context, request)).await?;
                 context.encode(&response)
             })
         })

@@ -6,9 +6,11 @@ use std::thread;
 
 use bytes::Bytes;
 use kafka_protocol::ResponseError::MessageTooLarge;
+use kafka_protocol::messages::JoinGroupRequest;
+use kafka_protocol::messages::join_group_request::JoinGroupRequestProtocol;
 use rustix::process::{Resource, getrlimit, setrlimit};
 
-use crate::support::{BatchBuilder, Broker, Client, Codec, wait_until};
+use crate::support::{BatchBuilder, Broker, Client, Codec, text, wait_until};
 use crate::{answers, assert_serves, fetch};
 
 const MIB: usize = 1 << 20;
@@ -179,6 +181,30 @@ fn a_stalled_frame_gives_up_memory_that_others_wait_for() {
 }
 
 #[test]
+fn large_requests_that_wait_hold_up_no_write_and_give_way_to_each_other() {
+    let mut broker = Broker::with(&[
+        "queued.max.request.bytes=100000",
+        "group.initial.rebalance.delay.ms=3600000",
+    ]);
+    let protocol = JoinGroupRequestProtocol::default()
+        .with_name(text("p"))
+        .with_metadata(noise(50_000).into());
+    let join = JoinGroupRequest::default()
+        .with_group_id(text("g").into())
+        .with_protocol_type(text("any"))
+        .with_session_timeout_ms(600_000)
+        .with_rebalance_timeout_ms(3_600_000)
+        .with_protocols(vec![protocol]);
+    let mut first = broker.client();
+    first.send(3, &join).unwrap();
+    assert_good_client_is_served(&broker);
+
+    let mut second = broker.client();
+    second.send(3, &join).unwrap();
+    broker.wait_for_log("waited while holding memory");
+}
+
+#[test]
 fn a_reader_that_stalls_on_an_erased_file_is_cut_off() {
     let mut broker = Broker::with(&["connections.max.stall.ms=3600000"]);
     let mut client = broker.client();
@@ -230,7 +256,7 @@ fn a_compression_bomb_in_any_codec_is_refused() {
 }
 
 #[test]
-#[ignore = "needs half a minute and a gigabyte of memory"]
+#[ignore = "needs a gigabyte of memory"]
 fn a_good_client_is_served_under_512_mib_beside_every_abuse_at_once() {
     allow_many_connections();
     let mut broker = Broker::with(&["connections.max.stall.ms=3600000"]);

@@ -4,7 +4,7 @@ use crate::config::setting::{int, list, long, section, string};
 use crate::config::values::Values;
 use crate::config::{ConfigError, Listener, listeners};
 
-const MEMORY_BUDGET_BYTES: usize = 192 << 20;
+const MEMORY_BUDGET_BYTES: usize = 128 << 20;
 
 section! {
     /// How clients reach the broker.
@@ -14,7 +14,7 @@ section! {
         /// The most bytes of records in one answer to Fetch.
         fetch_bytes_max: usize = int("fetch.max.bytes").default("57671680").at_least(1024),
         /// The most connections at once.
-        connections_max: usize = int("max.connections").default("2147483647").at_least(0),
+        connections_max: usize = int("max.connections").default("10000").at_least(0),
         /// The most connections at once from one address.
         connections_per_ip_max: usize = int("max.connections.per.ip").default("2147483647").at_least(0),
         /// How long a connection may be silent before it is closed; -1 is for ever.
@@ -44,7 +44,7 @@ section! {
         _ = string("advertised.host.name").hidden(),
         /// The port to advertise where `advertised.listeners` gives none, as in older Kafkas.
         _ = int("advertised.port").between(1, 65535).hidden(),
-        /// The memory for all requests and replies in flight. There is always a budget: -1 or 0 means 192 MiB.
+        /// The memory for all requests and replies in flight. There is always a budget: -1 or 0 means 128 MiB.
         _ = long("queued.max.request.bytes").default("-1").at_least(-1),
         /// The kernel sizes socket buffers.
         _ = int("socket.send.buffer.bytes").default("102400").inert(),

@@ -35,7 +35,7 @@ const RECORD_ERRORS_MAX: usize = 10_000;
 const COMPRESSED_BATCHES_PER_TURN: usize = 8;
 
 async fn handle(context: &mut Context, body: Bytes) -> Result<Reply, Refusal> {
-    let request = context.decode_with(decode::request, body).await?;
+    let request = context.decode_with(decode::request, body, 0).await?;
     let mut produce = Produce {
         context,
         acks: request.acks,
