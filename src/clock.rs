@@ -60,6 +60,11 @@ impl Clock {
         }
     }
 
+    /// Wall time minus monotonic time. It changes only when the wall clock jumps.
+    pub fn gap_ms(&self) -> i64 {
+        self.wall_ms() - self.monotonic_ms()
+    }
+
     /// Moves wall time and monotonic time forward.
     pub fn advance(&self, by: Duration) {
         let add = |skipped: i64| Some(skipped.saturating_add(to_millis(by)).min(SKIPPED_MS_MAX));

@@ -108,20 +108,28 @@ impl KeyFilter {
         (covers && filter.segment == stored.id() && filter.secret_identity == hasher.identity())
             .then_some(filter)
     }
+}
 
-    /// The stretches of the segment that may hold one of the keys.
-    pub fn spans_that_may_hold(&self, keys: &[KeyHash]) -> Vec<Range<Extent>> {
-        let mut start = Extent::starting_at(self.segment.base_offset);
-        let mut spans = Vec::new();
-        for part in &self.parts {
-            let may_hold = |Fuse(fuse): &Fuse| keys.iter().any(|key| fuse.contains(&key.short()));
-            if part.keys.as_ref().is_none_or(may_hold) {
-                spans.push(start..part.end);
-            }
-            start = part.end;
+/// The stretches of a segment that may hold one of the keys: all of it, if there is no filter.
+pub fn spans_to_read(
+    stored: &Stored,
+    filter: Option<&KeyFilter>,
+    keys: &[KeyHash],
+) -> Vec<Range<Extent>> {
+    let mut start = Extent::starting_at(stored.id().base_offset);
+    let mut spans = Vec::new();
+    let Some(filter) = filter else {
+        spans.push(start..stored.summary.extent);
+        return spans;
+    };
+    for part in &filter.parts {
+        let may_hold = |Fuse(fuse): &Fuse| keys.iter().any(|key| fuse.contains(&key.short()));
+        if part.keys.as_ref().is_none_or(may_hold) {
+            spans.push(start..part.end);
         }
-        spans
+        start = part.end;
     }
+    spans
 }
 
 /// Builds a segment's filter as its batches go by.

@@ -7,8 +7,9 @@ use crate::log::Stored;
 
 /// A segment this small joins any neighbour: copying it costs less than a file of its own.
 const TRIVIAL_BYTES: u64 = 64 * 1024;
-/// Tombstones stay out of a file larger than this, which their purge would have to write again.
-const PURGE_CHEAP_BYTES: u64 = 1024 * 1024;
+/// Tombstones stay out of a file above this share of a full segment, which their purge would
+/// have to write again.
+const PURGE_CHEAP_SHARE: u64 = 64;
 /// This many small segments in a row merge even in a pass that drops nothing from them.
 pub const CROWD: usize = 8;
 
@@ -17,7 +18,8 @@ pub fn joins(stored: &Stored, bytes: u64, segment_bytes: u64) -> bool {
     let total = bytes + stored.bytes();
     stored.bytes() <= bytes.max(TRIVIAL_BYTES)
         && total <= segment_bytes
-        && (stored.summary.first_expirable().is_none() || total <= PURGE_CHEAP_BYTES)
+        && (stored.summary.first_expirable().is_none()
+            || total <= TRIVIAL_BYTES.max(segment_bytes / PURGE_CHEAP_SHARE))
 }
 
 /// How many of the last of `earlier` should join a file of `bytes` that follows them.

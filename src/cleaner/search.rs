@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::aborted::AbortedSet;
-use super::filter::KeyFilter;
+use super::filter::{KeyFilter, spans_to_read};
 use super::keymap::KeyHasher;
 use crate::batch::{Codec, Header};
 use crate::log::names::SegmentId;
@@ -178,11 +178,8 @@ pub fn find_key(
                 .then(|| filters.get(log, stored, hasher))
                 .flatten();
             finder.found.searched.files += 1;
-            match filter.map(|filter| filter.spans_that_may_hold(&[hasher.hash(key)])) {
-                None => finder.scan(stored.segment.scan_to(stored.summary.extent)?)?,
-                Some(spans) => spans
-                    .into_iter()
-                    .try_for_each(|span| finder.scan(stored.segment.scan(span)?))?,
+            for span in spans_to_read(stored, filter.as_deref(), &[hasher.hash(key)]) {
+                finder.scan(stored.segment.scan(span)?)?;
             }
             if search == Search::Latest && !finder.listed.is_empty() {
                 break;
@@ -260,6 +257,42 @@ impl Finder<'_> {
             standing,
         });
     }
+}
+
+/// For each key, whether its newest committed record is a value. One scan serves them all.
+pub fn live_among(
+    log: &Log,
+    hasher: &KeyHasher,
+    filters: &FilterCache,
+    keys: &[Vec<u8>],
+) -> Result<Vec<bool>, StorageError> {
+    let hashes: Vec<_> = keys.iter().map(|key| hasher.hash(key)).collect();
+    Snapshot::read(log, |snapshot| {
+        let mut is_live: HashMap<&[u8], bool> =
+            keys.iter().map(|key| (key.as_slice(), false)).collect();
+        let mut scratch = Vec::new();
+        for stored in &snapshot.ledger.segments {
+            for span in spans_to_read(stored, filters.get(log, stored, hasher).as_deref(), &hashes)
+            {
+                stored.segment.scan(span)?.for_each(|batch| {
+                    let header = batch.header();
+                    for record in batch
+                        .records(&mut scratch)?
+                        .filter(|_| !header.is_control())
+                    {
+                        let record = record?;
+                        if let Some(is_live) = record.key.and_then(|key| is_live.get_mut(key))
+                            && snapshot.standing(header, record.offset) == Standing::Committed
+                        {
+                            *is_live = record.value.is_some();
+                        }
+                    }
+                    Ok(())
+                })?;
+            }
+        }
+        Ok(keys.iter().map(|key| is_live[key.as_slice()]).collect())
+    })
 }
 
 /// Up to `count` committed tombstones as key and offset, from the newest segments first.

@@ -1,7 +1,7 @@
 //! Finds out, as cheaply as it can, whether a segment holds anything that the pass drops.
 
 use super::Pass;
-use super::filter::KeyFilter;
+use super::filter::{KeyFilter, spans_to_read};
 use super::keymap::KeyHash;
 use super::sieve::{Rules, Sieve, Tally};
 use crate::log::{SMALL_SEGMENT_BYTES, StorageError, Stored};
@@ -93,16 +93,11 @@ impl<'a> Survey<'a> {
         stored: &Stored,
         filter: Option<KeyFilter>,
     ) -> Result<bool, StorageError> {
-        let scanners = match filter.zip(self.probe_keys.as_ref()) {
-            None => vec![stored.segment.scan_to(stored.summary.extent)],
-            Some((filter, keys)) => {
-                let spans = filter.spans_that_may_hold(keys).into_iter();
-                spans.map(|span| stored.segment.scan(span)).collect()
-            }
-        };
+        let filter = filter.filter(|_| self.probe_keys.is_some());
+        let keys = self.probe_keys.as_deref().unwrap_or_default();
         let mut sieve = Sieve::new(self.rules);
-        for scanner in scanners {
-            let found = scanner?.find(|batch| {
+        for span in spans_to_read(stored, filter.as_ref(), keys) {
+            let found = stored.segment.scan(span)?.find(|batch| {
                 self.pass.pace.read(batch.header().size)?;
                 let drops = !batch.header().is_control() && sieve.judge(&batch)?.removed > 0;
                 Ok(drops.then_some(()))

@@ -135,7 +135,9 @@ impl Log {
         if let Some(parent) = self.dir.parent() {
             self.disk.sync_dir(parent)?;
         }
-        self.state.lock().created = true;
+        let mut state = self.state.lock();
+        state.created = true;
+        state.backlog.clock_gap_ms = self.disk.clock.gap_ms();
         Ok(())
     }
 

@@ -16,6 +16,9 @@ use crate::fs::{File, Fs};
 pub struct Disk {
     pub fs: Arc<dyn Fs>,
     pub clock: Clock,
+    /// Both clocks at the start. Logs open later, and date what they find by these.
+    pub started_wall_ms: i64,
+    pub started_ms: i64,
     /// Oldest first. A file that was used since its last turn gets another.
     open: Mutex<VecDeque<Weak<CachedFile>>>,
     open_max: usize,
@@ -53,6 +56,8 @@ impl Disk {
         on_failure: impl Fn() + Send + Sync + 'static,
     ) -> Arc<Self> {
         Arc::new(Self {
+            started_wall_ms: clock.wall_ms(),
+            started_ms: clock.monotonic_ms(),
             fs,
             clock,
             open: Mutex::default(),

@@ -68,9 +68,12 @@ impl Manifest {
     }
 
     /// Moves its times onto this run's monotonic clock. If the wall clock went back, no time passed.
-    pub(super) fn rebase(&mut self, clock: &Clock) {
-        let elapsed_ms = clock.wall_ms().saturating_sub(self.written_wall_ms).max(0);
-        let written_ms = clock.monotonic_ms().saturating_sub(elapsed_ms);
+    pub(super) fn rebase(&mut self, disk: &Disk) {
+        let elapsed_ms = disk
+            .started_wall_ms
+            .saturating_sub(self.written_wall_ms)
+            .max(0);
+        let written_ms = disk.started_ms.saturating_sub(elapsed_ms);
         let by_ms = written_ms.saturating_sub(self.written_monotonic_ms);
         self.written_monotonic_ms = written_ms;
         for (_, summary) in &mut self.segments {

@@ -100,7 +100,7 @@ pub struct Backlog {
     pub unsynced_since_ms: Option<i64>,
     /// The manifest's recovery point is behind.
     pub uncommitted_since_ms: Option<i64>,
-    /// Wall time minus monotonic time when the manifest was written or read.
+    /// Wall time minus monotonic time as the manifest on disk has it.
     pub clock_gap_ms: i64,
 }
 
@@ -124,10 +124,7 @@ impl Log {
             closed: None,
             synced: Offsets::default(),
             has_unsynced_name: false,
-            backlog: Backlog {
-                clock_gap_ms: disk.clock.wall_ms() - disk.clock.monotonic_ms(),
-                ..Backlog::default()
-            },
+            backlog: Backlog::default(),
             retired: Vec::new(),
             lingering: 0,
         };

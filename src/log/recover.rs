@@ -7,18 +7,18 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::Log;
 use super::append::take_in;
 use super::disk::Disk;
 use super::error::{AtPath, StorageError, Wait};
 use super::index::Extent;
 use super::ledger::{Ledger, Stored};
 use super::manifest::Manifest;
-use super::names::{MANIFEST, SEGMENT_EXTENSION, SegmentId};
+use super::names::{MANIFEST, SegmentId};
 use super::producers::Producers;
 use super::scan::{Scanner, damage_at};
 use super::segment::Segment;
 use super::summary::{Arrivals, Summary};
+use super::{Backlog, Log};
 use crate::batch::Tombstones;
 
 impl Log {
@@ -37,7 +37,8 @@ impl Log {
             return Ok(Self::empty(disk, dir));
         }
         let mut manifest = disk.with_descriptors(|| Manifest::read(&*disk.fs, &dir))?;
-        manifest.rebase(&disk.clock);
+        manifest.rebase(&disk);
+        let clock_gap_ms = manifest.written_wall_ms - manifest.written_monotonic_ms;
         // The tail arrived after the manifest was written. Dating it then can only bring its
         // deadlines forward, and spares each first append a manifest write of its own.
         let tail_ms = manifest.written_monotonic_ms;
@@ -64,7 +65,11 @@ impl Log {
         } = recovery;
         let now_ms = disk.clock.monotonic_ms();
         let log = Self::with_state(disk, dir, ledger, producers, true);
-        log.state.lock().backlog.uncommitted_since_ms = grew.then_some(now_ms);
+        log.state.lock().backlog = Backlog {
+            unsynced_since_ms: None,
+            uncommitted_since_ms: grew.then_some(now_ms),
+            clock_gap_ms,
+        };
         Ok(log)
     }
 }

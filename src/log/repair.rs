@@ -38,7 +38,7 @@ impl Audit {
     pub fn repair(self, disk: &Arc<Disk>, dir: &Path) -> Result<Vec<PathBuf>, StorageError> {
         let had_manifest = self.manifest.is_some();
         let (old, producers) = self.manifest.map_or_else(Default::default, |mut manifest| {
-            manifest.rebase(&disk.clock);
+            manifest.rebase(disk);
             manifest.into_parts(disk, dir)
         });
         let generations = segment_ids(&*disk.fs, dir)?

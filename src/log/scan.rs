@@ -1,5 +1,6 @@
 //! Reads a stretch of a segment batch by batch, checking each.
 
+use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -96,28 +97,36 @@ impl Scanner {
             return Err(self.damage("the batch is cut short"));
         }
         if wanted.end > self.buffered.end {
-            let kept = self.buffered.end.saturating_sub(wanted.start) as usize;
-            let held = (self.buffered.end - self.buffered.start) as usize;
-            self.buffer.copy_within(held - kept..held, 0);
             let end = (wanted.start + READ_BYTES).clamp(wanted.end, self.end_position);
-            let size = (end - wanted.start) as usize;
-            if self.buffer.len() < size {
-                self.buffer.resize(size, 0);
-            }
-            self.buffered = wanted.start..wanted.start + kept as u64;
-            match self
-                .file
-                .read_at(&mut self.buffer[kept..size], self.buffered.end)
-            {
-                Err(error) if error.kind() == std::io::ErrorKind::UnexpectedEof => {
-                    return Err(self.damage("the file is cut short"));
-                }
+            // In a file that was cut, the batches before the cut are still good.
+            let is_cut = |error: &io::Error| error.kind() == io::ErrorKind::UnexpectedEof;
+            let read = match self.read(wanted.start..end) {
+                Err(error) if is_cut(&error) => self.read(wanted.clone()),
+                read => read,
+            };
+            match read {
+                Err(error) if is_cut(&error) => return Err(self.damage("the file is cut short")),
                 read => read.at(&self.path)?,
             }
-            self.buffered.end = end;
         }
         let start = (wanted.start - self.buffered.start) as usize;
         Ok(start..start + len)
+    }
+
+    /// Makes the buffer hold `range`, keeping the part of it that is there already.
+    fn read(&mut self, range: Range<u64>) -> io::Result<()> {
+        let kept = self.buffered.end.saturating_sub(range.start) as usize;
+        let held = (self.buffered.end - self.buffered.start) as usize;
+        self.buffer.copy_within(held - kept..held, 0);
+        self.buffered = range.start..range.start + kept as u64;
+        let size = (range.end - range.start) as usize;
+        if self.buffer.len() < size {
+            self.buffer.resize(size, 0);
+        }
+        self.file
+            .read_at(&mut self.buffer[kept..size], self.buffered.end)?;
+        self.buffered.end = range.end;
+        Ok(())
     }
 }
 

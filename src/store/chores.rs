@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use tokio::sync::{Notify, Semaphore};
 
+use super::Store;
 use super::partition::Partition;
-use super::{Shared, Store};
 use crate::log::{Log, StorageError};
 
 /// The recovery point follows a write within this time, which leaves a second for the commit itself.
@@ -115,7 +115,8 @@ impl Partition {
     /// jump for time that has passed.
     pub(super) fn commit_due_ms(&self, log: &Log) -> Option<i64> {
         let backlog = log.backlog();
-        let has_jumped = (self.shared.clock_gap_ms() - backlog.clock_gap_ms).abs() > CLOCK_JUMP_MS;
+        let has_jumped =
+            (self.shared.disk.clock.gap_ms() - backlog.clock_gap_ms).abs() > CLOCK_JUMP_MS;
         if has_jumped && log.offsets().high_watermark > 0 {
             return Some(0);
         }
@@ -160,13 +161,6 @@ impl Partition {
     }
 }
 
-impl Shared {
-    /// Wall time minus monotonic time.
-    pub(super) fn clock_gap_ms(&self) -> i64 {
-        self.disk.clock.wall_ms() - self.disk.clock.monotonic_ms()
-    }
-}
-
 /// How many partitions may be opened or committed in the background at once.
 pub fn upkeep_slots() -> Semaphore {
     Semaphore::new(4)
@@ -180,7 +174,7 @@ impl Store {
             + config
                 .retention_check_interval_ms
                 .min(FIRST_RETENTION_CHECK_MS);
-        let (mut producers_ms, mut clock_gap_ms) = (0, self.shared.clock_gap_ms());
+        let (mut producers_ms, mut clock_gap_ms) = (0, clock.gap_ms());
         let pause = TICK.min(Duration::from_millis(
             config.retention_check_interval_ms.unsigned_abs(),
         ));
@@ -198,8 +192,8 @@ impl Store {
                     now_ms + (config.producer_id_expiration_ms / 10).min(PRODUCER_CHECK_MS_MAX);
                 self.expire_producers();
             }
-            if (self.shared.clock_gap_ms() - clock_gap_ms).abs() > CLOCK_JUMP_MS {
-                clock_gap_ms = self.shared.clock_gap_ms();
+            if (clock.gap_ms() - clock_gap_ms).abs() > CLOCK_JUMP_MS {
+                clock_gap_ms = clock.gap_ms();
                 self.logs()
                     .iter()
                     .for_each(|partition| partition.chores.wake());

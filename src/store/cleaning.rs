@@ -97,7 +97,7 @@ impl Partition {
             let circumstances = Circumstances {
                 config,
                 now_ms: self.shared.disk.clock.monotonic_ms(),
-                started_ms: self.shared.started_ms,
+                started_ms: self.shared.disk.started_ms,
                 last_purge_ms,
                 ratio_check_ms: last_clean_ms.saturating_add(backoff_ms),
                 open_transaction: producers.oldest_open(),

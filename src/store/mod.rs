@@ -13,6 +13,8 @@ mod partition;
 pub mod record;
 mod room;
 mod status;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -91,7 +93,6 @@ struct Shared {
     groups: Mutex<Option<Arc<dyn GroupPositions>>>,
     /// Set once background work may run.
     runtime: OnceLock<Handle>,
-    started_ms: i64,
     stopping: AtomicBool,
 }
 
@@ -124,7 +125,6 @@ impl Store {
             append_gate: RwLock::new(()),
             groups: Mutex::new(None),
             runtime: OnceLock::new(),
-            started_ms: clock.monotonic_ms(),
             stopping: AtomicBool::new(false),
             disk: Disk::new(
                 fs,

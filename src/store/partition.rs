@@ -285,6 +285,17 @@ impl Partition {
         .await
     }
 
+    /// For each key, whether its newest committed record is a value.
+    pub async fn live_among(
+        self: &Arc<Self>,
+        keys: Arc<[Vec<u8>]>,
+    ) -> Result<Vec<bool>, StorageError> {
+        self.with_log(move |partition, log| {
+            cleaner::live_among(log, &partition.shared.hasher, &partition.filters, &keys)
+        })
+        .await
+    }
+
     /// Up to `count` committed tombstones, as key and offset.
     pub async fn sample_tombstones(
         self: &Arc<Self>,

@@ -203,7 +203,7 @@ impl Partition {
     }
 
     fn wall_ms(&self, monotonic_ms: i64) -> i64 {
-        monotonic_ms.saturating_add(self.shared.clock_gap_ms())
+        monotonic_ms.saturating_add(self.shared.disk.clock.gap_ms())
     }
 
     /// The files that a repair set aside. They may hold any key's values, and no pass touches them.

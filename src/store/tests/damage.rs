@@ -1,0 +1,215 @@
+//! Damaged files: never served, always named, and repaired at a stated loss.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::rig::*;
+use crate::config::TopicConfig;
+use crate::fs::Fs;
+use crate::log::Envelope;
+use crate::store::offline::{self, Loss, Problem};
+use crate::store::{ReadError, StorageError};
+
+/// A cleaned segment, a dirty one and the active one, with two batches each.
+fn stopped() -> Machine {
+    let rig = Rig::new(TopicConfig {
+        segment_bytes: 160,
+        ..compacted()
+    });
+    rig.append(batch().put("b", "0").put("a", "1"));
+    rig.put("b", "1");
+    rig.compact();
+    ["c", "d", "e", "f"]
+        .iter()
+        .for_each(|key| drop(rig.put(key, "1")));
+    let machine = rig.stop(Stop::Clean);
+    assert_eq!(machine.files(".log").len(), 3);
+    machine
+}
+
+fn problems(machine: &Machine) -> Vec<Problem> {
+    offline::verify(&machine.fs, Path::new(DATA_DIR))
+        .unwrap()
+        .problems
+}
+
+fn repaired(machine: &Machine) -> Rig {
+    offline::repair(
+        Arc::new(machine.fs.clone()),
+        machine.clock.clone(),
+        Path::new(DATA_DIR),
+    )
+    .unwrap();
+    assert_eq!(problems(machine), []);
+    machine.after(Stop::PowerCut).boot().unwrap()
+}
+
+#[track_caller]
+fn assert_refused(machine: &Machine, file: &Path) {
+    let rig = machine.boot().unwrap();
+    match rig.try_read_all() {
+        Err(ReadError::Storage(StorageError::Damaged { path, .. })) => assert_eq!(path, file),
+        served => panic!("{served:?}"),
+    }
+    wait(rig.store.shutdown());
+    assert_eq!(problems(machine)[0].file, file);
+}
+
+#[test]
+fn a_flipped_bit_anywhere_in_a_segment_is_found_and_costs_little() {
+    for (segment, position) in
+        (0..3).flat_map(|segment| (0..140).map(move |position| (segment, position)))
+    {
+        // No check covers the leader epoch, and nothing depends on it.
+        if (12..16).contains(&(position % 70)) {
+            continue;
+        }
+        let machine = stopped();
+        let file = &machine.files(".log")[segment];
+        machine.flip(file, position);
+        assert_refused(&machine, file);
+        let rig = repaired(&machine);
+        assert!(
+            rig.records().len() >= 4,
+            "segment {segment}, byte {position}"
+        );
+        assert_eq!(rig.put("next", "1"), 7);
+    }
+}
+
+#[test]
+fn a_repair_names_its_loss_and_keeps_the_damaged_bytes() {
+    let machine = stopped();
+    machine.flip(&machine.files(".log")[1], 65);
+    let found = problems(&machine);
+    assert_eq!(
+        (found.len(), found[0].position, found[0].offset),
+        (1, 0, Some(3))
+    );
+    assert_eq!(found[0].loss, Loss::Records(3..4));
+    let rig = repaired(&machine);
+    assert_eq!(rig.records(), ["a=1", "b=1", "d=1", "e=1", "f=1"]);
+    let aside = wait(rig.partition.damaged_files()).unwrap();
+    assert_eq!(rig.machine.fs.open(&aside[0]).unwrap().size().unwrap(), 70);
+}
+
+#[test]
+fn a_cut_or_missing_segment_is_damage_and_is_never_truncated() {
+    for (segment, size) in [
+        (0, Some(100)),
+        (2, Some(70)),
+        (2, Some(100)),
+        (1, None),
+        (2, None),
+    ] {
+        let machine = stopped();
+        let file = &machine.files(".log")[segment];
+        match size {
+            Some(size) => machine.fs.open(file).unwrap().truncate(size).unwrap(),
+            None => machine.fs.remove_file(file).unwrap(),
+        }
+        assert_refused(&machine, file);
+        assert_eq!(
+            machine.fs.open(file).ok().map(|file| file.size().unwrap()),
+            size
+        );
+        assert_eq!(
+            repaired(&machine).records().len(),
+            if size.is_some() { 5 } else { 4 }
+        );
+    }
+}
+
+#[test]
+fn a_damaged_or_missing_manifest_is_rebuilt_from_the_segments() {
+    for is_missing in [false, true] {
+        let machine = stopped();
+        let manifest = &machine.files("manifest")[0];
+        if is_missing {
+            machine.fs.remove_file(manifest).unwrap()
+        } else {
+            machine.flip(manifest, 20)
+        }
+        assert_refused(&machine, manifest);
+        assert_eq!(problems(&machine)[0].loss, Loss::Bookkeeping);
+        let rig = repaired(&machine);
+        assert_eq!((rig.records().len(), rig.put("next", "1")), (6, 7));
+    }
+}
+
+#[test]
+fn a_torn_tail_is_cut_and_is_no_damage() {
+    let machine = stopped();
+    let active = machine.fs.open(&machine.files(".log")[2]).unwrap();
+    active
+        .write_at(
+            &[&batch().base_offset(7).put("torn", "1").build()[..66]],
+            140,
+        )
+        .unwrap();
+    let found = offline::verify(&machine.fs, Path::new(DATA_DIR)).unwrap();
+    assert_eq!((found.problems.len(), found.torn_tails[0].1), (0, 66));
+    let rig = machine.boot().unwrap();
+    assert_eq!((rig.records().len(), active.size().unwrap()), (6, 140));
+}
+
+#[test]
+fn an_index_is_rebuilt_and_with_one_the_damage_stays_local() {
+    let rig = Rig::new(TopicConfig::default());
+    rig.fill(0..1000);
+    let machine = rig.stop(Stop::Clean);
+    machine.flip(&machine.files(".idx")[0], 30);
+    assert_eq!(problems(&machine)[0].loss, Loss::Nothing);
+    let rig = machine.boot().unwrap();
+    assert_eq!(rig.records().len(), 1000);
+    let machine = rig.stop(Stop::Clean);
+    assert_eq!(problems(&machine), []);
+    machine.flip(&machine.files(".log")[0], 500_000);
+    let rig = machine.boot().unwrap();
+    assert!(rig.try_fetch(0, 100_000).is_ok() && rig.try_fetch(900, 100_000).is_ok());
+    assert!(rig.try_fetch(400, 200_000).is_err());
+    assert!(rig.status().damage.unwrap().contains("(offset 450)"));
+}
+
+#[test]
+fn no_tombstone_is_purged_while_a_segment_before_it_cannot_be_read() {
+    let machine = stopped();
+    machine.flip(&machine.files(".log")[0], 135);
+    let rig = machine.boot().unwrap();
+    let tombstone = rig.delete("b");
+    (0..4).for_each(|_| rig.pass_time(RETENTION_MS));
+    assert!(rig.status().overdue && rig.store.stats().failures > 1);
+    assert_eq!(rig.poll(tombstone, 1000).unwrap().0.len(), 1);
+}
+
+#[test]
+fn a_directory_that_cannot_be_served_is_refused_by_name_and_left_as_it_is() {
+    let refusal = |spoil: &dyn Fn(&Machine)| {
+        let machine = stopped();
+        spoil(&machine);
+        let before = machine.fs.contents();
+        let reason = machine.boot().err().unwrap().to_string();
+        assert_eq!(machine.fs.contents(), before);
+        reason
+    };
+    let identity = Path::new("/data/lastword.meta");
+    let newer = Envelope {
+        magic: *b"LWDD",
+        version: 2,
+    };
+    assert!(
+        refusal(&|machine| newer.replace(&machine.fs, identity, &()).unwrap())
+            .contains("format version 2")
+    );
+    assert!(
+        refusal(&|machine| machine.fs.remove_file(identity).unwrap()).contains("no lastword.meta")
+    );
+    let catalog = Path::new("/data/catalog.internal");
+    assert!(
+        refusal(&|machine| crate::fs::remove_dir_all(&machine.fs, catalog).unwrap())
+            .contains("list of topics")
+    );
+    let machine = stopped();
+    let _running = machine.boot().unwrap();
+    assert!(machine.boot().err().unwrap().to_string().contains("locked"));
+}

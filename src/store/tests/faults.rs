@@ -1,0 +1,120 @@
+//! Failed writes, failed syncs and a full disk.
+
+use super::rig::*;
+use crate::config::TopicConfig;
+use crate::fs::sim::{Call, Fault};
+use crate::store::{AppendError, Obstacle, StorageError};
+
+fn story() -> Rig {
+    let rig = Rig::new(compacted());
+    rig.append(batch().put("user1", "Alice").put("user2", "Bob"));
+    rig.delete("user1");
+    rig
+}
+
+#[test]
+fn a_failed_write_is_reported_and_leaves_no_trace() {
+    for fault in [Fault::Io, Fault::NoSpace, Fault::ShortWrite] {
+        let rig = story();
+        let lost = || batch().producer(1, 0, 0).put("user3", "Carol").checked();
+        rig.machine.fs.fail_at(rig.machine.fs.calls(), fault);
+        assert!(matches!(
+            rig.try_append(lost()),
+            Err(AppendError::Storage(_))
+        ));
+        assert_eq!(rig.try_append(lost()).unwrap(), 3);
+        assert_eq!(rig.restart(Stop::PowerCut).records().len(), 4);
+    }
+}
+
+#[test]
+fn a_failed_sync_acknowledges_nothing_and_stops_the_store() {
+    let rig = story();
+    rig.machine
+        .fs
+        .fail_when(|call, _| (call == Call::SyncFile).then_some(Fault::Io));
+    assert!(
+        rig.try_append(batch().put("user3", "Carol").checked())
+            .is_err()
+    );
+    rig.machine.fs.heal();
+    assert!(wait(rig.store.failed()).contains("a sync failed"));
+    assert!(
+        rig.try_append(batch().put("user4", "Dave").checked())
+            .is_err()
+    );
+    assert_eq!(rig.records().len(), 3);
+}
+
+#[test]
+fn a_pass_that_fails_at_any_call_loses_nothing_and_is_tried_again() {
+    let mut retried = 0;
+    for call in 0.. {
+        let mut rig = story();
+        rig.pass_time(RETENTION_MS - 1);
+        let failing_call = rig.machine.fs.calls() + call;
+        rig.machine.fs.fail_at(failing_call, Fault::Io);
+        rig.pass_time(1);
+        if rig.machine.fs.calls() <= failing_call {
+            break;
+        } else if rig.store.shared.disk.failure().is_some() {
+            rig = rig.restart(Stop::PowerCut);
+        } else if rig.machine.stores("Alice") {
+            let obstacles = rig.status().obstacles;
+            assert!(
+                matches!(
+                    obstacles[..],
+                    [Obstacle::Failed(_) | Obstacle::PinnedFiles(_)]
+                ),
+                "{obstacles:?}"
+            );
+            retried += 1;
+        }
+        rig.pass_time(1000);
+        assert_eq!(rig.records(), ["user2=Bob", "user1=-"], "call {call}");
+        assert!(
+            !rig.machine.stores("Alice") && rig.machine.files(".log").len() == 1,
+            "call {call}"
+        );
+        assert_eq!(rig.status().obstacles, []);
+    }
+    assert!(retried >= 5);
+}
+
+#[test]
+fn a_full_disk_refuses_writes_serves_reads_restarts_and_is_freed_by_compaction() {
+    let rig = Rig::new(TopicConfig {
+        segment_bytes: 100_000,
+        ..compacted()
+    });
+    rig.machine.fs.set_capacity(Some(1_000_000));
+    let overwrite = |rig: &Rig| rig.try_append(batch().put("k", vec![b'x'; 10_000]).checked());
+    let refusal = (0..200).find_map(|_| overwrite(&rig).err());
+    assert!(matches!(
+        refusal,
+        Some(AppendError::Storage(StorageError::DiskFull))
+    ));
+    assert!(rig.store.is_disk_full());
+    let stored = rig.records().len();
+    let rig = rig.restart(Stop::Kill);
+    assert_eq!(rig.records().len(), stored);
+    rig.delete("other");
+    rig.pass_time(RETENTION_MS);
+    overwrite(&rig).unwrap();
+    assert!(!rig.store.is_disk_full());
+}
+
+#[test]
+fn a_disk_that_something_else_filled_still_restarts_and_recovers_once_there_is_room() {
+    let machine = story().stop(Stop::Kill);
+    machine.fs.set_capacity(Some(machine.fs.used_bytes()));
+    let rig = machine.boot().unwrap();
+    rig.pass_time(RETENTION_MS);
+    assert_eq!(
+        (rig.records().len(), rig.status().obstacles),
+        (3, vec![Obstacle::DiskFull])
+    );
+    machine.fs.set_capacity(None);
+    rig.pass_time(1000);
+    assert!(!machine.stores("Alice"));
+}

@@ -1,0 +1,15 @@
+//! The log, the cleaner and the store together, on the simulated file system and a manual clock.
+
+mod cost;
+mod damage;
+mod deadlines;
+mod faults;
+mod groups;
+mod model;
+mod power;
+mod producers;
+mod random;
+mod reading;
+mod retention;
+mod rig;
+mod transactions;

@@ -1,0 +1,286 @@
+//! A plain list of every write, and what the log must show given that list.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::rig::{Rig, Seen, batch, marker, wait};
+use crate::batch::Codec;
+use crate::store::{AppendError, ReadError, StorageError};
+
+pub type Table = BTreeMap<String, String>;
+
+/// Fails a check with a reason, so that a test can also expect the failure.
+macro_rules! require {
+    ($holds:expr, $($reason:tt)+) => {
+        if !$holds {
+            return Err(format!($($reason)+));
+        }
+    };
+}
+pub(super) use require;
+
+#[derive(Clone, Debug)]
+pub enum Write {
+    /// Keys, each set to a new value or deleted, in a producer's transaction or in none.
+    Records {
+        keys: Vec<(u8, bool)>,
+        codec: Codec,
+        producer: Option<i64>,
+    },
+    End {
+        producer: i64,
+        commit: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fate {
+    Committed,
+    Aborted,
+    Open(i64),
+}
+
+#[derive(Clone, Debug)]
+pub struct Written {
+    pub seen: Seen,
+    pub fate: Fate,
+    /// On the test's own time line, which no restart or jump of the wall clock disturbs.
+    pub at_ms: i64,
+}
+
+#[derive(Clone, Default)]
+pub struct Model {
+    pub history: Vec<Written>,
+    pub end_offset: i64,
+    pub now_ms: i64,
+    /// The log's start lies between what was acknowledged and what was asked for.
+    pub start_min: i64,
+    pub start_max: i64,
+    sequences: BTreeMap<i64, i32>,
+    /// A write that was neither acknowledged nor refused.
+    in_doubt: Option<Write>,
+}
+
+pub fn apply(table: &mut Table, seen: &Seen) {
+    match &seen.value {
+        Some(value) => table.insert(seen.key.clone(), value.clone()),
+        None => table.remove(&seen.key),
+    };
+}
+
+impl Model {
+    fn records(&self, keys: &[(u8, bool)]) -> impl Iterator<Item = Seen> {
+        keys.iter()
+            .zip(self.end_offset..)
+            .map(|(&(key, deletes), offset)| Seen {
+                offset,
+                key: format!("key{key}"),
+                value: (!deletes).then(|| format!("<value {offset}>")),
+            })
+    }
+
+    pub fn write(&mut self, rig: &Rig, write: &Write) -> Result<(), StorageError> {
+        let checked = match write {
+            Write::End { producer, commit } => marker(*producer, 0, *commit),
+            Write::Records {
+                keys,
+                codec,
+                producer,
+            } => {
+                let mut builder = batch().codec(*codec);
+                if let Some(id) = *producer {
+                    wait(rig.partition.admit_transaction(id, 0))?;
+                    builder = builder
+                        .producer(id, 0, self.sequences.get(&id).copied().unwrap_or(0))
+                        .transactional();
+                }
+                for seen in self.records(keys) {
+                    builder = builder.record(
+                        Some(seen.key.as_bytes()),
+                        seen.value.as_deref().map(str::as_bytes),
+                    );
+                }
+                builder.checked()
+            }
+        };
+        match rig.try_append(checked) {
+            Ok(offset) => {
+                assert_eq!(offset, self.end_offset);
+                self.take_in(write);
+                Ok(())
+            }
+            Err(AppendError::Storage(error)) => {
+                self.in_doubt = Some(write.clone());
+                Err(error)
+            }
+            Err(error) => panic!("{write:?} was refused: {error}"),
+        }
+    }
+
+    fn take_in(&mut self, write: &Write) {
+        match write {
+            Write::End { producer, commit } => {
+                for written in self
+                    .history
+                    .iter_mut()
+                    .filter(|written| written.fate == Fate::Open(*producer))
+                {
+                    written.fate = if *commit {
+                        Fate::Committed
+                    } else {
+                        Fate::Aborted
+                    };
+                    written.at_ms = if *commit { written.at_ms } else { self.now_ms };
+                }
+                self.end_offset += 1;
+            }
+            Write::Records { keys, producer, .. } => {
+                let (fate, at_ms) = (producer.map_or(Fate::Committed, Fate::Open), self.now_ms);
+                let records: Vec<_> = self.records(keys).collect();
+                self.history.extend(
+                    records
+                        .into_iter()
+                        .map(|seen| Written { seen, fate, at_ms }),
+                );
+                self.end_offset += keys.len() as i64;
+                if let Some(id) = producer {
+                    *self.sequences.entry(*id).or_default() += keys.len() as i32;
+                }
+            }
+        }
+    }
+
+    pub fn delete_before(&mut self, rig: &Rig, offset: i64) -> Result<(), StorageError> {
+        self.start_max = self.start_max.max(offset);
+        match wait(rig.partition.delete_before(offset)) {
+            Ok(start) => self.start_min = start,
+            Err(ReadError::Storage(error)) => return Err(error),
+            Err(error) => panic!("{error}"),
+        }
+        Ok(())
+    }
+
+    pub fn open_producers(&self) -> BTreeSet<i64> {
+        let producer = |written: &Written| {
+            if let Fate::Open(id) = written.fate {
+                Some(id)
+            } else {
+                None
+            }
+        };
+        self.history.iter().filter_map(producer).collect()
+    }
+
+    pub fn stable_end(&self) -> i64 {
+        let first_open = self
+            .history
+            .iter()
+            .find(|written| matches!(written.fate, Fate::Open(_)));
+        first_open
+            .map_or(self.end_offset, |written| written.seen.offset)
+            .max(self.start_min)
+    }
+
+    /// The committed records that readers may see.
+    pub fn visible(&self) -> impl Iterator<Item = &Written> {
+        let range = self.start_min..self.stable_end();
+        self.history.iter().filter(move |written| {
+            written.fate == Fate::Committed && range.contains(&written.seen.offset)
+        })
+    }
+
+    pub fn table(&self) -> Table {
+        let mut table = Table::new();
+        self.visible()
+            .for_each(|written| apply(&mut table, &written.seen));
+        table
+    }
+
+    /// Nothing acknowledged is lost, no offset has moved, no aborted record shows, no live value
+    /// is gone and no deleted key is back. Gives the records that a new consumer gets.
+    pub fn check(&mut self, rig: &Rig) -> Result<Vec<Seen>, String> {
+        let offsets = wait(rig.partition.offsets()).map_err(|error| error.to_string())?;
+        if let Some(write) = self
+            .in_doubt
+            .take()
+            .filter(|_| offsets.high_watermark > self.end_offset)
+        {
+            self.take_in(&write);
+        }
+        require!(
+            offsets.high_watermark == self.end_offset,
+            "the log ends at {offsets:?}, not {}",
+            self.end_offset
+        );
+        require!(
+            (self.start_min..=self.start_max).contains(&offsets.start),
+            "the start moved: {offsets:?}"
+        );
+        (self.start_min, self.start_max) = (offsets.start, offsets.start);
+        require!(
+            offsets.last_stable == self.stable_end(),
+            "{offsets:?} should be stable to {}",
+            self.stable_end()
+        );
+
+        let records = rig.try_read_all().map_err(|error| error.to_string())?;
+        let mut written = self.visible();
+        let mut table = Table::new();
+        for seen in &records {
+            require!(
+                written.any(|written| written.seen == *seen),
+                "{seen:?} was not written there"
+            );
+            apply(&mut table, seen);
+        }
+        require!(
+            table == self.table(),
+            "the table is {table:?}, not {:?}",
+            self.table()
+        );
+        Ok(records)
+    }
+
+    /// Ends the open transactions and lets every deadline pass. Only the live values may be left.
+    pub fn check_settles(&mut self, rig: &Rig) -> Result<(), String> {
+        for producer in self.open_producers() {
+            self.write(
+                rig,
+                &Write::End {
+                    producer,
+                    commit: false,
+                },
+            )
+            .map_err(|error| error.to_string())?;
+        }
+        let topic = &rig.machine.topic;
+        rig.pass_time(topic.min_compaction_lag_ms);
+        rig.compact();
+        rig.pass_time(topic.delete_retention_ms + topic.tombstone_hold_max_ms);
+        let (records, table) = (self.check(rig)?, self.table());
+        require!(
+            records.len() == table.len(),
+            "more than the live values is left: {records:?}"
+        );
+        let dead = self
+            .history
+            .iter()
+            .filter(|written| written.seen.offset >= self.start_min);
+        let mut dead_values = dead
+            .filter_map(|written| written.seen.value.as_ref())
+            .filter(|&value| !table.values().any(|live| live == value));
+        let everything = everything_stored(rig);
+        let lingering = dead_values.find(|&value| everything.contains(value));
+        require!(lingering.is_none(), "{lingering:?} is still in a file");
+        Ok(())
+    }
+}
+
+/// The bytes of every file, as text.
+pub fn everything_stored(rig: &Rig) -> String {
+    rig.machine
+        .fs
+        .contents()
+        .iter()
+        .map(|(_, bytes)| String::from_utf8_lossy(bytes))
+        .collect()
+}

@@ -1,0 +1,341 @@
+//! A store with one topic and no background tasks: a test takes each step itself.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::runtime::Runtime;
+use uuid::Uuid;
+
+use crate::batch::testing::BatchBuilder;
+use crate::batch::{self, Checked, Entry, Header, Marker};
+use crate::clock::Clock;
+use crate::config::{StorageConfig, TopicConfig};
+use crate::fs::sim::SimFs;
+use crate::store::*;
+
+pub const WALL_MS: i64 = 1_800_000_000_000;
+/// The tombstone retention of [`compacted`].
+pub const RETENTION_MS: i64 = 60_000;
+pub const DATA_DIR: &str = "/data";
+
+static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
+
+pub fn wait<T>(future: impl Future<Output = T>) -> T {
+    RUNTIME.block_on(future)
+}
+
+/// Only deadlines and `compact` start a pass.
+pub fn compacted() -> TopicConfig {
+    TopicConfig {
+        compact: true,
+        delete: false,
+        delete_retention_ms: RETENTION_MS,
+        min_cleanable_dirty_ratio: 1.0,
+        ..TopicConfig::default()
+    }
+}
+
+pub fn batch() -> BatchBuilder {
+    BatchBuilder::new().timestamp(WALL_MS)
+}
+
+pub fn marker(producer_id: i64, epoch: i16, commit: bool) -> Checked {
+    let marker = Marker {
+        commit,
+        coordinator_epoch: 0,
+    };
+    Checked::marker(producer_id, epoch, marker, WALL_MS)
+}
+
+#[derive(Default)]
+pub struct Groups(pub Mutex<Vec<(String, i64)>>);
+
+impl GroupPositions for Groups {
+    fn committed(&self, _: &PartitionId) -> Vec<(String, i64)> {
+        self.0.lock().clone()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Seen {
+    pub offset: i64,
+    pub key: String,
+    pub value: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Stop {
+    Clean,
+    Kill,
+    PowerCut,
+}
+
+/// All that outlasts a process.
+#[derive(Clone)]
+pub struct Machine {
+    pub fs: SimFs,
+    pub clock: Clock,
+    pub storage: StorageConfig,
+    pub topic: TopicConfig,
+    pub groups: Arc<Groups>,
+}
+
+pub struct Rig {
+    pub machine: Machine,
+    pub store: Arc<Store>,
+    pub partition: Arc<Partition>,
+    /// Whether the catalog says that the topic exists, if it has heard of it.
+    pub exists: Option<bool>,
+    catalog: InternalLog,
+}
+
+impl Machine {
+    pub fn new(seed: u64, topic: TopicConfig) -> Self {
+        Self {
+            fs: SimFs::new(seed),
+            clock: Clock::manual(WALL_MS),
+            storage: StorageConfig {
+                data_dir: DATA_DIR.into(),
+                ..StorageConfig::default()
+            },
+            topic,
+            groups: Arc::default(),
+        }
+    }
+
+    /// Opens the store, and makes the topic if it never existed.
+    pub fn boot(&self) -> Result<Rig, StorageError> {
+        let store = Store::open(Arc::new(self.fs.clone()), self.clock.clone(), &self.storage)?;
+        *store.shared.groups.lock() = Some(self.groups.clone());
+        let catalog = store.internal_log(CATALOG_LOG)?;
+        let mut exists = None;
+        catalog.replay(|_, value| {
+            exists = Some(value == Some(b"yes"));
+            Ok(())
+        })?;
+        let id = PartitionId {
+            topic: "users".into(),
+            topic_id: Uuid::from_u128(if exists == Some(false) { 2 } else { 1 }),
+            index: 0,
+        };
+        let rig = Rig {
+            machine: self.clone(),
+            partition: store.add_partition(id, Arc::new(self.topic.clone())),
+            store,
+            exists,
+            catalog,
+        };
+        if exists.is_none() {
+            rig.record_topic("yes")?;
+        }
+        wait(rig.store.remove_unclaimed());
+        Ok(rig)
+    }
+
+    /// The machine after its process has ended. A new process has a new monotonic clock.
+    pub fn after(&self, stop: Stop) -> Self {
+        Self {
+            fs: if let Stop::PowerCut = stop {
+                self.fs.power_cut()
+            } else {
+                self.fs.kill()
+            },
+            clock: Clock::manual(self.clock.wall_ms()),
+            ..self.clone()
+        }
+    }
+
+    /// Whether any file holds these bytes, one that is unlinked but open included.
+    pub fn stores(&self, text: &str) -> bool {
+        self.fs
+            .contents()
+            .iter()
+            .any(|(_, bytes)| String::from_utf8_lossy(bytes).contains(text))
+    }
+
+    /// The topic's files that have this extension.
+    pub fn files(&self, extension: &str) -> Vec<PathBuf> {
+        let is_wanted = |path: &PathBuf| {
+            let path = path.to_string_lossy();
+            path.contains("users-0") && path.ends_with(extension)
+        };
+        let mut files: Vec<_> = self
+            .fs
+            .contents()
+            .into_iter()
+            .map(|(path, _)| path)
+            .filter(is_wanted)
+            .collect();
+        files.sort();
+        files
+    }
+
+    pub fn flip(&self, path: &Path, position: u64) {
+        use crate::fs::Fs;
+        let (file, mut byte) = (self.fs.open(path).unwrap(), [0]);
+        file.read_at(&mut byte, position).unwrap();
+        file.write_at(&[&[byte[0] ^ 1]], position).unwrap();
+    }
+}
+
+impl Rig {
+    pub fn new(topic: TopicConfig) -> Self {
+        Machine::new(0, topic).boot().unwrap()
+    }
+
+    pub fn stop(self, stop: Stop) -> Machine {
+        if let Stop::Clean = stop {
+            wait(self.store.shutdown());
+        }
+        self.machine.after(stop)
+    }
+
+    pub fn restart(self, stop: Stop) -> Self {
+        self.stop(stop).boot().unwrap()
+    }
+
+    pub fn configure(&mut self, change: impl FnOnce(&mut TopicConfig)) {
+        change(&mut self.machine.topic);
+        self.partition
+            .set_config(Arc::new(self.machine.topic.clone()));
+    }
+
+    fn record_topic(&self, exists: &str) -> Result<(), StorageError> {
+        let entry = Entry {
+            key: b"users".to_vec(),
+            value: Some(exists.into()),
+        };
+        wait(self.catalog.append(&[entry])?.durable())
+    }
+
+    pub fn delete_topic(&self) -> Result<(), StorageError> {
+        self.record_topic("no")?;
+        wait(self.store.remove_partitions(vec![self.partition.clone()]));
+        Ok(())
+    }
+
+    /// Appends a batch and waits for its acknowledgement.
+    pub fn try_append(&self, batch: Checked) -> Result<i64, AppendError> {
+        wait(async {
+            let appended = self.partition.append(batch).await?;
+            appended.ticket.durable().await?;
+            Ok(appended.base_offset)
+        })
+    }
+
+    pub fn append(&self, batch: BatchBuilder) -> i64 {
+        self.try_append(batch.checked()).unwrap()
+    }
+
+    pub fn put(&self, key: &str, value: &str) -> i64 {
+        self.append(batch().put(key, value))
+    }
+
+    pub fn delete(&self, key: &str) -> i64 {
+        self.append(batch().delete(key))
+    }
+
+    /// Moves the clock, and does the work that is then due.
+    pub fn pass_time(&self, ms: i64) {
+        self.machine
+            .clock
+            .advance(Duration::from_millis(ms.unsigned_abs()));
+        wait(self.store.run_due());
+    }
+
+    pub fn compact(&self) -> PassReport {
+        wait(self.partition.compact_now()).unwrap()
+    }
+
+    pub fn status(&self) -> PartitionStatus {
+        wait(self.partition.status()).unwrap()
+    }
+
+    pub fn try_fetch(
+        &self,
+        offset: i64,
+        max_bytes: usize,
+    ) -> Result<(Fetched, Vec<u8>), ReadError> {
+        let request = ReadRequest {
+            offset,
+            max_bytes,
+            at_least_one: true,
+            committed_only: true,
+            copy: true,
+        };
+        let fetched = wait(self.partition.read(request))?;
+        let FetchedRecords::Bytes(bytes) = &fetched.records else {
+            panic!("a copy was asked for");
+        };
+        let bytes = bytes.to_vec();
+        Ok((fetched, bytes))
+    }
+
+    pub fn headers(&self, offset: i64, max_bytes: usize) -> Vec<Header> {
+        let (_, bytes) = self.try_fetch(offset, max_bytes).unwrap();
+        batch::batches(&bytes)
+            .map(|batch| *batch.unwrap().header())
+            .collect()
+    }
+
+    /// One fetch, as a `read_committed` client takes it: its records, and where to go on.
+    pub fn poll(&self, offset: i64, max_bytes: usize) -> Result<(Vec<Seen>, i64), ReadError> {
+        let (fetched, bytes) = self.try_fetch(offset, max_bytes)?;
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        let (mut seen, mut next, mut scratch) = (Vec::new(), offset, Vec::new());
+        let (mut listed, mut aborting) = (fetched.aborted.iter().peekable(), Vec::new());
+        for batch in batch::batches(&bytes).map(Result::unwrap) {
+            batch.verify_crc().unwrap();
+            let header = batch.header();
+            next = header.last_offset() + 1;
+            while let Some(range) = listed.next_if(|range| range.first_offset < next) {
+                aborting.push(range.producer_id);
+            }
+            if let Some(marker) = batch.marker().unwrap() {
+                aborting.retain(|&producer| marker.commit || producer != header.producer_id);
+            } else if !(header.is_transactional() && aborting.contains(&header.producer_id)) {
+                let records = batch.records(&mut scratch).unwrap().map(Result::unwrap);
+                seen.extend(
+                    records
+                        .filter(|record| record.offset >= offset)
+                        .map(|record| Seen {
+                            offset: record.offset,
+                            key: text(record.key.unwrap_or(b"(none)")),
+                            value: record.value.map(text),
+                        }),
+                );
+            }
+        }
+        Ok((seen, next))
+    }
+
+    pub fn try_read_all(&self) -> Result<Vec<Seen>, ReadError> {
+        let offsets = wait(self.partition.offsets())?;
+        let (mut all, mut offset) = (Vec::new(), offsets.start);
+        while offset < offsets.last_stable {
+            let (seen, next) = self.poll(offset, 100_000)?;
+            assert!(next > offset, "a reader is stuck at {offset}");
+            all.extend(seen);
+            offset = next;
+        }
+        Ok(all)
+    }
+
+    /// Every record that a new consumer gets, as `key=value`, or `key=-` for a tombstone.
+    pub fn records(&self) -> Vec<String> {
+        let show = |seen: Seen| format!("{}={}", seen.key, seen.value.as_deref().unwrap_or("-"));
+        self.try_read_all().unwrap().into_iter().map(show).collect()
+    }
+
+    /// Writes keys `k0`, `k1`, ... with values of 1,000 bytes, fifty to a batch.
+    pub fn fill(&self, keys: std::ops::Range<usize>) {
+        for first in keys.clone().step_by(50) {
+            let put = |batch: BatchBuilder, key| {
+                batch.put(format!("k{key}"), format!("{:<1000}", format!("<v{key}>")))
+            };
+            self.append((first..keys.end.min(first + 50)).fold(batch(), put));
+        }
+    }
+}
