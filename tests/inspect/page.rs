@@ -40,7 +40,7 @@ fn the_page_draws_the_log_explains_a_key_and_keeps_hostile_names_as_text() {
     assert_eq!(seen["topics"], json!(["events", "users"]));
     assert_eq!(
         seen["segments"],
-        json!(["clean0–1", "dirty2", "active3† 1"])
+        json!(["clean1", "dirty2", "active3† 1"])
     );
     assert_mentions(
         &seen["markers"][0],

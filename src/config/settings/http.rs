@@ -31,20 +31,22 @@ fn listen(values: &Values) -> Result<Option<HostPort>, ConfigError> {
     if text.eq_ignore_ascii_case("off") {
         return Ok(None);
     }
-    // An unset variable in a compose file gives an empty token, which anyone could present.
-    let fits_a_header =
-        |token: &str| !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
-    if values
-        .get::<Option<Secret>>(TOKEN)
-        .is_some_and(|token| !fits_a_header(token.expose()))
-    {
+    check_token(values)?;
+    let address = text
+        .parse()
+        .map_err(|reason| values.error(LISTEN, format!("{reason}; it takes HOST:PORT or off")))?;
+    Ok(Some(address))
+}
+
+/// A variable that a compose file left empty must not leave the port open.
+fn check_token(values: &Values) -> Result<(), ConfigError> {
+    let token: Option<Secret> = values.get(TOKEN);
+    let fits_a_header = |token: Secret| token.expose().bytes().all(|byte| byte.is_ascii_graphic());
+    if values.is_set(TOKEN) && !token.is_some_and(fits_a_header) {
         return Err(values.error(
             TOKEN,
             "it must be printable ASCII without spaces, and not empty",
         ));
     }
-    let address = text
-        .parse()
-        .map_err(|reason| values.error(LISTEN, format!("{reason}; it takes HOST:PORT or off")))?;
-    Ok(Some(address))
+    Ok(())
 }
