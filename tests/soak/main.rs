@@ -9,6 +9,7 @@ mod support;
 mod checker;
 mod crew;
 mod history;
+mod raw_writer;
 mod readers;
 mod usage;
 mod writers;

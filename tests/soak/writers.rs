@@ -1,4 +1,4 @@
-//! An idempotent and a transactional writer for each partition.
+//! Idempotent and transactional writers, side by side in each partition.
 
 use std::sync::Arc;
 
@@ -9,7 +9,8 @@ use rdkafka::producer::{BaseRecord, Producer};
 
 use crate::crew::Crew;
 use crate::history::{Change, History, NUMBER};
-use crate::support::{BatchBuilder, Broker, Client, Codec, PATIENCE, rd, wait_for};
+use crate::raw_writer::RawWriter;
+use crate::support::{Broker, PATIENCE, rd, wait_for};
 use crate::{EVENTS, PARTITIONS, STATE};
 
 /// Enough that many a key is left alone for longer than its tombstone stays.
@@ -17,23 +18,24 @@ const KEYS_PER_WRITER: u32 = 400;
 
 pub fn start(crew: &mut Crew, broker: &Broker, random: &mut Rng) -> Vec<Arc<History>> {
     let mut histories = Vec::new();
+    let mut add = |name: String, partition, writer: Box<dyn Writer>| {
+        histories.push(employ(crew, name, partition, writer, random.fork()));
+    };
     for partition in 0..PARTITIONS {
-        let idempotent = Idempotent::new(broker);
-        histories.push(employ(
-            crew,
-            format!("idempotent{partition}"),
-            partition,
-            idempotent,
-            random.fork(),
-        ));
+        let name = format!("idempotent{partition}");
+        add(name, partition, Box::new(RawWriter::new(broker, None)));
         let name = format!("transactional{partition}");
-        let transactional = Transactional::new(broker, &name);
-        histories.push(employ(crew, name, partition, transactional, random.fork()));
+        add(
+            name.clone(),
+            partition,
+            Box::new(RawWriter::new(broker, Some(&name))),
+        );
     }
+    add("librdkafka".into(), 0, Box::new(Librdkafka::new(broker)));
     histories
 }
 
-trait Writer: Send + 'static {
+pub trait Writer: Send + 'static {
     /// Writes to both topics, and says whether the changes were committed.
     fn write(&mut self, partition: i32, changes: &[Change], random: &mut Rng) -> bool;
 }
@@ -42,7 +44,7 @@ fn employ(
     crew: &mut Crew,
     name: String,
     partition: i32,
-    mut writer: impl Writer,
+    mut writer: Box<dyn Writer>,
     mut random: Rng,
 ) -> Arc<History> {
     let history = Arc::new(History {
@@ -67,72 +69,29 @@ fn employ(
     history
 }
 
-/// Speaks the protocol itself, so that it is back the moment the broker is.
-struct Idempotent {
-    address: String,
-    client: Client,
-    producer: (i64, i16),
-    sequence: i32,
+/// One transaction in four is aborted.
+pub fn commits(random: &mut Rng) -> bool {
+    random.u8(..4) > 0
 }
 
-impl Idempotent {
-    fn new(broker: &Broker) -> Idempotent {
-        let mut client = broker.client();
-        Idempotent {
-            address: broker.address(),
-            producer: client.init_producer(),
-            client,
-            sequence: 0,
-        }
-    }
-}
+/// A stock transactional client. A restart is no reason for any of its transactions to fail.
+struct Librdkafka(rd::Producer);
 
-impl Writer for Idempotent {
-    fn write(&mut self, partition: i32, changes: &[Change], random: &mut Rng) -> bool {
-        let mut batch = BatchBuilder::new()
-            .codec(random.choice(Codec::ALL).unwrap())
-            .producer(self.producer.0, self.producer.1, self.sequence);
-        for change in changes {
-            batch = batch
-                .record(
-                    Some(change.key.as_bytes()),
-                    change.value.as_deref().map(str::as_bytes),
-                )
-                .header(NUMBER, Some(change.number.to_string().as_bytes()));
-        }
-        for topic in [EVENTS, STATE] {
-            let result = wait_for("an acknowledgement", || {
-                let answer = self.client.try_produce(topic, partition, batch.build());
-                if answer.is_err() {
-                    self.client = Client::try_connect(&self.address).ok()?;
-                }
-                answer.ok()
-            });
-            assert_eq!(result.error_code, 0, "{result:?}");
-        }
-        self.sequence += changes.len() as i32;
-        true
-    }
-}
-
-/// librdkafka, aborting one transaction in four. A restart is no reason for any other to fail.
-struct Transactional(rd::Producer);
-
-impl Transactional {
-    fn new(broker: &Broker, id: &str) -> Transactional {
+impl Librdkafka {
+    fn new(broker: &Broker) -> Librdkafka {
         let settings = [
-            ("transactional.id", id),
+            ("transactional.id", "librdkafka"),
             ("transaction.timeout.ms", "600000"),
             ("compression.type", "lz4"),
             ("linger.ms", "0"),
         ];
         let producer = rd::Producer::new(&broker.address(), &settings);
         producer.0.init_transactions(PATIENCE).unwrap();
-        Transactional(producer)
+        Librdkafka(producer)
     }
 }
 
-impl Writer for Transactional {
+impl Writer for Librdkafka {
     fn write(&mut self, partition: i32, changes: &[Change], random: &mut Rng) -> bool {
         let producer = &self.0.0;
         producer.begin_transaction().unwrap();
@@ -153,7 +112,7 @@ impl Writer for Transactional {
         }
         // Or an abort would discard the records before they were sent.
         self.0.flush();
-        let commit = random.u8(..4) > 0;
+        let commit = commits(random);
         retry(|| match commit {
             true => producer.commit_transaction(PATIENCE),
             false => producer.abort_transaction(PATIENCE),
