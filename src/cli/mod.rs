@@ -90,7 +90,10 @@ pub fn main() -> ExitCode {
 /// Writes to the standard output. A reader that has seen enough, such as `head`, is no failure.
 fn print(output: impl AsRef<[u8]>) -> ExitCode {
     let mut stdout = io::stdout();
-    match stdout.write_all(output.as_ref()).and_then(|()| stdout.flush()) {
+    match stdout
+        .write_all(output.as_ref())
+        .and_then(|()| stdout.flush())
+    {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => fail(error),
         _ => ExitCode::SUCCESS,
     }
@@ -105,7 +108,9 @@ fn fail(reason: impl Display) -> ExitCode {
 
 fn key_and_value(text: &str) -> Result<(String, String), String> {
     match text.split_once('=') {
-        Some((key, value)) if !key.trim().is_empty() => Ok((key.trim().to_owned(), value.trim().to_owned())),
+        Some((key, value)) if !key.trim().is_empty() => {
+            Ok((key.trim().to_owned(), value.trim().to_owned()))
+        }
         _ => Err("a setting must be written KEY=VALUE".to_owned()),
     }
 }

@@ -27,3 +27,6 @@ impl fmt::Debug for Error {
         f.write_str(&self.0)
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -62,6 +62,7 @@ pub(in crate::config) const NAMES: &[&str] = &[
     "follower.",
     "initial.broker.registration.timeout.ms",
     "inter.broker.protocol.version",
+    "internal.metadata.",
     "leader.",
     "metadata.",
     "num.replica.alter.log.dirs.threads",

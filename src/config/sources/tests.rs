@@ -50,7 +50,7 @@ fn every_spelling_of_a_file_gives_the_same_settings() {
     for (name, text) in [
         (
             "a.toml",
-            "log.cleanup.policy = ['compact', 'delete']\nnum.partitions = 1_000\nauto.create.topics.enable = false",
+            "log.cleanup.policy = ['compact', 'delete']\nnum.partitions = 1_000\nauto.create.topics.enable = False",
         ),
         (
             "a.toml",

@@ -15,7 +15,27 @@ pub(super) fn is_valid(text: &str) -> bool {
     DeTable::parse(text).is_ok()
 }
 
+/// TOML has booleans only in lower case, while Kafka takes `False` too.
+fn with_lower_case_booleans(text: &str) -> String {
+    let mut tidy = text.to_owned();
+    for span in DeTable::parse_recoverable(text)
+        .1
+        .iter()
+        .filter_map(|error| error.span())
+    {
+        if let Some(word) = tidy.get_mut(span)
+            && ["true", "false"]
+                .iter()
+                .any(|it| word.eq_ignore_ascii_case(it))
+        {
+            word.make_ascii_lowercase();
+        }
+    }
+    tidy
+}
+
 pub(super) fn read(sources: &mut Sources, path: &Path, text: &str) -> Result<(), ConfigError> {
+    let text = &with_lower_case_booleans(text);
     let file = File {
         path,
         line_ends: text.match_indices('\n').map(|(at, _)| at).collect(),
