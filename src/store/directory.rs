@@ -106,18 +106,22 @@ impl Identity {
     }
 
     pub fn generate(cluster_id: Option<&str>) -> Self {
-        let random_id = || loop {
-            let id = base64::prelude::BASE64_URL_SAFE_NO_PAD.encode(Uuid::new_v4());
-            // The stock tools would take it for a flag.
-            if !id.starts_with('-') {
-                break id;
-            }
-        };
         let mut secret = [0; 16];
         getrandom::fill(&mut secret).expect("the operating system gives random bytes");
         Self {
-            cluster_id: cluster_id.map_or_else(random_id, str::to_owned),
+            cluster_id: cluster_id.map_or_else(random_cluster_id, str::to_owned),
             secret,
+        }
+    }
+}
+
+/// A cluster id in Kafka's form.
+pub fn random_cluster_id() -> String {
+    loop {
+        let id = base64::prelude::BASE64_URL_SAFE_NO_PAD.encode(Uuid::new_v4());
+        // The stock tools would take it for a flag.
+        if !id.starts_with('-') {
+            return id;
         }
     }
 }

@@ -58,7 +58,14 @@ impl InternalLog {
             return Ok(shared.committer.enqueue(&self.0));
         }
         let batch = Checked::from_entries(entries, shared.disk.clock.wall_ms());
-        match self.0.append_now(&batch, Wait::Yes) {
+        let appended = match self.0.append_now(&batch, Wait::Yes) {
+            // The failure has freed the ballast.
+            Err(AppendError::Storage(StorageError::DiskFull)) => {
+                self.0.append_now(&batch, Wait::Yes)
+            }
+            appended => appended,
+        };
+        match appended {
             Ok(appended) => Ok(appended.ticket),
             Err(AppendError::Storage(error)) => Err(error),
             Err(error) => unreachable!("a batch with no producer was refused: {error}"),

@@ -30,7 +30,7 @@ use uuid::Uuid;
 pub use self::backup::BackupReport;
 pub use self::cleaning::PassReport;
 pub use self::committer::Ticket;
-pub use self::directory::PartitionId;
+pub use self::directory::{PartitionId, random_cluster_id};
 pub use self::internal::InternalLog;
 pub use self::pace::CleanerStats;
 pub use self::partition::{Appended, Partition, WatchGuard};

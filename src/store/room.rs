@@ -1,4 +1,7 @@
 //! Keeps clients' writes from filling the disk, so that cleaning and deletion can still make room.
+//!
+//! Writes stop short of a reserve. Other programs do not, so a small ballast file is given up when
+//! the disk does fill: enough to delete a topic, apply retention or commit an offset.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -12,6 +15,9 @@ const RESERVE_BYTES_MAX: u64 = 160 * 1024 * 1024;
 /// The file system is asked again after this many bytes, since others write to it too.
 const CREDIT_BYTES_MAX: u64 = 4 * 1024 * 1024;
 
+const BALLAST_NAME: &str = "lastword.ballast";
+const BALLAST_BYTES: usize = 128 * 1024;
+
 pub struct Room {
     fs: Arc<dyn Fs>,
     dir: PathBuf,
@@ -24,13 +30,15 @@ pub struct Room {
 
 impl Room {
     pub fn new(fs: Arc<dyn Fs>, dir: PathBuf, reserve_bytes: Option<u64>) -> Self {
-        Self {
+        let room = Self {
             fs,
             dir,
             reserve_bytes,
             credit_bytes: AtomicI64::new(0),
             refusing: AtomicBool::new(false),
-        }
+        };
+        room.take_on_ballast();
+        room
     }
 
     /// Admits a write. One that only deletes may use half of the reserve, as it is a way out.
@@ -57,6 +65,20 @@ impl Room {
     pub fn ran_out(&self) {
         self.credit_bytes.store(0, Ordering::Relaxed);
         self.set_refusing(true);
+        let _already_given_up = self.fs.remove_file(&self.dir.join(BALLAST_NAME));
+    }
+
+    fn take_on_ballast(&self) {
+        let path = self.dir.join(BALLAST_NAME);
+        if self.fs.open(&path).is_err() && !self.is_full() {
+            // Random, so that a compressing file system has to store it.
+            let mut bytes = vec![0; BALLAST_BYTES];
+            let _zeros_will_do = getrandom::fill(&mut bytes);
+            let _best_effort = self
+                .fs
+                .create(&path)
+                .and_then(|file| file.write_at(&[&bytes], 0));
+        }
     }
 
     pub fn is_full(&self) -> bool {
@@ -87,7 +109,10 @@ impl Room {
                 "the disk of {} is full, or down to log.disk.reserve.bytes: writes are refused until there is room",
                 self.dir.display()
             ),
-            (true, false) => tracing::info!("the disk has room again"),
+            (true, false) => {
+                tracing::info!("the disk has room again");
+                self.take_on_ballast();
+            }
             _ => {}
         }
     }

@@ -1,10 +1,9 @@
 //! `kafka-storage`, which start scripts call although lastword has no format step.
 
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use clap::Parser;
 
 use super::Failure;
+use crate::store::random_cluster_id;
 
 /// A stand-in for Kafka's tool, served by lastword.
 #[derive(Parser)]
@@ -22,7 +21,7 @@ pub(super) enum Command {
 impl Command {
     pub fn run(self) -> Result<String, Failure> {
         match self {
-            Self::RandomUuid => Ok(random_id() + "\n"),
+            Self::RandomUuid => Ok(random_cluster_id() + "\n"),
             Self::Format { flags }
                 if flags
                     .iter()
@@ -36,16 +35,6 @@ impl Command {
             Self::Format { .. } => {
                 Ok("lastword needs no formatting. CLUSTER_ID sets the cluster id.\n".to_owned())
             }
-        }
-    }
-}
-
-/// An id that began with a dash would be taken for a flag.
-fn random_id() -> String {
-    loop {
-        let id = URL_SAFE_NO_PAD.encode(uuid::Uuid::new_v4());
-        if !id.starts_with('-') {
-            return id;
         }
     }
 }

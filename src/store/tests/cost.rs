@@ -146,7 +146,7 @@ fn an_internal_log_stays_as_small_as_its_live_keys() {
         wait(log.append(&[entry]).unwrap().durable()).unwrap();
     }
     rig.pass_time(0);
-    assert!(rig.machine.fs.used_bytes() < 600_000);
+    assert!(rig.machine.fs.used_bytes() < 750_000);
 }
 
 #[test]

@@ -105,16 +105,29 @@ fn a_full_disk_refuses_writes_serves_reads_restarts_and_is_freed_by_compaction()
 }
 
 #[test]
-fn a_disk_that_something_else_filled_still_restarts_and_recovers_once_there_is_room() {
+fn a_disk_that_something_else_filled_still_restarts_cleans_and_deletes_topics() {
     let machine = story().stop(Stop::Kill);
     machine.fs.set_capacity(Some(machine.fs.used_bytes()));
     let rig = machine.boot().unwrap();
+    assert_eq!(rig.records().len(), 3);
     rig.pass_time(RETENTION_MS);
-    assert_eq!(
-        (rig.records().len(), rig.status().obstacles),
-        (3, vec![Obstacle::DiskFull])
-    );
-    machine.fs.set_capacity(None);
-    rig.pass_time(1000);
     assert!(!machine.stores("Alice"));
+
+    let rig = story();
+    rig.machine
+        .fs
+        .set_capacity(Some(rig.machine.fs.used_bytes()));
+    rig.delete_topic().unwrap();
+    assert!(!rig.machine.stores("Bob"));
+}
+
+#[test]
+fn a_pass_with_no_room_says_so_and_runs_once_there_is_some() {
+    let rig = story();
+    rig.machine.fs.set_capacity(Some(0));
+    rig.pass_time(RETENTION_MS);
+    assert_eq!(rig.status().obstacles, [Obstacle::DiskFull]);
+    rig.machine.fs.set_capacity(None);
+    rig.pass_time(1000);
+    assert!(!rig.machine.stores("Alice"));
 }

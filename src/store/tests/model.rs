@@ -268,19 +268,9 @@ impl Model {
         let mut dead_values = dead
             .filter_map(|written| written.seen.value.as_ref())
             .filter(|&value| !table.values().any(|live| live == value));
-        let everything = everything_stored(rig);
+        let everything = rig.machine.everything_stored();
         let lingering = dead_values.find(|&value| everything.contains(value));
         require!(lingering.is_none(), "{lingering:?} is still in a file");
         Ok(())
     }
-}
-
-/// The bytes of every file, as text.
-pub fn everything_stored(rig: &Rig) -> String {
-    rig.machine
-        .fs
-        .contents()
-        .iter()
-        .map(|(_, bytes)| String::from_utf8_lossy(bytes))
-        .collect()
 }

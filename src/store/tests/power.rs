@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::model::{Model, Write, everything_stored, require};
+use super::model::{Model, Write, require};
 use super::rig::{Machine, RETENTION_MS, Rig, Stop, compacted, wait};
 use crate::batch::Codec;
 use crate::config::TopicConfig;
@@ -127,7 +127,7 @@ fn check_recovery(machine: &Machine, promised: &Promised) -> Result<(), String> 
     if rig.exists == Some(false) {
         require!(promised.deletion_began, "the topic is gone");
         require!(
-            !everything_stored(&rig).contains("<value"),
+            !rig.machine.stores("<value"),
             "a deleted topic's records are still there"
         );
         return Ok(());

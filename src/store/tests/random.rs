@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::model::{Fate, Model, Table, Write, apply, everything_stored, require};
+use super::model::{Fate, Model, Table, Write, apply, require};
 use super::rig::{Machine, Rig, Seen, Stop, compacted, wait};
 use crate::batch::Codec;
 use crate::config::TopicConfig;
@@ -183,7 +183,7 @@ impl Run {
             .history
             .iter()
             .filter(|written| written.fate == Fate::Aborted && is_due(written.at_ms, true));
-        let everything = everything_stored(rig);
+        let everything = rig.machine.everything_stored();
         for written in superseded.map(|(_, written)| *written).chain(aborted) {
             let in_file = written
                 .seen

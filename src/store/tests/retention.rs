@@ -119,7 +119,7 @@ fn a_pass_during_a_backup_goes_on_and_its_old_files_go_after() {
         .fs
         .contents()
         .into_iter()
-        .filter(|(_, bytes)| bytes.windows(3).any(|part| part == b"<a>"))
+        .filter(|(_, bytes)| bytes.len() < 1000 && bytes.windows(3).any(|part| part == b"<a>"))
         .collect();
     assert!(holders.len() == 1 && holders[0].0.starts_with("/copy"));
 }

@@ -149,10 +149,18 @@ impl Machine {
 
     /// Whether any file holds these bytes, one that is unlinked but open included.
     pub fn stores(&self, text: &str) -> bool {
-        self.fs
-            .contents()
+        self.everything_stored().contains(text)
+    }
+
+    /// The bytes of every file as text, but for the ballast's random ones.
+    pub fn everything_stored(&self) -> String {
+        let files = self.fs.contents();
+        let wanted = files
             .iter()
-            .any(|(_, bytes)| String::from_utf8_lossy(bytes).contains(text))
+            .filter(|(path, _)| !path.ends_with("lastword.ballast"));
+        wanted
+            .map(|(_, bytes)| String::from_utf8_lossy(bytes))
+            .collect()
     }
 
     /// The topic's files that have this extension.
