@@ -14,8 +14,8 @@ use tokio::sync::{Notify, Semaphore};
 /// How long a holder may keep one other waiting. It shrinks as the line grows.
 const PATIENCE_MS: i64 = 4000;
 
-/// Each may fill `max.decompressed.batch.bytes`, which is outside the shares.
-const LARGE_CHECKS_MAX: usize = 2;
+/// Each may fill `max.decompressed.batch.bytes`, which is outside the shares, and keep a core busy.
+const LARGE_CHECKS_MAX: usize = 1;
 
 /// The shares of one server.
 #[derive(Debug)]

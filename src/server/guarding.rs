@@ -8,7 +8,7 @@ use tokio_rustls::TlsAcceptor;
 
 use super::closed::Closed;
 use super::socket::Socket;
-use super::tls;
+use super::{BindError, tls};
 use crate::auth::Realm;
 use crate::config::{Listener, SecurityConfig};
 
@@ -24,8 +24,15 @@ pub(super) struct Guarding {
 }
 
 impl Guarding {
-    /// Reads the listener's key stores and users. The error names the setting at fault.
-    pub fn load(listener: &Listener, security: &SecurityConfig) -> Result<Self, String> {
+    /// Reads the listener's key stores and users.
+    pub fn load(listener: &Listener, security: &SecurityConfig) -> Result<Self, BindError> {
+        Self::read(listener, security).map_err(|reason| BindError::Security {
+            listener: listener.name.clone(),
+            reason,
+        })
+    }
+
+    fn read(listener: &Listener, security: &SecurityConfig) -> Result<Self, String> {
         let Some(settings) = security.listeners.get(&listener.name) else {
             return Ok(Self::default());
         };

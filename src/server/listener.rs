@@ -39,10 +39,7 @@ impl Listener {
             host: settings.advertised_host.clone().unwrap_or_default(),
             port: settings.advertised_port.unwrap_or(bound.port()),
         };
-        let guarding = Guarding::load(settings, &config.security).map_err(|reason| {
-            let listener = settings.name.clone();
-            BindError::Security { listener, reason }
-        })?;
+        let guarding = Guarding::load(settings, &config.security)?;
         let advice = Advice::new(&settings.name, advertised);
         let from_here = SocketAddr::new(Ipv4Addr::LOCALHOST.into(), bound.port());
         Ok(Self {

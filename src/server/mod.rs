@@ -27,6 +27,7 @@ use tokio::task::JoinSet;
 use self::admission::Admission;
 pub use self::bind::BindError;
 use self::closed::ClosedLog;
+use self::guarding::Guarding;
 use self::listener::Listener;
 use self::spare::SpareBuffers;
 use crate::api::Budget;
@@ -61,6 +62,12 @@ struct Shared {
 }
 
 impl Server {
+    /// Fails as [`Server::bind`] would on the listeners' key stores and users, but takes no port.
+    pub fn check(config: &Config) -> Result<(), BindError> {
+        let mut listeners = config.network.listeners.iter();
+        listeners.try_for_each(|listener| Guarding::load(listener, &config.security).map(drop))
+    }
+
     /// Takes the ports. Clients that connect wait until [`Server::serve`].
     pub async fn bind(config: &Config) -> Result<Self, BindError> {
         let mut server = Self {

@@ -207,6 +207,11 @@ fn every_offset_of_a_compacted_log_leads_on_to_its_end() {
         .collect();
     assert_eq!(shapes, [(2, 1), (2, 1), (3, 1), (3, 1), (5, 0), (5, 0)]);
 
+    // kafka-go, which stops at version 10, loses its place if the empty batch comes early.
+    let started = Instant::now();
+    broker.client().call(10, &long_poll("t", 4, 200));
+    assert!(started.elapsed() >= Duration::from_millis(200));
+
     // kafkajs asks for the empty batch at the end again and again, and must not spin.
     assert_eq!(
         batches(&call(&mut client, &long_poll("t", 4, FOR_EVER_MS))).len(),

@@ -30,6 +30,13 @@ const WHOLE_REQUEST_EPOCHS: [i32; 2] = [0, -1];
 /// reason to answer early.
 pub(in crate::api) type Covers = HashSet<(Uuid, i32, i64)>;
 
+/// kafka-go's reader, which goes no higher than this version, jumps back to offset 1 when an answer
+/// holds only an empty batch, unless the answer comes after its wait is over. So up to this version
+/// the batch that covers the log's end always waits.
+const KAFKA_GO_VERSION: i16 = 10;
+/// kafka-go rounds its wait down to a millisecond when it sends it.
+const ROUNDING: Duration = Duration::from_millis(2);
+
 pub(super) async fn handle(context: &mut Context, request: FetchRequest) -> Result<Reply, Refusal> {
     if !WHOLE_REQUEST_EPOCHS.contains(&request.session_epoch) {
         let error = ResponseError::FetchSessionIdNotFound;
@@ -56,7 +63,10 @@ pub(super) async fn handle(context: &mut Context, request: FetchRequest) -> Resu
 async fn long_poll(context: &Context, request: &FetchRequest, topics: &[Found]) -> Pass {
     let grown = Arc::new(Notify::new());
     let _watches = watch(request, topics, &grown);
-    let max_wait = Duration::from_millis(request.max_wait_ms.unsigned_abs().into());
+    let mut max_wait = Duration::from_millis(request.max_wait_ms.unsigned_abs().into());
+    if context.version <= KAFKA_GO_VERSION {
+        max_wait += ROUNDING;
+    }
     let mut timeout = pin!(tokio::time::sleep(max_wait));
     let mut crowded_out = pin!(context.crowded_out());
     let mut is_last = false;

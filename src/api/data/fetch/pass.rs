@@ -4,7 +4,7 @@ use kafka_protocol::ResponseError;
 use kafka_protocol::messages::FetchRequest;
 use kafka_protocol::messages::fetch_request::FetchPartition;
 
-use super::Covers;
+use super::{Covers, KAFKA_GO_VERSION};
 use crate::api::data::{Found, READ_COMMITTED, partition_in_epoch};
 use crate::api::{Context, storage_error};
 use crate::store::{Fetched, FetchedRecords, ReadError, ReadRequest};
@@ -102,7 +102,9 @@ impl Pass {
         } else {
             self.has_records |= bytes > 0;
         }
-        if !(fetched.only_cover && context.last_covers.contains(&place)) {
+        let cover_waits =
+            context.version <= KAFKA_GO_VERSION || context.last_covers.contains(&place);
+        if !(fetched.only_cover && cover_waits) {
             self.new_bytes += bytes;
         }
         Ok(fetched)
