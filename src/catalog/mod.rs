@@ -10,6 +10,8 @@ mod error;
 mod name;
 mod record;
 mod table;
+#[cfg(test)]
+mod tests;
 mod topic;
 
 use std::collections::BTreeMap;
