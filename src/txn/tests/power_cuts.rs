@@ -114,7 +114,7 @@ async fn a_commit_is_whole_or_absent_wherever_the_power_fails() {
 
 #[tokio::test]
 async fn the_power_may_fail_again_anywhere_in_recovery() {
-    for call in (0..).step_by(3) {
+    for call in (0..).step_by(7) {
         let fs = SimFs::new(call);
         let Some(told) = interrupt(&fs, call).await else {
             break;

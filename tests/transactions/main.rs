@@ -1,0 +1,35 @@
+//! Transactions, and the programs that rest on them: Kafka Streams, Connect and MirrorMaker 2.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod clients;
+mod connect;
+mod mirror_maker;
+mod protocol;
+mod session;
+mod streams;
+mod tool;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use support::{Record, rd};
+
+/// Held by each test that runs JVMs. Side by side on a small machine, they would miss their own
+/// session timeouts.
+fn jvm_turn() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// What a `read_committed` consumer sees of a partition, as `["k=v", "k deleted"]`.
+#[track_caller]
+fn read_committed(address: &str, topic: &str, partition: i32) -> Vec<String> {
+    let records = rd::read_all(
+        address,
+        topic,
+        partition,
+        &[("isolation.level", "read_committed")],
+    );
+    records.iter().map(Record::to_string).collect()
+}
