@@ -1,0 +1,36 @@
+//! The real binary on a disk that fills up or damages its files, and with much falling due at once.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod damage;
+mod due_together;
+#[cfg(target_os = "linux")]
+mod full_disk;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use kafka_protocol::ResponseError;
+
+/// Retriable, so a client keeps its records and tries again.
+const STORAGE_ERROR: i16 = ResponseError::KafkaStorageError.code();
+
+/// Every file below a directory.
+fn files(directory: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(directory).unwrap();
+    let paths = entries.map(|entry| entry.unwrap().path());
+    let expand = |path: PathBuf| match path.is_dir() {
+        true => files(&path),
+        false => vec![path],
+    };
+    paths.flat_map(expand).collect()
+}
+
+/// Where a file holds this text. One that a pass has just removed holds nothing.
+fn position_of(text: &str, file: &Path) -> Option<usize> {
+    let bytes = fs::read(file).ok()?;
+    bytes
+        .windows(text.len())
+        .position(|it| it == text.as_bytes())
+}
