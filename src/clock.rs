@@ -38,9 +38,10 @@ impl Clock {
 
     /// Milliseconds since the Unix epoch. It can jump either way.
     pub fn wall_ms(&self) -> i64 {
-        let system_ms = self.0.started.map_or(0, |_| {
-            SystemTime::UNIX_EPOCH.elapsed().map_or(0, to_millis)
-        });
+        let system_ms = self
+            .0
+            .started
+            .map_or(0, |_| SystemTime::UNIX_EPOCH.elapsed().map_or(0, to_millis));
         system_ms
             .saturating_add(self.0.wall_shift_ms.load(Ordering::Relaxed))
             .saturating_add(self.skipped_ms())

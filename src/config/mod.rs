@@ -23,6 +23,7 @@ pub use assign::Origin;
 pub use describe::{Described, Source, Synonym};
 pub use error::ConfigError;
 pub use listeners::{Listener, Protocol};
+pub use reference::{Effective, reference_page};
 pub use settings::group::GroupConfig;
 pub use settings::http::HttpConfig;
 pub use settings::network::NetworkConfig;
@@ -32,7 +33,6 @@ pub use settings::storage::StorageConfig;
 pub use settings::topic::{Compression, TopicConfig};
 pub use settings::topics::{DeclaredTopic, TopicsConfig};
 pub use settings::transaction::TransactionConfig;
-pub use reference::{Effective, reference_page};
 pub use sources::{Environment, Sources};
 pub use value::{Kind, Secret};
 

@@ -38,10 +38,7 @@ fn the_page_draws_the_log_explains_a_key_and_keeps_hostile_names_as_text() {
         );
     }
     assert_eq!(seen["topics"], json!(["events", "users"]));
-    assert_eq!(
-        seen["segments"],
-        json!(["clean1", "dirty2", "active3† 1"])
-    );
+    assert_eq!(seen["segments"], json!(["clean1", "dirty2", "active3† 1"]));
     assert_mentions(
         &seen["markers"][0],
         &["<img src=x onerror=alert(1)>", "at 2, 2 behind"],

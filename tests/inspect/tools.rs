@@ -182,8 +182,12 @@ impl Transaction {
             .with_v3_and_below_topics(vec![partition]);
         client.call(3, &add);
         let batch = records.producer(id, epoch, 0).transactional().build();
-        let produce = Client::produce_request(topic, 0, batch).with_transactional_id(Some(text(name).into()));
-        assert_eq!(client.call(9, &produce).responses[0].partition_responses[0].error_code, 0);
+        let produce =
+            Client::produce_request(topic, 0, batch).with_transactional_id(Some(text(name).into()));
+        assert_eq!(
+            client.call(9, &produce).responses[0].partition_responses[0].error_code,
+            0
+        );
         Self {
             client,
             name: name.to_owned(),
