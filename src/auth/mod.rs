@@ -14,7 +14,7 @@ mod scram;
 use std::fmt;
 
 pub use credentials::{Change, Credentials};
-pub use exchange::{Exchange, Rejected, Step};
+pub use exchange::{Exchange, Step};
 pub use realm::Realm;
 pub use scram::{Credential, Hash};
 

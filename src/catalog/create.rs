@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use super::name::{check_new_name, collision_key};
 use super::record::{Definition, Record};
-use super::{Catalog, CatalogError, Mode, NewTopic, Topic};
+use super::{Catalog, CatalogError, Mode, NewTopic};
 
 /// A topic that was created, or that would have been.
 #[derive(Clone, Copy, Debug)]
@@ -25,7 +25,11 @@ struct Claimed {
 }
 
 impl Catalog {
-    pub async fn create_topic(self: &Arc<Self>, new: NewTopic) -> Result<Arc<Topic>, CatalogError> {
+    #[cfg(any(test, fuzzing))]
+    pub async fn create_topic(
+        self: &Arc<Self>,
+        new: NewTopic,
+    ) -> Result<Arc<super::Topic>, CatalogError> {
         let created = self.create_topics(&[new], Mode::Apply).await.remove(0)?;
         let topic = self.topic_by_id(created.id);
         topic.ok_or(CatalogError::UnknownTopic)

@@ -19,8 +19,7 @@ mod survey;
 pub use filter::FILTER_FILE;
 pub use keymap::KeyHasher;
 pub use search::{
-    FilterCache, KeySearch, KeyVersion, Search, Searched, Standing, find_key, live_among,
-    sample_tombstones,
+    FilterCache, KeySearch, KeyVersion, Search, Standing, find_key, live_among, sample_tombstones,
 };
 
 use self::aborted::AbortedSet;

@@ -12,6 +12,7 @@ use crate::config::{
     Config, DeclaredTopic, Environment, HostPort, Origin, Sources, reference_page,
 };
 use crate::embed::{self, Error};
+use crate::server::Server;
 
 /// Where settings come from, beside the environment.
 #[derive(Args, Default)]
@@ -79,6 +80,9 @@ impl Show {
             Ok(config) => config,
             Err(error) => return fail(error),
         };
+        if let Err(error) = Server::check(&config) {
+            return fail(error);
+        }
         for warning in &config.warnings {
             let _ = writeln!(io::stderr(), "warning: {warning}");
         }

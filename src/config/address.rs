@@ -17,11 +17,6 @@ impl HostPort {
         self.host.is_empty() || self.ip().is_some_and(|ip| ip.is_unspecified())
     }
 
-    /// Whether only this machine can be meant.
-    pub fn is_loopback(&self) -> bool {
-        self.host.eq_ignore_ascii_case("localhost") || self.ip().is_some_and(|ip| ip.is_loopback())
-    }
-
     fn ip(&self) -> Option<IpAddr> {
         self.host.parse().ok()
     }

@@ -23,14 +23,13 @@ mod step;
 mod testing;
 mod view;
 
-pub use driver::{Commit, Groups};
-pub use error::{GroupError, Refusal};
-pub use record::{Assignor, Client, Committed, Protocol, TopicPartition};
+pub use driver::Groups;
+pub use error::GroupError;
+pub use record::{Client, Protocol, TopicPartition};
 pub use request::{
-    CommitOptions, CommitRequest, Committer, ConsumerHeartbeat, FetchRequest, HeartbeatAnswer,
-    Join, Joined, Leaver, NewOffset, SyncRequest, Synced,
+    CommitOptions, CommitRequest, Committer, ConsumerHeartbeat, FetchRequest, Join, Joined, Leaver,
+    NewOffset, SyncRequest,
 };
 pub use view::{
-    AssignedTopic, ClassicDescription, ConsumerDescription, FetchedOffset, GroupSummary,
-    TopicOffsets,
+    AssignedTopic, ClassicDescription, ConsumerDescription, FetchedOffset, TopicOffsets,
 };

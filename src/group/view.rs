@@ -21,7 +21,6 @@ pub struct GroupListing {
 #[derive(Clone, Debug)]
 pub struct GroupSummary {
     pub name: Arc<str>,
-    pub state: &'static str,
     pub members: usize,
     pub offsets: Vec<GroupOffset>,
 }

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use super::report::{Stray, Strays, TopicStatus};
 use super::text::Encoding;
 use crate::catalog::Topic;
-use crate::store::{Partition, Search, StorageError};
 
 /// Writers that disagree get most keys wrong, so a small sample finds them.
 const SAMPLE_SIZE: u64 = 256;
@@ -32,9 +31,7 @@ pub async fn find(topic: &Topic, status: &TopicStatus) -> Strays {
     let mut live_in = vec![None; keys.len()];
     for partition in topic.partitions.iter().filter(|_| !keys.is_empty()) {
         let index = partition.id().index;
-        let answers = live_among(partition, keys.clone())
-            .await
-            .unwrap_or_default();
+        let answers = partition.live_among(keys.clone()).await.unwrap_or_default();
         for (sample, is_live) in answers.into_iter().enumerate() {
             if is_live && homes[sample] != index {
                 live_in[sample] = Some(index);
@@ -69,20 +66,4 @@ pub fn cure(topic: &str) -> String {
          and kcat partitioner=murmur2_random to match Java, and delete each such key with \
          `lastword erase {topic} KEY`, which looks in every partition."
     )
-}
-
-async fn live_among(
-    partition: &Arc<Partition>,
-    keys: Arc<[Vec<u8>]>,
-) -> Result<Vec<bool>, StorageError> {
-    let mut answers = Vec::new();
-    for key in keys.iter() {
-        let newest = partition
-            .find_key(key, Search::Latest)
-            .await?
-            .versions
-            .pop();
-        answers.push(newest.is_some_and(|version| version.value.is_some()));
-    }
-    Ok(answers)
 }

@@ -37,7 +37,7 @@ use std::sync::{Arc, Weak};
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 
-pub use append::{AppendRules, Written};
+pub use append::AppendRules;
 pub use audit::{Audit, Loss, Problem, segment_ids};
 pub use disk::Disk;
 pub use envelope::Envelope;
@@ -48,7 +48,7 @@ pub use lookup::TimedOffset;
 pub use manifest::Manifest;
 pub use producers::{ProducerInfo, Producers};
 pub use read::{Fetched, FetchedRecords, FileRange, ReadRequest, View};
-pub use scan::{Scanner, VisitError};
+pub use scan::Scanner;
 pub use segment::{INDEX_FILE, SMALL_SEGMENT_BYTES, Segment};
 pub use summary::{Arrivals, Summary};
 pub use writer::SegmentWriter;

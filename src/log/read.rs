@@ -75,11 +75,10 @@ impl FetchedRecords {
             Self::File(range) => range.len,
         }
     }
-
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
 }
+
+/// A batch: its segment, its position there, and its header.
+type Located<'a> = (&'a Arc<Segment>, u64, Header);
 
 impl FileRange {
     pub fn file(&self) -> &dyn File {
@@ -218,7 +217,7 @@ impl View {
         mut offset: i64,
         limit: i64,
         wait: Wait,
-    ) -> Result<Option<(&Arc<Segment>, u64, Header)>, StorageError> {
+    ) -> Result<Option<Located<'_>>, StorageError> {
         for segment in self.segments_between(offset, limit) {
             loop {
                 let chunk = segment.index(wait)?.read().chunk_of_offset(offset);

@@ -50,11 +50,6 @@ impl Scanner {
         }
     }
 
-    /// The end of the last batch that was yielded.
-    pub fn reached(&self) -> Extent {
-        self.reached
-    }
-
     pub fn next_batch(&mut self) -> Result<Option<Batch<'_>>, StorageError> {
         let start = self.reached;
         if start.bytes >= self.end_position {

@@ -229,7 +229,10 @@ impl Store {
             }
             // A pass that the partition's own task began may still be unlinking.
             let _stopping = partition
-                .with_log(|partition, _| Ok(drop(partition.work.lock())))
+                .with_log(|partition, _| {
+                    drop(partition.work.lock());
+                    Ok(())
+                })
                 .await;
             partition.chores.wake();
         }

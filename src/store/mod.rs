@@ -27,18 +27,16 @@ use tokio::sync::{Notify, Semaphore};
 use tokio::task::{AbortHandle, JoinSet};
 use uuid::Uuid;
 
-pub use self::backup::BackupReport;
-pub use self::cleaning::PassReport;
 pub use self::committer::Ticket;
 pub use self::directory::{PartitionId, random_cluster_id};
 pub use self::internal::InternalLog;
 pub use self::pace::CleanerStats;
-pub use self::partition::{Appended, Partition, WatchGuard};
-pub use self::status::{Expiry, Obstacle, PartitionStatus, SegmentState, SegmentStatus};
-pub use crate::cleaner::{KeySearch, KeyVersion, Search, Searched, Standing};
+pub use self::partition::{Partition, WatchGuard};
+pub use self::status::{Obstacle, PartitionStatus, SegmentState, SegmentStatus};
+pub use crate::cleaner::{KeySearch, KeyVersion, Search, Standing};
 pub use crate::log::{
-    AbortedRange, AppendError, Fetched, FetchedRecords, FileRange, LastPass, MissedDelete, Offsets,
-    ProducerInfo, ReadError, ReadRequest, StorageError, TimedOffset,
+    AbortedRange, AppendError, Fetched, FetchedRecords, FileRange, Offsets, ProducerInfo,
+    ReadError, ReadRequest, StorageError, TimedOffset,
 };
 
 use self::committer::Committer;
@@ -227,6 +225,7 @@ impl Store {
     }
 
     /// Every topic's partitions.
+    #[cfg(any(test, fuzzing))]
     pub fn partitions(&self) -> Vec<Arc<Partition>> {
         let mut partitions = self.logs();
         partitions.retain(|partition| !partition.is_internal());

@@ -43,7 +43,6 @@ pub struct SegmentStatus {
     pub base_offset: i64,
     pub end_offset: i64,
     pub bytes: u64,
-    pub records: u64,
     pub tombstones: u64,
     pub state: SegmentState,
     /// By when the values that its records overwrite or delete must be gone.
@@ -136,7 +135,6 @@ impl Partition {
             base_offset: stored.id().base_offset,
             end_offset: stored.next_offset(),
             bytes: stored.bytes(),
-            records: stored.summary.records,
             tombstones: stored.summary.tombstones,
             state: match (place < ledger.sealed().len(), ledger.is_dirty(stored)) {
                 (false, _) => SegmentState::Active,

@@ -72,6 +72,25 @@ fn a_bad_configuration_fails_the_check() {
 }
 
 #[test]
+fn a_key_store_that_would_stop_the_start_fails_the_check() {
+    let output = run(lastword()
+        .arg("config")
+        .env("KAFKA_LISTENERS", "SSL://localhost:9093")
+        .env("KAFKA_SSL_KEYSTORE_LOCATION", "missing.pem"))
+    .failure();
+    assert!(output.contains("missing.pem"), "{output}");
+}
+
+#[test]
+fn the_settings_page_is_up_to_date() {
+    let page = fs::read_to_string(repository("docs/settings.md")).unwrap();
+    assert!(
+        run(lastword().args(["config", "--reference"])).success() == page,
+        "run: cargo run -- config --reference > docs/settings.md"
+    );
+}
+
+#[test]
 fn the_files_that_we_ship_pass_without_a_warning() {
     for (file, name, value) in [
         (

@@ -137,8 +137,8 @@ fn jaas_by_mechanism(values: &Values) -> Result<BTreeMap<String, Secret>, Config
 
 /// The secrets whose setting's name `key_of` accepts, under the key that it gives.
 fn secrets(values: &Values, key_of: impl Fn(&str) -> Option<String>) -> BTreeMap<String, Secret> {
-    let entry = |(name, value, _)| match value {
-        &Value::Secret(ref secret) => Some((key_of(name)?, secret.clone())),
+    let entry = |(name, value, _): (_, &Value, _)| match value {
+        Value::Secret(secret) => Some((key_of(name)?, secret.clone())),
         _ => None,
     };
     values.iter().filter_map(entry).collect()

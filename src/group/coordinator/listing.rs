@@ -37,7 +37,6 @@ impl Coordinator {
                 });
             GroupSummary {
                 name: Arc::clone(name),
-                state: group.membership.state(),
                 members: group.membership.size(),
                 offsets: offsets.collect(),
             }

@@ -29,7 +29,6 @@ use crate::clock::Clock;
 use crate::config::{Config, GroupConfig};
 use crate::store::{GroupPositions, PartitionId, StorageError, Store, Ticket};
 use journal::Journal;
-pub use offsets::Commit;
 
 const LOG_NAME: &str = "groups";
 

@@ -36,6 +36,10 @@ pub(super) fn client_name(connection: &ServerConnection) -> Option<String> {
 }
 
 fn provider(wanted: &[String]) -> Result<CryptoProvider, String> {
+    #[expect(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, but is far smaller to build"
+    )]
     let mut provider = ring::default_provider();
     let is_wanted = |suite: &SupportedCipherSuite| {
         let name = suite

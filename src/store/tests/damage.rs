@@ -21,7 +21,7 @@ fn stopped() -> Machine {
     rig.compact();
     ["c", "d", "e", "f"]
         .iter()
-        .for_each(|key| drop(rig.put(key, "1")));
+        .for_each(|key| _ = rig.put(key, "1"));
     let machine = rig.stop(Stop::Clean);
     assert_eq!(machine.files(".log").len(), 3);
     machine

@@ -70,7 +70,7 @@ fn an_answer_is_the_most_whole_batches_that_fit_and_at_least_one() {
     let sizes: Vec<usize> = (0..60)
         .map(|n| batch().put("k", vec![0; n * n * n % 45_000]).build().len())
         .collect();
-    (0..60).for_each(|n| drop(rig.append(batch().put("k", vec![0; n * n * n % 45_000]))));
+    (0..60).for_each(|n| _ = rig.append(batch().put("k", vec![0; n * n * n % 45_000])));
     let rig = rig.restart(Stop::Clean);
     rig.machine.fs.set_cached(false);
     for (offset, max_bytes) in (0..60).zip(

@@ -253,7 +253,7 @@ impl Rig {
         wait(self.store.run_due());
     }
 
-    pub fn compact(&self) -> PassReport {
+    pub fn compact(&self) -> crate::store::cleaning::PassReport {
         wait(self.partition.compact_now()).unwrap()
     }
 

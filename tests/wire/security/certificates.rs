@@ -70,6 +70,7 @@ impl Authority {
         roots
             .add(CertificateDer::from_pem_file(self.path("ca.pem")).unwrap())
             .unwrap();
+        #[expect(deprecated, reason = "the only provider that is built in is ring")]
         let builder = ClientConfig::builder().with_root_certificates(roots);
         let config = match signer.map(|signer| signer.path("client.pem")) {
             None => builder.with_no_client_auth(),
