@@ -58,7 +58,7 @@ impl Log {
         let committed_end = recovery.ledger.progress.end_offset;
         recovery.adopt_tail()?;
         let grew = recovery.ledger.progress.end_offset > committed_end;
-        recovery.remove_strays(&names, grew)?;
+        recovery.remove_strays(&names)?;
 
         let Recovery {
             ledger, producers, ..
@@ -185,7 +185,7 @@ impl Recovery<'_> {
         Ok(torn.is_none())
     }
 
-    fn remove_strays(&self, names: &[String], grew: bool) -> Result<(), StorageError> {
+    fn remove_strays(&self, names: &[String]) -> Result<(), StorageError> {
         let named: HashSet<SegmentId> = self.ledger.segments.iter().map(Stored::id).collect();
         let is_stray = |name: &&String| match SegmentId::parse(name) {
             Some((id, _)) => !named.contains(&id),
@@ -193,14 +193,7 @@ impl Recovery<'_> {
         };
         let strays: Vec<&String> = names.iter().filter(is_stray).collect();
         // After `kill -9` the manifest's name, or an adopted segment's, may not be durable yet.
-        let last_is_empty = self
-            .ledger
-            .segments
-            .last()
-            .is_none_or(|last| last.bytes() == 0);
-        if grew || last_is_empty || !strays.is_empty() {
-            self.disk.sync_dir(self.dir)?;
-        }
+        self.disk.sync_dir(self.dir)?;
         for name in &strays {
             let path = self.dir.join(name);
             self.disk.fs.remove_file(&path).at(&path)?;
