@@ -38,7 +38,7 @@ pub fn check(broker: &Broker) {
         })
         .collect();
     topics.sort();
-    assert_eq!(topics, [("orders", 1), ("users", 2)]);
+    assert_eq!(topics, [("orders", 1), ("users", 3)]);
 
     check_compacted_topic(&mut client);
     assert_eq!(client.committed("classic", "users", 0), Some(1));
@@ -55,7 +55,12 @@ fn write_compacted_topic(client: &mut Client) {
         ("delete.retention.ms", FOR_EVER),
         ("max.compaction.lag.ms", "1000"),
     ];
-    client.create_topic("users", 2, &settings);
+    client.create_topic("users", 3, &settings);
+    // Partition 1 is large enough for an index and a key filter. Partition 2 stays unwritten.
+    for key in ["large-0", "large-0", "large-1", "large-2"] {
+        let batch = BatchBuilder::new().put(key, "v".repeat(100_000));
+        client.produce("users", 1, batch.build());
+    }
     let (id, epoch) = client.init_producer();
     for (sequence, codec) in (0..).step_by(2).zip(Codec::ALL) {
         let batch = BatchBuilder::new()
@@ -70,7 +75,7 @@ fn write_compacted_topic(client: &mut Client) {
     client.put("users", "alice", "last");
     client.delete("users", "alice");
     wait_until("compaction", || {
-        client.contents("users").len() == Codec::ALL.len() + 1
+        client.contents("users").len() == Codec::ALL.len() + 1 && large_offsets(client) == [1, 2, 3]
     });
     client.alter_topic("users", &[("max.compaction.lag.ms", FOR_EVER)]);
     client.delete("users", "gzip");
@@ -93,15 +98,23 @@ fn check_compacted_topic(client: &mut Client) {
         records[4].headers,
         [("origin".into(), Some(b"fixture".to_vec()))]
     );
-    assert_eq!(client.end_offset("users", 1), 0);
+    assert_eq!(large_offsets(client), [1, 2, 3]);
+    assert_eq!(client.end_offset("users", 2), 0);
+}
+
+fn large_offsets(client: &mut Client) -> Vec<i64> {
+    let records = client.read_all("users", 1);
+    records.iter().map(|record| record.offset).collect()
 }
 
 /// The new build's cleaner relies on the old build's key filters and marks.
 fn check_that_compaction_goes_on(client: &mut Client) {
     assert_eq!(client.delete("users", "lz4"), 13);
+    client.produce("users", 1, BatchBuilder::new().delete("large-1").build());
     client.alter_topic("users", &[("delete.retention.ms", "1000")]);
     wait_until("the deleted keys to go", || {
         client.contents("users") == ["none=kept", "snappy=kept", "zstd=kept"]
+            && large_offsets(client) == [1, 3]
     });
 }
 

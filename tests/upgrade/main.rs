@@ -37,6 +37,8 @@ fn this_build_writes_a_fixture_that_opens_whole() {
         let fixture = repository(FIXTURES).join(name);
         assert!(!fixture.exists(), "{} is there already", fixture.display());
         copy(broker.data_dir(), &fixture);
+        // Random bytes that nothing reads.
+        fs::remove_file(fixture.join("lastword.ballast")).unwrap();
     }
 }
 
