@@ -106,6 +106,9 @@ impl Config {
         };
         let mut all = self.describe_broker(&only);
         all.retain(|described| broker.cluster_default.contains_key(&described.name));
+        for described in &mut all {
+            (described.synonyms).retain(|it| it.source == Source::DynamicClusterDefault);
+        }
         all
     }
 

@@ -8,7 +8,73 @@ use regex_lite::Regex;
 use crate::support::repository;
 
 /// The name of a row, and patterns for the start of the lines that the test would report.
-const ALLOWED: &[(&str, &[&str])] = &[("Wording", &[r".*(error_message|documentation): "])];
+const ALLOWED: &[(&str, &[&str])] = &[
+    ("Wording", &[r".*(error_message|documentation): "]),
+    (
+        "Fewer APIs",
+        &[
+            r"ApiVersions .* \.api_keys\[\d+\]: .* lastword absent",
+            r"ApiVersions .* \.api_keys\[(2|8|9|18|24|26|27|28|35|42)\]\.max_version: ",
+        ],
+    ),
+    (
+        "No features",
+        &[r"ApiVersions .* \.(finalized|supported)_features"],
+    ),
+    (
+        "No internal topics",
+        &[r"(Metadata|DescribeTransactions) .*\[__consumer_offsets\]: .* lastword absent"],
+    ),
+    ("Auto-creation", &[r"Metadata \(creating a topic\) "]),
+    ("Replication factor", &[r"CreateTopics \(three replicas\) "]),
+    ("Syncing", &[r".*\.configs\[flush\.messages\]\S*\.value: "]),
+    (
+        "Our own settings",
+        &[r".*\.configs\[tombstone\.hold\.max\.ms\]: Kafka absent"],
+    ),
+    (
+        "Source of `min.insync.replicas`",
+        &[r".*\.configs\[min\.insync\.replicas\]\.(config_source|synonyms)"],
+    ),
+    (
+        "Tidied values",
+        &[r"CreateTopics \(a topic\) .*\.configs\[(cleanup\.policy|segment\.ms)\]\.value: "],
+    ),
+    (
+        "Broker settings at run time",
+        &[
+            r"DescribeConfigs \(the broker\) .*\.read_only: Kafka false",
+            r"IncrementalAlterConfigs \(the cleaner's threads\) ",
+        ],
+    ),
+    (
+        "Other kinds of settings",
+        &[r"IncrementalAlterConfigs \((a group|a logger|client metrics)\) "],
+    ),
+    (
+        "No fetch sessions",
+        &[r"Fetch \(a new session\) \.session_id: "],
+    ),
+    (
+        "A resent batch",
+        &[r"Produce \(a resent batch\) .*\.log_append_time_ms: "],
+    ),
+    (
+        "A refused batch",
+        &[r"Produce .*\.log_start_offset: Kafka -1, lastword 0"],
+    ),
+    (
+        "An abort by hand",
+        &[r"Fetch \(a transaction aborted by hand\) .*\.records: "],
+    ),
+    (
+        "A wrong transactional id",
+        &[
+            r"TxnOffsetCommit \(an unknown transactional id\) ",
+            r"OffsetFetch \(after the commit\) .*partitions\[1\]: .* lastword absent",
+        ],
+    ),
+];
 
 /// The list, and which of its patterns have been needed.
 pub struct Allowances(Vec<Allowance>);

@@ -46,7 +46,13 @@ fn every_advertised_api_answers_as_kafka_does() {
         let name = format!("{api:?}");
         (only.as_deref()).is_none_or(|only| only.split(',').any(|it| it == name))
     };
-    let lastword = Broker::start();
+    // Kafka has to be given these, and reports that it was.
+    let mut lastword = Broker::with(&["node.id=1"]);
+    lastword.set(
+        "advertised.listeners",
+        format!("PLAINTEXT://{}", lastword.address()),
+    );
+    lastword.restart();
     let kafka = Kafka::version(kafka::CURRENT).start_broker(&KAFKA_SETTINGS);
     let mut plan = advertised(&lastword);
     plan.retain(|(api, _)| is_chosen(api));

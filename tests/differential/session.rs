@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fmt::Debug;
+use std::io::ErrorKind;
 
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::ApiKey;
@@ -13,7 +14,14 @@ use crate::tree::Tree;
 
 /// Fields whose values each broker makes up. They are compared by order of first appearance, so a
 /// broker must still give the same value wherever the other does.
-const MADE_UP: [&str; 5] = ["cluster_id", "member_id", "port", "producer_id", "topic_id"];
+const MADE_UP: [&str; 6] = [
+    "cluster_id",
+    "member_id",
+    "port",
+    "producer_id",
+    "session_id",
+    "topic_id",
+];
 /// What those fields hold when there is no value.
 const NOTHING: [&str; 5] = [
     "-1",
@@ -120,6 +128,10 @@ impl Session {
     {
         let answer = wait_for("a final answer", || {
             let answer = self.client.try_call(version, request);
+            let has_timed_out = answer
+                .as_ref()
+                .is_err_and(|it| it.kind() == ErrorKind::WouldBlock);
+            assert!(!has_timed_out, "no answer to {}{case}", self.prefix);
             (!answer.as_ref().is_ok_and(asks_to_try_again)).then_some(answer)
         });
         let Ok(response) = answer else {
@@ -166,7 +178,9 @@ impl Session {
         {
             *value = "<now>".to_owned();
         } else {
-            *value = value.replace(&self.prefix, "");
+            *value = value
+                .replace(&self.prefix, "")
+                .replace(&self.address, "<address>");
         }
     }
 }

@@ -82,7 +82,11 @@ impl Session {
     /// A new topic that keeps its records however old they are.
     pub fn topic(&mut self, name: &str, partitions: i32, settings: &[(&str, &str)]) -> Topic {
         let name = self.name(name);
-        let settings = [settings, &[("retention.ms", "-1")]].concat();
+        let mut settings = [settings, &[("retention.ms", "-1")]].concat();
+        // Kafka would roll between a record of 2023 and a marker of today, and end a fetch there.
+        if settings.iter().all(|(name, _)| *name != "segment.ms") {
+            settings.push(("segment.ms", "9223372036854775807"));
+        }
         let request = create_topics([new_topic(name, partitions, &settings)]);
         let forget_settings = |it: &mut CreateTopicsResponse| it.topics[0].configs = None;
         let response = self.check_edited(7, "a scenario's topic", &request, forget_settings);

@@ -37,8 +37,11 @@ pub(super) async fn handle(context: &Context, request: ListOffsetsRequest) -> Li
         let mut answers = ListOffsetsTopicResponse::default().with_name(topic.name.clone());
         for asked in &topic.partitions {
             let index = asked.partition_index;
+            let Some(times_named) = mentions.remove(&(&topic.name, index)) else {
+                continue;
+            };
             let result = match partition_in_epoch(&found, index, asked.current_leader_epoch) {
-                _ if mentions[&(&topic.name, index)] > 1 => Err(ResponseError::InvalidRequest),
+                _ if times_named > 1 => Err(ResponseError::InvalidRequest),
                 _ if !is_known(asked.timestamp, context.version) => {
                     Err(ResponseError::UnsupportedVersion)
                 }

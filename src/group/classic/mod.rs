@@ -377,13 +377,15 @@ impl ClassicGroup {
 
     pub fn describe(&self) -> ClassicDescription {
         let stable = self.phase == Phase::Stable;
-        let if_stable = |bytes: Arc<[u8]>| if stable { bytes } else { Arc::default() };
         let describe = |(id, member): (&String, &Member)| ClassicMemberDescription {
             member_id: id.clone(),
             instance_id: member.stored.instance_id.clone(),
             client: member.stored.client.clone(),
-            metadata: if_stable(member.stored.metadata(&self.protocol)),
-            assignment: if_stable(member.stored.assignment.clone()),
+            metadata: match stable {
+                true => member.stored.metadata(&self.protocol),
+                false => Arc::default(),
+            },
+            assignment: member.stored.assignment.clone(),
         };
         ClassicDescription {
             state: self.state(),

@@ -365,7 +365,11 @@ impl ConsumerGroup {
         ConsumerDescription {
             state: self.state(),
             epoch: self.state.epoch,
-            assignment_epoch: self.state.assignment_epoch,
+            // With no members there is nothing left to assign.
+            assignment_epoch: match self.members.is_empty() {
+                true => self.state.epoch,
+                false => self.state.assignment_epoch,
+            },
             assignor: self.assignor(config),
             members: self.members.iter().map(describe).collect(),
         }

@@ -106,8 +106,7 @@ pub fn replace(session: &mut Session) {
         session.topic("topic", 1, &[("segment.ms", "5000")]).name,
     );
     let one = |resource, name, value| replace_configs(resource, &[(name, value)]);
-    let mut twice = one(topic, "retention.ms", "1");
-    twice.resources.extend_from_within(..);
+    // Kafka never answers a request that names a resource twice, so that case is left out.
     let mut null_value = one(topic, "retention.ms", "");
     null_value.resources[0].configs[0].value = None;
     for (case, request) in [
@@ -123,7 +122,6 @@ pub fn replace(session: &mut Session) {
             "a setting twice",
             replace_configs(topic, &[("segment.ms", "1"); 2]),
         ),
-        ("a resource twice", twice),
         (
             "an unknown topic",
             one((TOPIC, "unknown"), "segment.ms", "1"),
@@ -181,8 +179,6 @@ fn edit_topic(session: &mut Session, topic: Resource) {
     let one = |operation, name, value| edit_configs(topic, &[(operation, name, value)]);
     let mut null_value = one(SET, "retention.ms", "");
     null_value.resources[0].configs[0].value = None;
-    let mut twice = one(SET, "retention.ms", "1");
-    twice.resources.extend_from_within(..);
     for (case, request) in [
         ("setting", one(SET, "max.compaction.lag.ms", "1000")),
         ("deleting", one(DELETE, "segment.ms", "")),
@@ -208,7 +204,6 @@ fn edit_topic(session: &mut Session, topic: Resource) {
             "a setting twice",
             edit_configs(topic, &[(SET, "segment.ms", "1"); 2]),
         ),
-        ("a resource twice", twice),
         (
             "only a validation",
             one(SET, "segment.ms", "1").with_validate_only(true),

@@ -67,7 +67,6 @@ pub fn create(session: &mut Session) {
         ("negative partitions", plain().with_num_partitions(-2)),
         ("too many partitions", plain().with_num_partitions(i32::MAX)),
         ("no replicas", plain().with_replication_factor(0)),
-        ("three replicas", plain().with_replication_factor(3)),
         (
             "defaults",
             plain().with_num_partitions(-1).with_replication_factor(-1),
@@ -108,6 +107,7 @@ pub fn create(session: &mut Session) {
             "an assignment to one broker twice",
             assigned(&[(0, &[1, 1])]),
         ),
+        ("three replicas", plain().with_replication_factor(3)),
     ] {
         let request = create_topics([topic]).with_validate_only(true);
         // The first case showed the settings.

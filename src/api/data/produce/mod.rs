@@ -90,6 +90,30 @@ struct Failure {
     records: Vec<BatchIndexAndErrorMessage>,
 }
 
+impl Failure {
+    /// Kafka tells where the log starts if it judged the batch by its records or by its producer.
+    async fn start_offset(&self, topic: &Found, index: i32) -> i64 {
+        use ResponseError::{
+            InvalidProducerEpoch, InvalidRecord, InvalidTimestamp, InvalidTxnState,
+            OutOfOrderSequenceNumber,
+        };
+        match (self.error, partition_of(topic, index)) {
+            (
+                InvalidProducerEpoch
+                | InvalidRecord
+                | InvalidTimestamp
+                | InvalidTxnState
+                | OutOfOrderSequenceNumber,
+                Ok(partition),
+            ) => partition
+                .offsets()
+                .await
+                .map_or(-1, |offsets| offsets.start),
+            _ => -1,
+        }
+    }
+}
+
 impl Produce<'_> {
     async fn answer(
         &mut self,
@@ -99,7 +123,10 @@ impl Produce<'_> {
         let index = data.index;
         let answer = match self.append(topic, data).await {
             Ok(answer) => answer,
-            Err(failure) => self.refuse(failure),
+            Err(failure) => {
+                let start_offset = failure.start_offset(topic, index).await;
+                self.refuse(failure).with_log_start_offset(start_offset)
+            }
         };
         answer.with_index(index)
     }
