@@ -14,7 +14,9 @@ const path = require("node:path");
 const [url, key, screenshot] = process.argv.slice(2);
 const profile = fs.mkdtempSync(path.join(os.tmpdir(), "lastword-chromium-"));
 const browser = spawn(process.env.CHROMIUM ?? "chromium", [
-  "--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage", "--remote-debugging-pipe",
+  // As root, Chromium will not start with its sandbox.
+  ...(process.getuid?.() === 0 ? ["--no-sandbox"] : []),
+  "--headless", "--disable-gpu", "--disable-dev-shm-usage", "--remote-debugging-pipe",
   "--disable-background-networking", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
   `--user-data-dir=${profile}`,
 ], { stdio: ["ignore", "ignore", "ignore", "pipe", "pipe"] });

@@ -143,9 +143,12 @@ fn counts_stay_exact_and_deleted_keys_stay_deleted_through_kills() {
     feed.until_mid_transaction(&broker, &mut application);
     application.kill();
 
-    broker
-        .cli(&["compact", "counter-users-changelog"])
-        .success();
+    // It cleans up to the transaction that the kill left open, and exits 1 if there is one.
+    let compaction = broker.cli(&["compact", "counter-users-changelog"]);
+    assert!(
+        compaction.status.success() || compaction.stdout.contains("has been open since"),
+        "{compaction:?}"
+    );
     let changelog: Vec<_> = (0..PARTITIONS)
         .flat_map(|it| read_committed(&address, "counter-users-changelog", it))
         .collect();
