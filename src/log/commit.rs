@@ -114,8 +114,12 @@ impl Log {
         self.disk.sync_dir(&self.dir)
     }
 
+    pub fn is_created(&self) -> bool {
+        self.state.lock().created
+    }
+
     /// Makes the directory and its first manifest, so that segments without one always mean damage.
-    pub(super) fn create(&self) -> Result<(), StorageError> {
+    pub fn create(&self) -> Result<(), StorageError> {
         let _committing = self.committing.lock();
         let state = self.state.lock();
         state.check_open()?;

@@ -3,12 +3,13 @@
 //! No empty batch is stored. Where compaction has left nothing between an offset and the end, the
 //! answer is one empty batch made on the spot, so that the reader still reaches the end.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
 
 use super::Log;
-use super::error::{AtPath, Offsets, ReadError, StorageError, Wait};
+use super::error::{Offsets, ReadError, StorageError, Wait};
 use super::index::Extent;
 use super::ledger::{AbortedRange, Ledger};
 use super::scan::damage_at;
@@ -18,8 +19,6 @@ use crate::fs::File;
 
 /// Below this, copying into the reply is cheaper than a `sendfile` call of its own.
 const COPY_BYTES_MAX: usize = 32 * 1024;
-/// The stride at which a range is probed for, and read into, the page cache.
-const CACHE_STRIDE_BYTES: usize = 256 * 1024;
 
 /// The log as readers see it at one moment.
 #[derive(Debug)]
@@ -88,29 +87,6 @@ impl FileRange {
     /// The segment has been replaced or deleted, and this range keeps its bytes in existence.
     pub fn is_retired(&self) -> bool {
         self.segment.is_retired()
-    }
-
-    /// `sendfile` of cold pages would stall a worker, so they are read in first.
-    fn bring_into_cache(&self, wait: Wait) -> Result<(), StorageError> {
-        let path = self.segment.path();
-        let strides = (0..self.len).step_by(CACHE_STRIDE_BYTES);
-        let mut probes = strides.clone().skip(1).chain([self.len - 1]);
-        let probed = probes.try_for_each(|at| {
-            self.file
-                .read_cached_at(&mut [0], self.position + at as u64)
-        });
-        if probed.is_ok() {
-            return Ok(());
-        }
-        wait.allow()?;
-        let mut buffer = vec![0; CACHE_STRIDE_BYTES];
-        for at in strides {
-            let part = &mut buffer[..CACHE_STRIDE_BYTES.min(self.len - at)];
-            self.file
-                .read_at(part, self.position + at as u64)
-                .at(path)?;
-        }
-        Ok(())
     }
 }
 
@@ -202,7 +178,7 @@ impl View {
             return Ok(fetched);
         }
         let position_max = start.saturating_add(request.max_bytes.max(first.size) as u64);
-        let (end, next_offset) = end_of_answer(segment, position_max, limit, wait)?;
+        let (end, next_offset) = end_of_answer(segment, start..position_max, limit, wait)?;
         fetched.records = load(segment, start, (end - start) as usize, request.copy, wait)?;
         fetched.more = next_offset < limit;
         if request.committed_only {
@@ -280,24 +256,29 @@ fn has_record_from(
     })
 }
 
-/// Where the whole batches end that stay within `position_max` and below `limit`, and the offset
-/// that follows them.
+/// Where the whole batches end that stay within `allowed` and below `limit`, and the offset
+/// that follows them. It leaves them in the page cache: `sendfile` of cold pages would stall a worker.
 fn end_of_answer(
     segment: &Segment,
-    position_max: u64,
+    allowed: Range<u64>,
     limit: i64,
     wait: Wait,
 ) -> Result<(u64, i64), StorageError> {
     let index = segment.index(wait)?.read();
     let chunk = index
-        .chunk_of_position(position_max)
+        .chunk_of_position(allowed.end)
         .min(index.chunk_of_offset(limit));
-    let (whole, cut) = (index.extent(), index.span(chunk).is_some());
+    let (whole, cut) = (index.extent(), index.span(chunk));
     drop(index);
+    // Front to back, and before the look at the last chunk, or the kernel stops reading ahead.
+    let certain_end = cut.as_ref().map_or(whole.bytes, |span| span.start.bytes);
+    if certain_end > allowed.start + COPY_BYTES_MAX as u64 {
+        segment.bring_into_cache(allowed.start..certain_end, wait)?;
+    }
     let left_out = |position: u64, header: &Header| {
-        position + header.size as u64 > position_max || header.base_offset >= limit
+        position + header.size as u64 > allowed.end || header.base_offset >= limit
     };
-    let first_left_out = if cut {
+    let first_left_out = if cut.is_some() {
         segment.find_in_chunk(chunk, wait, left_out)?
     } else {
         None
@@ -327,12 +308,10 @@ fn load(
             segment.read(position, len, wait)?.into(),
         ));
     }
-    let range = FileRange {
+    Ok(FetchedRecords::File(FileRange {
         position,
         len,
         file,
         segment: segment.clone(),
-    };
-    range.bring_into_cache(wait)?;
-    Ok(FetchedRecords::File(range))
+    }))
 }

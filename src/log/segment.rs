@@ -24,6 +24,9 @@ pub const INDEX_FILE: Envelope = Envelope {
 /// A smaller segment gets no index file and no key filter: reading it costs no more than they do.
 pub const SMALL_SEGMENT_BYTES: u64 = 256 * 1024;
 
+/// The stride at which a range is probed for, and read into, the page cache.
+const CACHE_STRIDE_BYTES: usize = 256 * 1024;
+
 pub struct Segment {
     pub id: SegmentId,
     disk: Arc<Disk>,
@@ -237,6 +240,28 @@ impl Segment {
         }
         .at(self.path())?;
         Ok(buffer)
+    }
+
+    /// Reads `range` from the first stride that is not in the page cache. Its start is known to be.
+    pub(super) fn bring_into_cache(
+        &self,
+        range: Range<u64>,
+        wait: Wait,
+    ) -> Result<(), StorageError> {
+        let file = self.file()?;
+        let stride_end = |start: u64| range.end.min(start + CACHE_STRIDE_BYTES as u64);
+        let is_cached = |&start: &u64| file.read_cached_at(&mut [0], stride_end(start) - 1).is_ok();
+        let mut buffer = Vec::new();
+        for start in range
+            .clone()
+            .step_by(CACHE_STRIDE_BYTES)
+            .skip_while(is_cached)
+        {
+            wait.allow()?;
+            buffer.resize((stride_end(start) - start) as usize, 0);
+            file.read_at(&mut buffer, start).at(self.path())?;
+        }
+        Ok(())
     }
 
     /// Makes the file's contents durable. A failure stops the broker.

@@ -1,4 +1,4 @@
-//! Group commit: syncing in rounds, with no timer.
+//! Group commit: syncing in rounds.
 //!
 //! A round takes every log that is queued and syncs them in parallel. Writes that arrive meanwhile
 //! form the next round. Whichever thread finds a round over starts the next, so a round of one log
@@ -6,11 +6,12 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use tokio::sync::Notify;
 
+use super::gathering::Gathering;
 use super::partition::Partition;
 use crate::log::StorageError;
 
@@ -22,6 +23,7 @@ const THREAD_IDLE_TIME: Duration = Duration::from_secs(30);
 pub struct Committer {
     rounds: Mutex<Rounds>,
     work: Condvar,
+    gathered: Condvar,
     /// The last round that ended well.
     durable_round: AtomicU64,
     /// No further round will end well.
@@ -36,6 +38,10 @@ struct Rounds {
     unclaimed: Vec<Arc<Partition>>,
     in_flight: usize,
     next: Vec<Arc<Partition>>,
+    gathering: Gathering,
+    /// A thread is holding the next round back for more writes.
+    is_gathering: bool,
+    began: Option<Instant>,
     threads: usize,
     idle_threads: usize,
 }
@@ -83,9 +89,12 @@ impl Committer {
         }
     }
 
-    /// A ticket for all that has been written to the partition so far.
-    pub fn enqueue(self: &Arc<Self>, partition: &Arc<Partition>) -> Ticket {
+    /// A ticket for all that has been written to the partition so far, of which `bytes` are new.
+    pub fn enqueue(self: &Arc<Self>, partition: &Arc<Partition>, bytes: usize) -> Ticket {
         let mut rounds = self.rounds.lock();
+        if rounds.gathering.add(bytes) {
+            self.gathered.notify_one();
+        }
         let round = rounds.number + 1;
         let is_queued = partition.queued_round.swap(round, Ordering::Relaxed) == round;
         if !is_queued && !self.stopped.load(Ordering::Acquire) {
@@ -143,16 +152,7 @@ impl Committer {
             if let Some(partition) = rounds.unclaimed.pop() {
                 self.sync(&mut rounds, &partition);
             } else if rounds.is_between_rounds() && !rounds.next.is_empty() {
-                let Rounds {
-                    unclaimed,
-                    next,
-                    number,
-                    ..
-                } = &mut *rounds;
-                std::mem::swap(unclaimed, next);
-                *number += 1;
-                let helpers = unclaimed.len() - 1;
-                self.call_threads(&mut rounds, helpers);
+                self.begin_round(&mut rounds);
             } else {
                 rounds.idle_threads += 1;
                 let waited = self.work.wait_for(&mut rounds, THREAD_IDLE_TIME);
@@ -165,6 +165,22 @@ impl Committer {
         rounds.threads -= 1;
     }
 
+    fn begin_round(self: &Arc<Self>, rounds: &mut MutexGuard<'_, Rounds>) {
+        if let Some(patience) = rounds.gathering.patience() {
+            rounds.is_gathering = true;
+            self.gathered.wait_for(rounds, patience);
+            rounds.is_gathering = false;
+        }
+        let rounds = &mut **rounds;
+        std::mem::swap(&mut rounds.unclaimed, &mut rounds.next);
+        rounds.number += 1;
+        rounds.began = Some(Instant::now());
+        rounds.gathering.begin_round();
+        // A stop during the wait leaves nothing to sync.
+        let helpers = rounds.unclaimed.len().saturating_sub(1);
+        self.call_threads(rounds, helpers);
+    }
+
     fn sync(&self, rounds: &mut MutexGuard<'_, Rounds>, partition: &Partition) {
         rounds.in_flight += 1;
         let synced = MutexGuard::unlocked(rounds, || partition.sync());
@@ -172,6 +188,8 @@ impl Committer {
         if synced.is_err() {
             self.stop_locked(rounds);
         } else if rounds.is_between_rounds() && !self.stopped.load(Ordering::Acquire) {
+            let took = rounds.began.map(|began| began.elapsed());
+            rounds.gathering.end_round(took.unwrap_or_default());
             self.durable_round.store(rounds.number, Ordering::Release);
             MutexGuard::unlocked(rounds, || self.progress.notify_waiters());
         }
@@ -180,6 +198,6 @@ impl Committer {
 
 impl Rounds {
     fn is_between_rounds(&self) -> bool {
-        self.unclaimed.is_empty() && self.in_flight == 0
+        self.unclaimed.is_empty() && self.in_flight == 0 && !self.is_gathering
     }
 }

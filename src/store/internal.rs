@@ -55,7 +55,7 @@ impl InternalLog {
     pub fn append(&self, entries: &[Entry]) -> Result<Ticket, StorageError> {
         let shared = &self.0.shared;
         if entries.is_empty() {
-            return Ok(shared.committer.enqueue(&self.0));
+            return Ok(shared.committer.enqueue(&self.0, 0));
         }
         let batch = Checked::from_entries(entries, shared.disk.clock.wall_ms());
         let appended = match self.0.append_now(&batch, Wait::Yes) {

@@ -165,7 +165,7 @@ impl Partition {
         })?;
         let committer = &self.shared.committer;
         let ticket = if written.needs_sync {
-            committer.enqueue(self)
+            committer.enqueue(self, batch.header.size)
         } else {
             committer.free_ticket()
         };

@@ -12,7 +12,7 @@ use crate::machine;
 use crate::session::Session;
 use crate::stream::BATCH_BYTES;
 
-pub const SYNCED_WRITE: Row = Row::rate("Sequential write, synced every 5 batches", "MB/s");
+pub const SYNCED_WRITE: Row = Row::rate("Sequential write, with a second thread syncing", "MB/s");
 pub const CACHED_WRITE: Row = Row::rate("Sequential write into the page cache", "MB/s");
 pub const SENDFILE: Row = Row::rate("sendfile over loopback", "MB/s");
 const APPEND_MEDIAN: Row = Row::cost("One small append and sync, median", "ms");
@@ -33,8 +33,11 @@ pub const LIMITS: Workload = Workload {
         let batches = session.size(4000, 80);
         let bytes = batches * BATCH_BYTES;
         session.repeat(3, |session| {
-            write(session, &SYNCED_WRITE, batches, 5);
-            let file = write(session, &CACHED_WRITE, batches, u64::MAX);
+            write(session, &SYNCED_WRITE, batches, write_synced);
+            let file = write(session, &CACHED_WRITE, batches, write_cached);
+            // As in the cached read: clean pages, which have been read before.
+            machine::flush_disk();
+            send_over_loopback(&file, bytes);
             let start = Instant::now();
             send_over_loopback(&file, bytes);
             session.record(&SENDFILE, megabytes_per_second(bytes, start.elapsed()));
@@ -44,21 +47,31 @@ pub const LIMITS: Workload = Workload {
     },
 };
 
-fn write(session: &mut Session, row: &Row, batches: u64, batches_per_sync: u64) -> File {
-    let batch = vec![1; BATCH_BYTES as usize];
-    let mut file = tempfile::tempfile_in(session.directory).unwrap();
+fn write(session: &mut Session, row: &Row, batches: u64, how: fn(&File, u64)) -> File {
+    let file = tempfile::tempfile_in(session.directory).unwrap();
     machine::flush_disk();
     machine::touch_memory(batches * BATCH_BYTES);
     let start = Instant::now();
-    for written in 1..=batches {
-        file.write_all(&batch).unwrap();
-        if written % batches_per_sync == 0 {
-            file.sync_data().unwrap();
-        }
-    }
+    how(&file, batches);
     let rate = megabytes_per_second(batches * BATCH_BYTES, start.elapsed());
     session.record(row, rate);
     file
+}
+
+fn write_cached(mut file: &File, batches: u64) {
+    let batch = vec![1; BATCH_BYTES as usize];
+    (0..batches).for_each(|_| file.write_all(&batch).unwrap());
+}
+
+/// Writing and syncing overlap, as they do in a broker.
+pub fn write_synced(file: &File, batches: u64) {
+    thread::scope(|scope| {
+        let writer = scope.spawn(|| write_cached(file, batches));
+        while !writer.is_finished() {
+            file.sync_data().unwrap();
+        }
+    });
+    file.sync_data().unwrap();
 }
 
 fn append_and_sync(session: &mut Session) {
@@ -80,6 +93,7 @@ fn send_over_loopback(file: &File, bytes: u64) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let mut receiver = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
     let (sender, _) = listener.accept().unwrap();
+    sender.set_nodelay(true).unwrap();
     thread::scope(|scope| {
         scope.spawn(move || {
             let mut position = 0;

@@ -59,6 +59,7 @@ pub const ALL: &[Workload] = &[
     scale::PARTITIONS,
     scale::CONNECTIONS,
     scale::LONG_LOG,
+    scale::LONG_FILE,
     hardware::LIMITS,
 ];
 

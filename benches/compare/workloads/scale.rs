@@ -1,17 +1,19 @@
 //! Large jobs, each beside the same job at a tenth of the size.
 
+use std::fs::File;
+use std::io::Read;
 use std::ops::Range;
 use std::time::Instant;
 
 use rustix::process::{Resource, getrlimit, setrlimit};
 
-use super::{Group, Workload};
+use super::{Group, Workload, hardware};
 use crate::broker::{Broker, Recipe};
 use crate::figures::{MIB, Row, milliseconds};
 use crate::frames::{self, Frame};
 use crate::machine;
 use crate::session::Session;
-use crate::stream::Stream;
+use crate::stream::{BATCH_BYTES, Stream};
 use crate::support::{Client, Codec};
 
 const PARTITIONS_PER_REQUEST: i32 = 100;
@@ -30,6 +32,9 @@ const LOG_WRITE: Row = Row::cost("20 GiB log: synced write", "s");
 const LOG_RECOVERED: Row = Row::cost("20 GiB log: ready after `kill -9`", "ms");
 const LOG_READ: Row = Row::cost("20 GiB log: cold read", "s");
 const LOG_MEMORY: Row = Row::cost("20 GiB log: peak memory", "MiB");
+
+const FILE_WRITE: Row = Row::cost("20 GiB file, with no broker: synced write", "s");
+const FILE_READ: Row = Row::cost("20 GiB file, with no broker: cold read", "s");
 
 pub const PARTITIONS: Workload = Workload {
     name: "partitions",
@@ -58,6 +63,14 @@ pub const LONG_LOG: Workload = Workload {
     group: Group::Scale,
     rows: &[LOG_WRITE, LOG_RECOVERED, LOG_READ, LOG_MEMORY],
     run: long_log,
+};
+
+pub const LONG_FILE: Workload = Workload {
+    name: "long-file",
+    about: "the same bytes with no broker, to show how the disk itself scales",
+    group: Group::Scale,
+    rows: &[FILE_WRITE, FILE_READ],
+    run: long_file,
 };
 
 /// Slices of `0..count` that each suit one request.
@@ -162,4 +175,21 @@ fn long_log(session: &mut Session) {
         stream.check(&mut broker.client()).time.as_secs_f64(),
     );
     session.record(&LOG_MEMORY, peak.max(broker.usage().peak_memory()) / MIB);
+}
+
+fn long_file(session: &mut Session) {
+    let bytes = session.scaled(20 << 30, 50 << 20);
+    machine::require_room(session.directory, bytes);
+    let directory = tempfile::tempdir_in(session.directory).unwrap();
+    let path = directory.path().join("file");
+    machine::flush_disk();
+    let start = Instant::now();
+    hardware::write_synced(&File::create(&path).unwrap(), bytes / BATCH_BYTES);
+    session.record(&FILE_WRITE, start.elapsed().as_secs_f64());
+
+    machine::evict(directory.path());
+    let (mut file, mut buffer) = (File::open(&path).unwrap(), vec![0; 1 << 20]);
+    let start = Instant::now();
+    while file.read(&mut buffer).unwrap() > 0 {}
+    session.record(&FILE_READ, start.elapsed().as_secs_f64());
 }

@@ -20,7 +20,7 @@ use super::{Found, partition_of, topic_by_name_or_id};
 use crate::api::{Api, Context, Refusal, Reply, storage_error, text, txn};
 use crate::batch::{self, Checked, Codec, Rejection};
 use crate::config::TopicConfig;
-use crate::store::{AppendError, Ticket};
+use crate::store::{AppendError, Partition, Ticket};
 use crate::txn::Producer;
 
 pub(super) const API: Api =
@@ -51,6 +51,11 @@ async fn handle(context: &mut Context, body: Bytes) -> Result<Reply, Refusal> {
         let mut answers = TopicProduceResponse::default()
             .with_name(topic.name)
             .with_topic_id(topic.topic_id);
+        if topic.partition_data.len() > 1 {
+            let indexes = topic.partition_data.iter().map(|data| data.index);
+            let partitions = Vec::from_iter(indexes.flat_map(|index| partition_of(&found, index)));
+            Partition::prepare_for_appends(&partitions).await;
+        }
         for data in topic.partition_data {
             answers
                 .partition_responses

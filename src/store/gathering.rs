@@ -1,0 +1,87 @@
+//! Whether a commit round should wait a moment for writes that are about to come.
+//!
+//! A producer with five requests in flight settles into two groups that take turns, one syncing
+//! while the other is answered and sent again. So it pays for two syncs where one would do. If
+//! recent rounds show such a crowd, the next waits for all of it, for no longer than a round takes.
+//! A lone writer never waits.
+
+use std::time::Duration;
+
+/// With this much, a sync costs more for its bytes than for itself, and overlap is worth more.
+const BYTES_MAX: usize = 128 * 1024;
+const PATIENCE_MAX: Duration = Duration::from_millis(1);
+
+#[derive(Default)]
+pub struct Gathering {
+    /// What is queued for the next round.
+    writes: usize,
+    bytes: usize,
+    round_writes: usize,
+    /// How many writes were unanswered as each of the last two rounds ended.
+    crowds: [usize; 2],
+    round_time: Duration,
+}
+
+impl Gathering {
+    /// Counts a write, and says whether it is the one that ends the wait.
+    pub fn add(&mut self, bytes: usize) -> bool {
+        let was_complete = self.is_complete();
+        self.writes += 1;
+        self.bytes += bytes;
+        !was_complete && self.is_complete()
+    }
+
+    /// How long the next round should wait, if at all.
+    pub fn patience(&self) -> Option<Duration> {
+        (!self.is_complete()).then_some(self.round_time.min(PATIENCE_MAX))
+    }
+
+    pub fn begin_round(&mut self) {
+        self.round_writes = std::mem::take(&mut self.writes);
+        self.bytes = 0;
+    }
+
+    pub fn end_round(&mut self, took: Duration) {
+        self.crowds = [self.crowds[1], self.round_writes + self.writes];
+        self.round_time = took;
+    }
+
+    fn is_complete(&self) -> bool {
+        self.writes >= self.crowds[0].min(self.crowds[1]) || self.bytes >= BYTES_MAX
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const ROUND_TIME: Duration = Duration::from_micros(300);
+
+    /// The state after rounds of these many small writes, with one more write queued.
+    fn after(rounds: &[usize]) -> Gathering {
+        let mut gathering = Gathering::default();
+        for &writes in rounds {
+            (0..writes).for_each(|_| _ = gathering.add(100));
+            gathering.begin_round();
+            gathering.end_round(ROUND_TIME);
+        }
+        gathering.add(100);
+        gathering
+    }
+
+    #[test]
+    fn a_lone_writer_does_not_wait_even_after_one_wide_request() {
+        for rounds in [&[][..], &[1, 1], &[1, 100], &[5, 5, 1]] {
+            assert_eq!(after(rounds).patience(), None, "{rounds:?}");
+        }
+    }
+
+    #[test]
+    fn a_crowd_is_awaited_until_it_is_whole_or_has_brought_enough_bytes() {
+        let mut gathering = after(&[3, 3]);
+        assert_eq!(gathering.patience(), Some(ROUND_TIME));
+        assert_eq!([100; 3].map(|it| gathering.add(it)), [false, true, false]);
+        assert_eq!(gathering.patience(), None);
+        assert!(after(&[3, 3]).add(BYTES_MAX));
+    }
+}
