@@ -9,6 +9,8 @@ use std::time::Duration;
 
 /// With this much, a sync costs more for its bytes than for itself, and overlap is worth more.
 const BYTES_MAX: usize = 128 * 1024;
+/// The rounds of a transaction alternate between one write and many. This many include a lone one.
+const ROUNDS_REMEMBERED: usize = 6;
 const PATIENCE_MAX: Duration = Duration::from_millis(1);
 
 #[derive(Default)]
@@ -17,8 +19,8 @@ pub struct Gathering {
     writes: usize,
     bytes: usize,
     round_writes: usize,
-    /// How many writes were unanswered as each of the last two rounds ended.
-    crowds: [usize; 2],
+    /// How many writes were unanswered as each recent round ended.
+    crowds: [usize; ROUNDS_REMEMBERED],
     round_time: Duration,
 }
 
@@ -42,12 +44,13 @@ impl Gathering {
     }
 
     pub fn end_round(&mut self, took: Duration) {
-        self.crowds = [self.crowds[1], self.round_writes + self.writes];
+        self.crowds.rotate_right(1);
+        self.crowds[0] = self.round_writes + self.writes;
         self.round_time = took;
     }
 
     fn is_complete(&self) -> bool {
-        self.writes >= self.crowds[0].min(self.crowds[1]) || self.bytes >= BYTES_MAX
+        self.crowds.iter().any(|&crowd| self.writes >= crowd) || self.bytes >= BYTES_MAX
     }
 }
 
@@ -70,18 +73,18 @@ mod tests {
     }
 
     #[test]
-    fn a_lone_writer_does_not_wait_even_after_one_wide_request() {
-        for rounds in [&[][..], &[1, 1], &[1, 100], &[5, 5, 1]] {
+    fn a_lone_writer_does_not_wait_even_among_wide_requests() {
+        for rounds in [&[][..], &[1; 6], &[100], &[2, 3, 1, 3, 2, 3]] {
             assert_eq!(after(rounds).patience(), None, "{rounds:?}");
         }
     }
 
     #[test]
     fn a_crowd_is_awaited_until_it_is_whole_or_has_brought_enough_bytes() {
-        let mut gathering = after(&[3, 3]);
+        let mut gathering = after(&[3; 6]);
         assert_eq!(gathering.patience(), Some(ROUND_TIME));
         assert_eq!([100; 3].map(|it| gathering.add(it)), [false, true, false]);
         assert_eq!(gathering.patience(), None);
-        assert!(after(&[3, 3]).add(BYTES_MAX));
+        assert!(after(&[3; 6]).add(BYTES_MAX));
     }
 }

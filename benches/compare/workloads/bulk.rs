@@ -113,9 +113,9 @@ fn read(session: &mut Session) {
     session.rounds(5, |session| {
         stream.read(&mut client, 3).record(session, &CACHED)
     });
-    session.repeat(3, |session| {
-        machine::evict(&broker.data_directory());
+    session.repeat(5, |session| {
         machine::touch_memory(bytes);
+        machine::evict(&broker.data_directory());
         let before = broker.usage().bytes_read();
         stream.read(&mut client, 1).record(session, &COLD);
         let from_disk = broker.usage().bytes_read() - before;
