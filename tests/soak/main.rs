@@ -63,36 +63,25 @@ fn nothing_is_lost_repeated_or_brought_back_through_many_kills() {
     let mut usage = Vec::new();
     for _ in 0..kills {
         // Often longer than the retention, since nothing is purged that soon after a start.
-        eprintln!("T {} {}", line!(), support::batch::now_ms() % 100000);
         sleep(RETENTION.mul_f64(1.5 * random.f64()));
-        eprintln!("T {} {}", line!(), support::batch::now_ms() % 100000);
         broker.restart();
         crew.wait_for_progress();
-        eprintln!("T {} {}", line!(), support::batch::now_ms() % 100000);
         let _paused = crew.pause();
         usage.push(Usage::of(&mut broker));
-        eprintln!("T {} {}", line!(), support::batch::now_ms() % 100000);
         checker::check_topics(&broker, &histories);
-        eprintln!("T {} {}", line!(), support::batch::now_ms() % 100000);
         groups.iter().for_each(|group| group.check_offsets(&broker));
     }
 
-    eprintln!("T {} {}", line!(), support::batch::now_ms() % 100000);
     let paused = crew.pause();
-    eprintln!("T {} {}", line!(), support::batch::now_ms() % 100000);
     checker::check_topics(&broker, &histories);
-    eprintln!("T {} {}", line!(), support::batch::now_ms() % 100000);
     checker::wait_until_compacted(&broker, &histories);
-    eprintln!("T {} {}", line!(), support::batch::now_ms() % 100000);
     groups
         .iter()
         .for_each(|group| group.check_deliveries(&histories));
     crew.stop();
     drop(paused);
-    eprintln!("T {} {}", line!(), support::batch::now_ms() % 100000);
     crew.join();
 
-    eprintln!("T {} {}", line!(), support::batch::now_ms() % 100000);
     usage::assert_flat(&usage);
     assert!(broker.stop().success());
     let log = broker.log();
