@@ -50,6 +50,7 @@ impl BatchBuilder {
         self
     }
 
+    #[cfg(test)]
     pub fn base_offset(mut self, offset: i64) -> Self {
         self.header.base_offset = offset;
         self

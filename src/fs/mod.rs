@@ -5,6 +5,7 @@
 
 mod real;
 #[cfg(any(test, fuzzing))]
+#[cfg_attr(fuzzing, allow(dead_code, reason = "fuzzing cuts no power"))]
 pub mod sim;
 #[cfg(test)]
 mod tests;
