@@ -1,5 +1,6 @@
 //! One segment file and its index. Readers, the appender and the cleaner share it.
 
+use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -234,12 +235,26 @@ impl Segment {
     ) -> Result<Vec<u8>, StorageError> {
         let mut buffer = vec![0; len];
         let file = self.file()?;
-        match wait {
+        let read = match wait {
             Wait::No => file.read_cached_at(&mut buffer, position),
             Wait::Yes => file.read_at(&mut buffer, position),
-        }
-        .at(self.path())?;
+        };
+        self.judge_read(read, position)?;
         Ok(buffer)
+    }
+
+    /// Only indexed bytes are read, so a file that ends before them has been cut.
+    fn judge_read(&self, read: io::Result<()>, position: u64) -> Result<(), StorageError> {
+        match read {
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
+                let size = self.file()?.size().at(self.path())?;
+                let index = self.index(Wait::Yes)?.read();
+                let chunk = index.span(index.chunk_of_position(size.max(position)));
+                let at = chunk.map_or(index.extent(), |span| span.start);
+                Err(damage_at(self.path(), at, "the file is cut short"))
+            }
+            read => read.at(self.path()),
+        }
     }
 
     /// Reads `range` from the first stride that is not in the page cache. Its start is known to be.
@@ -259,7 +274,7 @@ impl Segment {
         {
             wait.allow()?;
             buffer.resize((stride_end(start) - start) as usize, 0);
-            file.read_at(&mut buffer, start).at(self.path())?;
+            self.judge_read(file.read_at(&mut buffer, start), start)?;
         }
         Ok(())
     }

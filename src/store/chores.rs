@@ -143,21 +143,7 @@ impl Partition {
                 .upkeep_retry_ms
                 .store(now_ms + RETRY_MS, Ordering::Relaxed);
         }
-        done.map(drop)
-            .inspect_err(|error| self.report("its upkeep", error))
-    }
-
-    pub(super) fn report(&self, what: &str, error: &StorageError) {
-        self.note(error);
-        if matches!(
-            error,
-            StorageError::Io { .. } | StorageError::OutOfDescriptors
-        ) {
-            tracing::warn!(
-                "partition {}: {what} failed and will be tried again: {error}",
-                self.id()
-            );
-        }
+        done.map(drop).inspect_err(|error| self.note(error))
     }
 }
 

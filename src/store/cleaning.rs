@@ -282,7 +282,13 @@ impl Partition {
                 ));
                 drop(state);
                 self.shared.stats.lock().failures += 1;
-                self.report("cleaning", error);
+                self.note(error);
+                if !matches!(error, StorageError::DiskFull) && self.damage.get().is_none() {
+                    tracing::warn!(
+                        "partition {}: cleaning failed and will be tried again: {error}",
+                        self.id()
+                    );
+                }
             }
         }
         self.chores.wake();

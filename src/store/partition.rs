@@ -2,7 +2,7 @@
 //! that keep the disk off the runtime's workers.
 
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use arc_swap::ArcSwap;
@@ -21,6 +21,8 @@ use crate::log::{
     AppendError, AppendRules, Fetched, Log, Offsets, ProducerInfo, ReadError, ReadRequest,
     StorageError, TimedOffset, Wait,
 };
+
+const IO_ERROR_QUIET_MS: i64 = 10_000;
 
 pub struct Partition {
     id: PartitionId,
@@ -41,6 +43,8 @@ pub struct Partition {
     watchers: Mutex<Vec<Arc<Notify>>>,
     removed: AtomicBool,
     saw_null_text: AtomicBool,
+    /// Until then no I/O error is logged: clients retry many times a second.
+    quiet_until_ms: AtomicI64,
 }
 
 /// A batch has its offsets. It may be acknowledged once the ticket is durable.
@@ -104,6 +108,7 @@ impl Partition {
             watchers: Mutex::default(),
             removed: AtomicBool::new(false),
             saw_null_text: AtomicBool::new(false),
+            quiet_until_ms: AtomicI64::new(i64::MIN),
         }
     }
 
@@ -450,7 +455,7 @@ impl Partition {
         blocking(move || work(&partition)).await?
     }
 
-    /// Remembers what a failure says about the disk or about this log.
+    /// Remembers what a failure says about the disk or about this log, and logs it.
     pub(super) fn note(&self, error: &StorageError) {
         match error {
             StorageError::DiskFull => self.shared.room.ran_out(),
@@ -461,6 +466,13 @@ impl Partition {
                     "partition {}: {error}. Stop the broker and run `lastword verify`",
                     self.id
                 );
+            }
+            StorageError::Io { .. } | StorageError::OutOfDescriptors => {
+                let now_ms = self.shared.disk.clock.monotonic_ms();
+                if now_ms >= self.quiet_until_ms.load(Ordering::Relaxed) {
+                    (self.quiet_until_ms).store(now_ms + IO_ERROR_QUIET_MS, Ordering::Relaxed);
+                    tracing::warn!("partition {}: {error}", self.id);
+                }
             }
             _ => {}
         }

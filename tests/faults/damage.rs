@@ -94,3 +94,37 @@ fn a_damaged_index_or_filter_costs_no_record_and_spares_no_deleted_value() {
         broker.cli(&["health"]).success();
     }
 }
+
+#[test]
+fn a_segment_that_is_cut_after_it_was_served_is_named_too() {
+    let mut broker = stopped_broker();
+    broker.restart();
+    let mut client = broker.client();
+    assert_eq!(client.read_all("users", 0).len(), RECORDS);
+    let path = file(&broker, ".log");
+    let segment = fs::File::options().write(true).open(&path).unwrap();
+    segment.set_len(175_000).unwrap();
+
+    assert_eq!(client.fetch("users", 0, 0).error_code, STORAGE_ERROR);
+    broker.wait_for_log(&path.to_string_lossy());
+    assert!(broker.log().contains("offset 3"), "{}", broker.log());
+}
+
+#[test]
+fn a_write_that_the_file_system_refuses_is_logged_with_its_file() {
+    let mut broker = stopped_broker();
+    broker.restart();
+    let mut client = broker.client();
+    assert_eq!(client.end_offset("users", 0), RECORDS as i64);
+    let next_segment = file(&broker, "manifest").with_file_name(format!("{RECORDS:020}.0.log"));
+    fs::create_dir(&next_segment).unwrap();
+
+    let batch = BatchBuilder::new().put("k", "v").build();
+    assert_eq!(
+        client.try_produce("users", 0, batch).unwrap().error_code,
+        STORAGE_ERROR
+    );
+    broker.wait_for_log(&next_segment.to_string_lossy());
+    fs::remove_dir(next_segment).unwrap();
+    assert_eq!(client.put("users", "k", "v"), RECORDS as i64);
+}

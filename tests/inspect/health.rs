@@ -45,10 +45,10 @@ fn a_missed_deadline_degrades_health_and_its_cause_is_named() {
     assert_eq!(broker.metric("lastword_degraded"), Some(1.0));
 
     open.end("t", true);
-    wait_until("recovery", || {
-        broker.http("GET /health", &[], "").code == 200
+    wait_until("the erasure", || {
+        client.contents("t") == ["other=v", "k deleted"]
     });
-    assert_eq!(client.contents("t"), ["other=v", "k deleted"]);
+    assert_eq!(broker.http("GET /health", &[], "").code, 200);
 }
 
 #[test]
