@@ -46,13 +46,7 @@ impl Inspector {
             }
             newest.extend(last_word.map(|version| (partition.id().index, version)));
         }
-        let words: Vec<_> = newest
-            .iter()
-            .map(|(partition, version)| LastWord {
-                partition: *partition,
-                version,
-            })
-            .collect();
+        let words = LastWord::each(&newest);
         let word = LastWord::foremost(&words);
         Ok(Explanation {
             topic: topic.name.to_string(),

@@ -12,7 +12,16 @@ pub(super) struct LastWord<'a> {
     pub version: &'a KeyVersion,
 }
 
-impl LastWord<'_> {
+impl<'a> LastWord<'a> {
+    /// One for each partition that knows the key.
+    pub fn each(newest: &'a [(i32, KeyVersion)]) -> Vec<Self> {
+        let word = |(partition, version): &'a (i32, KeyVersion)| Self {
+            partition: *partition,
+            version,
+        };
+        newest.iter().map(word).collect()
+    }
+
     pub fn state(self) -> KeyState {
         match self.version.value {
             Some(_) => KeyState::Live,
@@ -39,13 +48,7 @@ impl Inspector {
                 .pop();
             found.extend(newest.map(|version| (partition.id().index, version)));
         }
-        let words: Vec<_> = found
-            .iter()
-            .map(|(partition, version)| LastWord {
-                partition: *partition,
-                version,
-            })
-            .collect();
+        let words = LastWord::each(&found);
         let word = LastWord::foremost(&words);
         let partition = word.map(|word| word.partition);
         let value = word.and_then(|word| word.version.value.as_deref());

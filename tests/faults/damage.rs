@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::support::{BatchBuilder, Broker};
-use crate::{STORAGE_ERROR, files, position_of};
+use crate::support::{BatchBuilder, Broker, files_below};
+use crate::{STORAGE_ERROR, position_of};
 
 const RECORDS: usize = 8;
 
@@ -30,7 +30,7 @@ fn file(broker: &Broker, ending: &str) -> PathBuf {
         let path = path.to_string_lossy();
         path.contains("/users-0.") && path.ends_with(ending)
     };
-    let found = files(broker.data_dir()).into_iter().find(is_it);
+    let found = files_below(broker.data_dir()).into_iter().find(is_it);
     found.unwrap_or_else(|| panic!("no file ends in {ending}"))
 }
 

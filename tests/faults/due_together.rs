@@ -2,8 +2,8 @@
 
 use bytes::Bytes;
 
-use crate::support::{BatchBuilder, Broker, Client, wait_until};
-use crate::{files, position_of};
+use crate::position_of;
+use crate::support::{BatchBuilder, Broker, Client, files_below, wait_until};
 
 const PARTITIONS: i32 = 1000;
 
@@ -34,7 +34,7 @@ fn a_thousand_partitions_that_no_client_opens_after_a_kill_all_meet_their_deadli
     broker.restart();
 
     let files_with = |text| {
-        let all = files(broker.data_dir()).into_iter();
+        let all = files_below(broker.data_dir()).into_iter();
         all.filter(|file| position_of(text, file).is_some()).count()
     };
     wait_until("the key to leave every file", || files_with("user1") == 0);

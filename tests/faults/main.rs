@@ -9,23 +9,12 @@ mod due_together;
 mod full_disk;
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use kafka_protocol::ResponseError;
 
 /// Retriable, so a client keeps its records and tries again.
 const STORAGE_ERROR: i16 = ResponseError::KafkaStorageError.code();
-
-/// Every file below a directory.
-fn files(directory: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(directory).unwrap();
-    let paths = entries.map(|entry| entry.unwrap().path());
-    let expand = |path: PathBuf| match path.is_dir() {
-        true => files(&path),
-        false => vec![path],
-    };
-    paths.flat_map(expand).collect()
-}
 
 /// Where a file holds this text. One that a pass has just removed holds nothing.
 fn position_of(text: &str, file: &Path) -> Option<usize> {

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use crate::support::Broker;
+use crate::support::{Broker, files_below};
 
 /// Memory and descriptors are read from `/proc`, and count as 0 where there is none.
 #[derive(Clone, Copy, Debug, Default)]
@@ -16,7 +16,7 @@ pub struct Usage {
 impl Usage {
     pub fn of(broker: &mut Broker) -> Usage {
         let mut usage = Usage {
-            files: count_files(broker.data_dir()),
+            files: files_below(broker.data_dir()).len(),
             ..Usage::default()
         };
         if cfg!(target_os = "linux") {
@@ -38,15 +38,6 @@ impl Usage {
             files: peak.files.max(sample.files),
         })
     }
-}
-
-fn count_files(directory: &Path) -> usize {
-    let paths = fs::read_dir(directory)
-        .unwrap()
-        .map(|entry| entry.unwrap().path());
-    paths
-        .map(|path| if path.is_dir() { count_files(&path) } else { 1 })
-        .sum()
 }
 
 /// The second half of the run may exceed the first only by what a pass in progress, or clients

@@ -10,6 +10,7 @@
 pub mod batch;
 mod broker;
 mod client;
+mod files;
 pub mod kafka;
 mod port;
 mod process;
@@ -21,6 +22,7 @@ mod wait;
 pub use batch::{Batch, BatchBuilder, Codec, Record};
 pub use broker::{Broker, BrokerBuilder, lastword};
 pub use client::{Client, text, topic_name};
+pub use files::files_below;
 pub use kafka::{Kafka, KafkaBroker};
 pub use port::Port;
 pub use process::{Finished, Process, run, run_with_input};

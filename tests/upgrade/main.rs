@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use support::{Broker, lastword, repository, run};
+use support::{Broker, files_below, lastword, repository, run};
 use tempfile::TempDir;
 
 const FIXTURES: &str = "tests/upgrade/fixtures";
@@ -95,14 +95,6 @@ fn copy(from: &Path, to: &Path) {
 }
 
 fn files(directory: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
-    let mut found = BTreeMap::new();
-    for entry in fs::read_dir(directory).unwrap() {
-        let path = entry.unwrap().path();
-        if path.is_dir() {
-            found.extend(files(&path));
-        } else {
-            found.insert(path.clone(), fs::read(path).unwrap());
-        }
-    }
-    found
+    let with_bytes = |path: PathBuf| (path.clone(), fs::read(path).unwrap());
+    files_below(directory).into_iter().map(with_bytes).collect()
 }

@@ -84,7 +84,7 @@ pub(super) fn error_code(error: &GroupError) -> i16 {
     error.code()
 }
 
-fn result_code<T>(result: &Result<T, GroupError>) -> i16 {
+pub(super) fn result_code<T>(result: &Result<T, GroupError>) -> i16 {
     result.as_ref().err().map_or(0, error_code)
 }
 
@@ -94,11 +94,15 @@ fn operations(asked: bool) -> i32 {
 }
 
 /// A copy that does not keep the request's frame alive.
-fn owned(text: &Option<StrBytes>) -> Option<String> {
+pub(super) fn owned(text: &Option<StrBytes>) -> Option<String> {
     text.as_ref().map(|text| text.to_string())
 }
 
-fn committer(member_id: &StrBytes, instance_id: &Option<StrBytes>, generation: i32) -> Committer {
+pub(super) fn committer(
+    member_id: &StrBytes,
+    instance_id: &Option<StrBytes>,
+    generation: i32,
+) -> Committer {
     Committer {
         member_id: member_id.to_string(),
         instance_id: owned(instance_id),

@@ -14,7 +14,7 @@ use kafka_protocol::messages::{TxnOffsetCommitRequest, TxnOffsetCommitResponse};
 use super::codes::write_error;
 use super::producer;
 use crate::api::{Context, group};
-use crate::group::{CommitRequest, Committer, NewOffset};
+use crate::group::{CommitRequest, NewOffset};
 
 pub(super) async fn handle(
     context: &Context,
@@ -43,15 +43,14 @@ async fn commit(context: &Context, request: &TxnOffsetCommitRequest) -> Vec<i16>
     let producer = producer(request.producer_id, request.producer_epoch);
     let commit = CommitRequest {
         group_id: request.group_id.to_string(),
-        committer: Committer {
-            member_id: request.member_id.to_string(),
-            instance_id: request.group_instance_id.as_deref().map(str::to_owned),
-            generation: request.generation_id,
-        },
+        committer: group::committer(
+            &request.member_id,
+            &request.group_instance_id,
+            request.generation_id,
+        ),
         offsets: request.topics.iter().flat_map(offsets).collect(),
         transaction: Some(producer.id),
     };
-    let code = |result: &Result<(), _>| result.as_ref().err().map_or(0, group::error_code);
     let count = commit.offsets.len();
     let broker = &context.broker;
     let write = || broker.groups.commit_offsets(commit);
@@ -60,7 +59,12 @@ async fn commit(context: &Context, request: &TxnOffsetCommitRequest) -> Vec<i16>
         .with_offsets(&request.transactional_id, producer, write)
         .await
     {
-        Ok(written) => written.durable().await.iter().map(code).collect(),
+        Ok(written) => written
+            .durable()
+            .await
+            .iter()
+            .map(group::result_code)
+            .collect(),
         Err(error) => vec![write_error(error, context.version >= 4).code(); count],
     }
 }
@@ -72,10 +76,6 @@ fn offsets(topic: &TxnOffsetCommitRequestTopic) -> impl Iterator<Item = NewOffse
         partition: partition.partition_index,
         offset: partition.committed_offset,
         leader_epoch: partition.committed_leader_epoch,
-        metadata: partition
-            .committed_metadata
-            .as_deref()
-            .unwrap_or_default()
-            .to_owned(),
+        metadata: group::owned(&partition.committed_metadata).unwrap_or_default(),
     })
 }
