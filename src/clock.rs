@@ -1,8 +1,16 @@
-//! The time seam. Nothing else in the broker asks the operating system what time it is.
+//! The time seam. Every date, deadline and session is measured here.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::{Duration, Instant, SystemTime};
+
+use rustix::time::{ClockId, clock_gettime};
+
+/// The monotonic clock that goes on while the machine is suspended. That of `Instant` does not.
+#[cfg(target_os = "linux")]
+const UPTIME: ClockId = ClockId::Boottime;
+#[cfg(not(target_os = "linux"))]
+const UPTIME: ClockId = ClockId::Monotonic;
 
 /// Wall time and monotonic time, in milliseconds. Clones share one time.
 #[derive(Clone, Debug)]
@@ -12,6 +20,8 @@ pub struct Clock(Arc<Inner>);
 struct Inner {
     /// `None` for a clock that moves only when it is told to.
     started: Option<Instant>,
+    /// The machine's uptime at which real time is 0.
+    origin_ms: AtomicI64,
     skipped_ms: AtomicI64,
     wall_shift_ms: AtomicI64,
 }
@@ -31,6 +41,7 @@ impl Clock {
     fn new(started: Option<Instant>, wall_shift_ms: i64) -> Self {
         Self(Arc::new(Inner {
             started,
+            origin_ms: AtomicI64::new(uptime_ms(started)),
             skipped_ms: AtomicI64::new(0),
             wall_shift_ms: AtomicI64::new(wall_shift_ms),
         }))
@@ -49,14 +60,19 @@ impl Clock {
 
     /// Milliseconds since the clock was made. It never goes back. Data deadlines run on it.
     pub fn monotonic_ms(&self) -> i64 {
-        self.running_ms().saturating_add(self.skipped_ms())
+        self.real_ms().saturating_add(self.skipped_ms())
+    }
+
+    /// Monotonic time less what [`Clock::advance`] has skipped.
+    pub fn real_ms(&self) -> i64 {
+        uptime_ms(self.0.started) - self.0.origin_ms.load(Ordering::Relaxed)
     }
 
     /// Monotonic time for sessions and timeouts. On the machine's clock it ignores
     /// [`Clock::advance`], so that skipping a day does not evict clients that are alive.
     pub fn liveness_ms(&self) -> i64 {
         match self.0.started {
-            Some(_) => self.running_ms(),
+            Some(started) => to_millis(started.elapsed()),
             None => self.skipped_ms(),
         }
     }
@@ -81,8 +97,11 @@ impl Clock {
         self.0.wall_shift_ms.fetch_add(by_ms, Ordering::Relaxed);
     }
 
-    fn running_ms(&self) -> i64 {
-        self.0.started.map_or(0, |at| to_millis(at.elapsed()))
+    /// Lets time pass as it does for a machine that is suspended.
+    #[cfg(test)]
+    pub fn suspend(&self, for_ms: i64) {
+        self.0.origin_ms.fetch_sub(for_ms, Ordering::Relaxed);
+        self.jump_wall(for_ms);
     }
 
     fn skipped_ms(&self) -> i64 {
@@ -92,6 +111,12 @@ impl Clock {
 
 /// A thousand years: far from overflow, and short of the `i64::MAX` that settings use for "never".
 const SKIPPED_MS_MAX: i64 = 1000 * 365 * 24 * 3_600_000;
+
+fn uptime_ms(started: Option<Instant>) -> i64 {
+    started.map_or(0, |_| {
+        Duration::try_from(clock_gettime(UPTIME)).map_or(0, to_millis)
+    })
+}
 
 fn to_millis(duration: Duration) -> i64 {
     i64::try_from(duration.as_millis()).unwrap_or(i64::MAX)

@@ -20,6 +20,32 @@ pub(super) struct Entry {
 }
 
 impl Entry {
+    /// Fills in each `${NAME}` of the users' passwords, as Java does for a file and not for a setting.
+    pub fn expand<'a>(
+        mut self,
+        property: impl Fn(&str) -> Option<&'a str>,
+    ) -> Result<Self, String> {
+        for (option, value) in self
+            .options
+            .iter_mut()
+            .filter(|it| it.0.starts_with("user_"))
+        {
+            let (mut expanded, mut rest) = (String::new(), value.as_str());
+            while let Some((before, after)) = rest.split_once("${")
+                && let Some((name, after)) = after.split_once('}')
+            {
+                // The name is not shown: it may be part of a password that only looks like this.
+                let filling = property(name).ok_or_else(|| {
+                    format!("{option} has a ${{...}} placeholder that no -D option in KAFKA_OPTS fills in")
+                })?;
+                expanded.extend([before, filling]);
+                rest = after;
+            }
+            *value = expanded + rest;
+        }
+        Ok(self)
+    }
+
     /// Names and passwords. As in Kafka, `username` and `password` make no user: they are what a
     /// broker would show to another.
     pub fn users_of(self, mechanism: Mechanism) -> Result<Vec<(String, String)>, String> {

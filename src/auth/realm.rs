@@ -43,7 +43,7 @@ impl Realm {
             let mut passwords: BTreeMap<_, _> = (security.users.iter())
                 .map(|(user, password)| (user.clone(), password.expose().to_owned()))
                 .collect();
-            for entry in jaas_entries(name, listener, mechanism, jaas_file)? {
+            for entry in jaas_entries(name, listener, security, mechanism, jaas_file)? {
                 passwords.extend(entry.users_of(mechanism)?);
             }
             realm.enable(mechanism, passwords)?;
@@ -99,6 +99,7 @@ impl Realm {
 fn jaas_entries(
     name: &str,
     listener: &ListenerSecurity,
+    security: &SecurityConfig,
     mechanism: Mechanism,
     file: Option<&str>,
 ) -> Result<Vec<Entry>, String> {
@@ -112,11 +113,16 @@ fn jaas_entries(
     let Some(file) = file else {
         return Ok(Vec::new());
     };
-    let mut sections = jaas::sections(file).map_err(|error| format!("the JAAS file: {error}"))?;
+    let in_file = |error| format!("the JAAS file: {error}");
+    let mut sections = jaas::sections(file).map_err(in_file)?;
     let own = sections.remove(&format!("{}.KafkaServer", name.to_lowercase()));
-    Ok(own
-        .or_else(|| sections.remove("KafkaServer"))
-        .unwrap_or_default())
+    let entries = own.or_else(|| sections.remove("KafkaServer"));
+    let expand = |entry: Entry| {
+        entry
+            .expand(|name| security.java_property(name))
+            .map_err(in_file)
+    };
+    entries.into_iter().flatten().map(expand).collect()
 }
 
 fn digest(password: &str) -> hmac::Tag {

@@ -1,5 +1,7 @@
 //! Owns the parts, and starts and stops them.
 
+pub mod repair;
+
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -23,7 +25,7 @@ pub struct Broker {
     pub groups: Arc<Groups>,
     pub transactions: Arc<Transactions>,
     pub credentials: Credentials,
-    /// The coordinators' timer loops.
+    /// The coordinators' timer loops, and the removal of half-deleted topics.
     timers: Mutex<JoinSet<()>>,
 }
 
@@ -71,8 +73,17 @@ impl Broker {
         catalog.create_declared_topics().await?;
 
         let mut timers = JoinSet::new();
-        timers.spawn(Arc::clone(&groups).run());
-        timers.spawn(Arc::clone(&transactions).run());
+        timers.spawn(vital(
+            &store,
+            "the groups' timer",
+            Arc::clone(&groups).run(),
+        ));
+        timers.spawn(vital(
+            &store,
+            "the transactions' timer",
+            Arc::clone(&transactions).run(),
+        ));
+        timers.spawn(Arc::clone(&catalog).finish_deletions());
         Ok(Arc::new(Self {
             config,
             clock,
@@ -97,5 +108,18 @@ impl Broker {
         let mut timers = std::mem::take(&mut *self.timers.lock());
         timers.shutdown().await;
         self.store.shutdown().await;
+    }
+}
+
+/// Has the broker stop if `task` panics.
+fn vital<F: Future>(
+    store: &Arc<Store>,
+    name: &'static str,
+    task: F,
+) -> impl Future<Output = F::Output> + use<F> {
+    let store = Arc::clone(store);
+    async move {
+        let _fatal = store.stop_on_panic(name);
+        task.await
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tracing::info;
+use tracing::{info, warn};
 
 use super::record::{Definition, Record};
 use super::{Catalog, CatalogError, Mode};
@@ -36,6 +36,7 @@ impl Catalog {
         };
         self.commit(turn, vec![Record::Topic(definition)]).await?;
         info!(?settings, "changed the settings of topic {name}");
+        self.warn_of_settings(name);
         Ok(())
     }
 
@@ -59,11 +60,24 @@ impl Catalog {
             this_broker: new.this_broker.clone(),
             cluster_default: new.cluster_default.clone(),
         };
+        let off_before = self.promises_off();
         self.commit(turn, vec![record]).await?;
+        self.warn_of_promises_off(&off_before);
         // Names only: the value of one that we do not know may be a secret.
         let names = new.this_broker.keys().chain(new.cluster_default.keys());
         info!(set = ?Vec::from_iter(names), "changed the broker's dynamic settings");
         Ok(())
+    }
+
+    /// Says which promises are off for a topic that was just created or changed.
+    pub(super) fn warn_of_settings(&self, name: &str) {
+        for promise in self
+            .topic(name)
+            .iter()
+            .flat_map(|topic| topic.config.promises_off())
+        {
+            warn!("for {name}, {promise}");
+        }
     }
 
     pub(super) fn check_topic_overrides(&self, overrides: &Overrides) -> Result<(), InvalidConfig> {

@@ -61,6 +61,7 @@ impl Catalog {
             stored.clone()?;
             let (partitions, settings) = (created.partitions, &new.overrides);
             info!(partitions, ?settings, "created topic {}", new.name);
+            self.warn_of_settings(&new.name);
             Ok(created)
         };
         results.into_iter().zip(topics).map(finish).collect()

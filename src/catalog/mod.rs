@@ -9,18 +9,19 @@ mod create;
 mod error;
 mod name;
 mod record;
+pub mod repair;
 mod table;
 #[cfg(test)]
 mod tests;
 mod topic;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
 use parking_lot::RwLock;
 use tokio::sync::{Mutex, OwnedMutexGuard};
-use tracing::info;
+use tracing::{info, warn};
 use uuid::Uuid;
 
 pub use create::Created;
@@ -30,7 +31,7 @@ pub use topic::{NewTopic, Topic};
 
 use crate::config::{BrokerOverrides, Config};
 use crate::store::{CATALOG_LOG, InternalLog, StorageError, Store};
-use record::Record;
+use record::{Key, Record};
 use table::{Applier, Table};
 
 /// One sync reserves this many producer ids. A restart skips the ones that were not used.
@@ -54,19 +55,30 @@ pub struct Catalog {
     table: RwLock<Table>,
     turn: Arc<Mutex<()>>,
     unused_producer_ids: Mutex<Range<i64>>,
+    /// Topics whose deletion had not ended when the broker last stopped.
+    half_deleted: BTreeSet<Uuid>,
 }
 
 impl Catalog {
     /// Replays the log, and adds every topic's partitions to the store.
     pub fn open(store: Arc<Store>, config: Arc<Config>) -> Result<Arc<Self>, StorageError> {
         let log = store.internal_log(CATALOG_LOG)?;
-        // Only the last record of each key is applied, so the store never hears of deleted topics.
+        // Only the last record of each key is applied, so the store opens nothing of deleted topics.
         let mut latest = BTreeMap::new();
+        let (mut deleted, mut half_deleted) = (BTreeSet::new(), BTreeSet::new());
         log.replay(|key, value| {
             let record = Record::from_entry(key, value)?;
+            if let Record::TopicDeleted(id) = record {
+                deleted.insert(id);
+                match value {
+                    Some(_) => half_deleted.insert(id),
+                    None => half_deleted.remove(&id),
+                };
+            }
             latest.insert(record.key(), record);
             Ok(())
         })?;
+        store.claim_deleted(&deleted);
         let catalog = Self {
             store,
             config,
@@ -74,9 +86,44 @@ impl Catalog {
             table: RwLock::default(),
             turn: Arc::default(),
             unused_producer_ids: Mutex::default(),
+            half_deleted,
         };
         catalog.apply(latest.into_values());
+        catalog.warn_of_promises_off(&catalog.config.warnings);
         Ok(Arc::new(catalog))
+    }
+
+    /// Removes the files of topics whose deletion a crash or a failure interrupted.
+    pub async fn finish_deletions(self: Arc<Self>) {
+        if self.store.remove_deleted().await {
+            self.forget_deleted(self.half_deleted.iter().copied());
+        }
+    }
+
+    /// Lets the cleaner drop the records of topics whose files are gone.
+    fn forget_deleted(&self, ids: impl Iterator<Item = Uuid>) {
+        let tombstones = Vec::from_iter(ids.map(|id| Key::Topic(id).tombstone()));
+        if !tombstones.is_empty() {
+            let _else_at_the_next_start = self.log.append(&tombstones);
+        }
+    }
+
+    /// Whether the topic is gone for good. One that the catalog has lost is not, while it has files.
+    pub fn is_deleted(&self, id: Uuid) -> bool {
+        self.topic_by_id(id).is_none() && !self.store.has_unclaimed(id)
+    }
+
+    /// A sentence for each promise that the present settings turn off.
+    pub fn promises_off(&self) -> Vec<String> {
+        let topics = self.topics();
+        let topics = topics.iter().map(|topic| (&*topic.name, &*topic.config));
+        self.config.promises_off(&self.broker_overrides(), topics)
+    }
+
+    fn warn_of_promises_off(&self, known: &[String]) {
+        for promise in self.promises_off().iter().filter(|it| !known.contains(it)) {
+            warn!("{promise}");
+        }
     }
 
     pub fn topic(&self, name: &str) -> Option<Arc<Topic>> {
@@ -115,7 +162,9 @@ impl Catalog {
             let topic = catalog.topic_by_id(id).ok_or(CatalogError::UnknownTopic)?;
             catalog.commit(turn, vec![Record::TopicDeleted(id)]).await?;
             let partitions = topic.partitions.clone();
-            catalog.store.remove_partitions(partitions).await;
+            if catalog.store.remove_partitions(partitions).await {
+                catalog.forget_deleted([id].into_iter());
+            }
             info!("deleted topic {}", topic.name);
             Ok(topic)
         })

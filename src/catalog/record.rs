@@ -29,7 +29,8 @@ pub(super) enum Record {
         end: i64,
     },
     Topic(Definition),
-    /// Stored as a tombstone.
+    /// The only evidence on which a topic's files are removed. Once they are gone, a tombstone
+    /// takes its place, and means the same.
     TopicDeleted(Uuid),
 }
 
@@ -40,6 +41,15 @@ pub(super) struct Definition {
     pub name: String,
     pub partitions: i32,
     pub overrides: Overrides,
+}
+
+impl Key {
+    pub fn tombstone(self) -> Entry {
+        Entry {
+            key: encode(&self),
+            value: None,
+        }
+    }
 }
 
 impl Record {
@@ -54,7 +64,7 @@ impl Record {
     pub fn to_entry(&self) -> Entry {
         Entry {
             key: encode(&self.key()),
-            value: (!matches!(self, Self::TopicDeleted(_))).then(|| encode(self)),
+            value: Some(encode(self)),
         }
     }
 

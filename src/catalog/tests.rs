@@ -7,6 +7,7 @@ use super::*;
 use crate::batch::testing::BatchBuilder;
 use crate::clock::Clock;
 use crate::config::{DeclaredTopic, Origin, Overrides};
+use crate::fs::Fs;
 use crate::fs::sim::{Call, Fault, SimFs};
 use crate::store::{GroupPositions, PartitionId};
 
@@ -299,11 +300,49 @@ fn the_stored_form_of_each_record_never_changes() {
             topic_key,
             Some("\x01\x02\x10iiiiiiiiiiiiiiii\x01t\x06\x01\x01k\x01v"),
         ),
-        (Record::TopicDeleted(id), topic_key, None),
+        (
+            Record::TopicDeleted(id),
+            topic_key,
+            Some("\x01\x03\x10iiiiiiiiiiiiiiii"),
+        ),
     ] {
         let (key, value) = (key.as_bytes(), value.map(str::as_bytes));
         let entry = record.to_entry();
         assert_eq!((&*entry.key, entry.value.as_deref()), (key, value));
         assert_eq!(Record::from_entry(key, value), Ok(record));
     }
+    let tombstone = Key::Topic(id).tombstone();
+    assert_eq!(
+        (&*tombstone.key, &tombstone.value),
+        (topic_key.as_bytes(), &None)
+    );
+    assert_eq!(
+        Record::from_entry(&tombstone.key, None),
+        Ok(Record::TopicDeleted(id))
+    );
+}
+
+#[tokio::test]
+async fn a_deletion_that_is_held_up_is_finished_after_any_time_and_a_restart() {
+    let fs = SimFs::new(1);
+    let catalog = open(&fs, &[]);
+    let topic = catalog.create_topic(sized("a", 1)).await.unwrap();
+    let appended = topic.partitions[0].append(BatchBuilder::new().put("k", "v").checked());
+    appended.await.unwrap().ticket.durable().await.unwrap();
+    fs.fail_when(|call, _| (call == Call::RemoveDir).then_some(Fault::Io));
+    catalog.delete_topic(topic.id).await.unwrap();
+    for _ in 0..3 {
+        catalog.store.clock().advance(Duration::from_secs(60));
+        catalog.store.run_due().await;
+    }
+    let is_there = |fs: &SimFs| {
+        fs.list("/data".as_ref())
+            .unwrap()
+            .iter()
+            .any(|name| name.starts_with("a-0"))
+    };
+    let fs = fs.power_cut();
+    assert!(is_there(&fs));
+    open(&fs, &[]).finish_deletions().await;
+    assert!(!is_there(&fs));
 }

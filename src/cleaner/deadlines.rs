@@ -1,12 +1,11 @@
 //! What a log's cleaning is due for, and when. These rules do no I/O, and times are monotonic.
 
+use crate::batch::Header;
 use crate::config::TopicConfig;
-use crate::log::{Ledger, Mark, Progress, Stored};
+use crate::log::{Ledger, Mark, Producers, Progress, Stored};
 
 /// A deadline under a second counts as a second.
 const DEADLINE_MS_MIN: i64 = 1000;
-/// After a start nothing is purged for this long at most, so that consumers can reconnect.
-const START_GRACE_MS_MAX: i64 = 5 * 60_000;
 /// How often to look again at what only a client can change: an open transaction, a group's position.
 const RECHECK_MS: i64 = 250;
 /// A compacted topic's segments stay this small, so that one delete rewrites little.
@@ -19,7 +18,8 @@ const EXACT_MARKS: usize = 64;
 pub struct Circumstances<'a> {
     pub config: &'a TopicConfig,
     pub now_ms: i64,
-    pub started_ms: i64,
+    /// Nothing is purged before this, so that consumers can reconnect after a start or a pause.
+    pub grace_end_ms: i64,
     pub last_purge_ms: Option<i64>,
     /// The dirty ratio starts no pass before this.
     pub ratio_check_ms: i64,
@@ -102,6 +102,27 @@ pub fn erasure_ms(config: &TopicConfig) -> i64 {
     }
 }
 
+/// Whether the active segment should end before `batch`. A transaction can stop a pass inside a
+/// segment, and the records that are left then keep the deadline of the segment's oldest. So a
+/// segment in which one is open takes records for only a tenth of the time to its deadline.
+pub fn rolls_for_transaction(
+    ledger: &Ledger,
+    producers: &Producers,
+    batch: &Header,
+    config: &TopicConfig,
+    now_ms: i64,
+) -> bool {
+    let Some(active) = ledger.active().filter(|_| !batch.is_control()) else {
+        return false;
+    };
+    let is_open_here = |(offset, _)| offset >= active.id().base_offset;
+    let allowed_ms = erasure_ms(config);
+    let is_old =
+        |deadline_ms: i64| now_ms - (deadline_ms - allowed_ms) >= (allowed_ms / 10).max(RECHECK_MS);
+    (batch.is_transactional() || producers.oldest_open().is_some_and(is_open_here))
+        && erase_deadline(active, ledger.progress.clean_offset, config).is_some_and(is_old)
+}
+
 /// Notes that a pass has just cleaned the log up to `offset`.
 pub fn add_mark(marks: &mut Vec<Mark>, offset: i64, now_ms: i64, config: &TopicConfig) {
     marks.push(Mark {
@@ -155,15 +176,18 @@ impl Circumstances<'_> {
         at_ms.is_some_and(|at_ms| at_ms <= self.now_ms)
     }
 
-    /// When a tombstone under this mark may go, groups aside.
-    pub fn expiry_ms(&self, mark: &Mark) -> i64 {
+    /// When a tombstone under this mark may go, if groups hold it for `hold_ms`.
+    pub fn expiry_ms(&self, mark: &Mark, hold_ms: i64) -> i64 {
         mark.last_ms
             .saturating_add(retention_ms(self.config))
-            .max(self.grace_end_ms())
+            .saturating_add(hold_ms)
+            .max(self.grace_end_ms)
     }
 
-    fn grace_end_ms(&self) -> i64 {
-        self.started_ms + retention_ms(self.config).min(START_GRACE_MS_MAX)
+    /// Whether a pass may clean below `clean_end`, and purge up to `last_purged_offset`.
+    pub fn allows(&self, ledger: &Ledger, clean_end: i64, last_purged_offset: Option<i64>) -> bool {
+        clean_end <= self.cleanable_end(ledger)
+            && last_purged_offset.is_none_or(|offset| offset < self.unheld_end(&ledger.progress))
     }
 
     /// When min.compaction.lag.ms lets the cleaner at a segment.
@@ -282,11 +306,7 @@ impl Circumstances<'_> {
 
     fn plan_purge(&self, ledger: &Ledger, outlook: &mut Outlook) {
         let progress = &ledger.progress;
-        let hold_ms = self.config.tombstone_hold_max_ms;
-        let expired_end = self.expired_end(progress, 0);
-        let unheld_end = self.slowest_group.map_or(expired_end, |slowest| {
-            slowest.clamp(self.expired_end(progress, hold_ms), expired_end)
-        });
+        let (expired_end, unheld_end) = (self.expired_end(progress, 0), self.unheld_end(progress));
         let first = ledger
             .segments
             .iter()
@@ -300,13 +320,9 @@ impl Circumstances<'_> {
             .iter()
             .find(|mark| mark.offset > first)
             .filter(|_| first >= progress.purged_offset);
-        let expiry_ms = mark.map_or(self.grace_end_ms(), |mark| self.expiry_ms(mark));
         outlook.held = (unheld_end..expired_end).contains(&first);
-        let free_ms = if outlook.held {
-            expiry_ms.saturating_add(hold_ms)
-        } else {
-            expiry_ms
-        };
+        let hold_ms = i64::from(outlook.held) * self.config.tombstone_hold_max_ms;
+        let free_ms = mark.map_or(self.grace_end_ms, |mark| self.expiry_ms(mark, hold_ms));
         let rested_ms = self
             .last_purge_ms
             .map(|last_ms| last_ms.saturating_add(slack_ms(self.config)));
@@ -316,9 +332,18 @@ impl Circumstances<'_> {
         }
     }
 
+    /// The offset below which tombstones have outlived their retention, and no group holds them.
+    fn unheld_end(&self, progress: &Progress) -> i64 {
+        let expired_end = self.expired_end(progress, 0);
+        self.slowest_group.map_or(expired_end, |slowest| {
+            let hold_ms = self.config.tombstone_hold_max_ms;
+            slowest.clamp(self.expired_end(progress, hold_ms), expired_end)
+        })
+    }
+
     /// The offset below which tombstones have outlived their retention by `extra_ms`.
     fn expired_end(&self, progress: &Progress, extra_ms: i64) -> i64 {
-        let expired = |mark: &&Mark| self.expiry_ms(mark).saturating_add(extra_ms) <= self.now_ms;
+        let expired = |mark: &&Mark| self.expiry_ms(mark, extra_ms) <= self.now_ms;
         let last_expired = progress.marks.iter().take_while(expired).last();
         last_expired
             .map_or(0, |mark| mark.offset)

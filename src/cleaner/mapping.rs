@@ -3,10 +3,9 @@
 use std::ops::Range;
 
 use super::Pass;
-use super::aborted::AbortedSet;
 use super::keymap::KeyMap;
 use super::sieve::{LOOKAHEAD, hash_ahead};
-use crate::log::{StorageError, Stored};
+use crate::log::{AbortedSet, StorageError, Stored};
 
 /// Maps `range`, and gives the offset that the map reaches: short of the range's end if it filled.
 pub fn map_keys(

@@ -5,7 +5,6 @@
 //! in. Its last commit moves the clean offset and leaves a mark: the time from which the tombstones
 //! below that offset count their retention. A later pass purges them.
 
-mod aborted;
 pub mod deadlines;
 mod filter;
 mod keymap;
@@ -19,15 +18,17 @@ mod survey;
 pub use filter::FILTER_FILE;
 pub use keymap::KeyHasher;
 pub use search::{
-    FilterCache, KeySearch, KeyVersion, Search, Standing, find_key, live_among, sample_tombstones,
+    FilterCache, KeySearch, KeyVersion, Search, SimilarKey, Standing, find_key, keys_containing,
+    live_among, sample_tombstones,
 };
 
-use self::aborted::AbortedSet;
 use self::rewrite::Rewriter;
 use self::sieve::Rules;
 use self::survey::Survey;
 use crate::config::TopicConfig;
-use crate::log::{LastPass, Ledger, Log, MissedDelete, Positions, StorageError, Stored};
+use crate::log::{
+    AbortedSet, LastPass, Ledger, Log, MissedDelete, Positions, StorageError, Stored,
+};
 
 /// How a pass reports to whoever runs it. An error from it ends the pass, safely.
 pub trait Pace {
@@ -37,6 +38,13 @@ pub trait Pace {
     fn finished(&self, bytes: u64);
     fn read(&self, bytes: usize) -> Result<(), StorageError>;
     fn wrote(&self, bytes: usize) -> Result<(), StorageError>;
+    /// It is about to commit the cleaning of records below `clean_end`, and a purge up to
+    /// `last_purged_offset`. The settings or the groups may have changed since it began.
+    fn may_commit(
+        &self,
+        clean_end: i64,
+        last_purged_offset: Option<i64>,
+    ) -> Result<(), StorageError>;
     /// It has committed a purge that these groups had not reached.
     fn passed_by(&self, missed: &[MissedDelete]);
 }
@@ -103,9 +111,7 @@ impl Pass<'_> {
         )?;
 
         rewriter.finish_segment()?;
-        let clock = &self.log.disk().clock;
-        let (now_ms, wall_ms) = (clock.monotonic_ms(), clock.wall_ms());
-        rewriter.commit(|ledger| self.record_progress(ledger, &rules, now_ms, wall_ms))?;
+        rewriter.commit(|ledger| self.record_progress(ledger, &rules))?;
         Ok(PassOutcome {
             map_bytes: rules.map.bytes(),
             map_was_full: map_end < dirty.end,
@@ -157,7 +163,10 @@ impl Pass<'_> {
         Ok(())
     }
 
-    fn record_progress(&self, ledger: &mut Ledger, rules: &Rules, now_ms: i64, wall_ms: i64) {
+    /// It reads the clock itself, so that a slow commit does not shorten a tombstone's retention.
+    fn record_progress(&self, ledger: &mut Ledger, rules: &Rules) {
+        let clock = &self.log.disk().clock;
+        let (now_ms, wall_ms) = (clock.monotonic_ms(), clock.wall_ms());
         let progress = &mut ledger.progress;
         if rules.map_end > progress.clean_offset {
             progress.clean_offset = rules.map_end;

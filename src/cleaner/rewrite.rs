@@ -13,6 +13,7 @@ use crate::log::{Arrivals, Ledger, MissedDelete, SegmentWriter, StorageError, St
 
 pub struct Rewriter<'a> {
     pass: &'a Pass<'a>,
+    rules: &'a Rules,
     sieve: Sieve<'a>,
     files: Files<'a>,
     /// Where the log was clean up to when the pass began.
@@ -42,6 +43,7 @@ impl<'a> Rewriter<'a> {
     pub fn new(pass: &'a Pass<'a>, rules: &'a Rules, clean_offset: i64) -> Self {
         Self {
             pass,
+            rules,
             sieve: Sieve::new(rules),
             files: Files {
                 pass,
@@ -131,6 +133,7 @@ impl<'a> Rewriter<'a> {
         if !self.files.finished.is_empty() {
             log.disk().sync_dir(log.dir())?;
         }
+        (self.pass.pace).may_commit(self.rules.map_end, self.last_purged_offset)?;
         let missed = self
             .last_purged_offset
             .take()

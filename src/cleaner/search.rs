@@ -1,16 +1,15 @@
-//! Finding the stored records of one key, and sampling a log's tombstones.
+//! Finding the stored records of one key or of keys like it, and sampling a log's tombstones.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::aborted::AbortedSet;
 use super::filter::{KeyFilter, spans_to_read};
 use super::keymap::KeyHasher;
 use crate::batch::{Codec, Header};
 use crate::log::names::SegmentId;
-use crate::log::{Ledger, Log, Offsets, ProducerInfo, Scanner, StorageError, Stored};
+use crate::log::{AbortedSet, Ledger, Log, Offsets, ProducerInfo, Scanner, StorageError, Stored};
 
 /// A hot key has millions of versions. The newest are listed, and all are counted.
 const LISTED_VERSIONS_MAX: usize = 1000;
@@ -326,5 +325,59 @@ pub fn sample_tombstones(log: &Log, count: usize) -> Result<Vec<(Vec<u8>, i64)>,
             }
         }
         Ok(sample)
+    })
+}
+
+/// A key that contains some text. The likelier it is to be what was meant, the earlier it sorts.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SimilarKey {
+    /// The text is only ever part of a longer word or number, as 42 is of 420.
+    is_within_word: bool,
+    len: usize,
+    pub key: Vec<u8>,
+}
+
+/// Up to `count` keys that have a stored value and contain `text`, in any ASCII letter case.
+pub fn keys_containing(
+    log: &Log,
+    text: &[u8],
+    count: usize,
+) -> Result<BTreeSet<SimilarKey>, StorageError> {
+    let text = text.to_ascii_lowercase();
+    let finder = memchr::memmem::Finder::new(&text);
+    Snapshot::read(log, |snapshot| {
+        let (mut found, mut scratch, mut lower) = (BTreeSet::new(), Vec::new(), Vec::new());
+        let mut judge = |key: &[u8]| {
+            lower.clear();
+            lower.extend(key.iter().map(u8::to_ascii_lowercase));
+            let is_word = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_alphanumeric);
+            let is_within_word =
+                |at: usize| is_word(lower[..at].last()) || is_word(lower.get(at + text.len()));
+            if let Some(is_within_word) = finder.find_iter(&lower).map(is_within_word).min() {
+                let (len, key) = (key.len(), key.to_vec());
+                found.insert(SimilarKey {
+                    is_within_word,
+                    len,
+                    key,
+                });
+                if found.len() > count {
+                    found.pop_last();
+                }
+            }
+        };
+        for stored in &snapshot.ledger.segments {
+            stored
+                .segment
+                .scan_to(stored.summary.extent)?
+                .for_each(|batch| {
+                    let is_data = !batch.header().is_control();
+                    for record in batch.records(&mut scratch)?.filter(|_| is_data) {
+                        let record = record?;
+                        record.value.and(record.key).map(&mut judge);
+                    }
+                    Ok(())
+                })?;
+        }
+        Ok(found)
     })
 }

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::aborted::AbortedSet;
 use super::filter::FilterBuilder;
 use super::keymap::{KeyHash, KeyHasher, KeyMap};
 use crate::batch::{self, Batch, BatchError, Header, Record, Tombstones};
-use crate::log::{Arrivals, Summary};
+use crate::log::{AbortedSet, Arrivals, Summary};
 
 /// How many records are hashed and prefetched at a time.
 pub const LOOKAHEAD: usize = 64;

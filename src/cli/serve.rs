@@ -3,6 +3,7 @@
 use std::io;
 use std::os::unix::net::UnixDatagram;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tracing::{info, warn};
@@ -12,6 +13,15 @@ use super::settings::Settings;
 use crate::clock::Clock;
 use crate::config::Environment;
 use crate::embed::{self, Error, Running};
+use crate::fs::RealFs;
+
+/// Operators send these to reload a program, to rotate its log, or to ask a JVM for its threads.
+const IGNORED_SIGNALS: [(SignalKind, &str); 4] = [
+    (SignalKind::hangup(), "SIGHUP"),
+    (SignalKind::quit(), "SIGQUIT"),
+    (SignalKind::user_defined1(), "SIGUSR1"),
+    (SignalKind::user_defined2(), "SIGUSR2"),
+];
 
 pub(super) fn run(settings: &Settings) -> ExitCode {
     serve(settings).map_or_else(super::fail, |()| ExitCode::SUCCESS)
@@ -25,7 +35,7 @@ fn serve(settings: &Settings) -> Result<(), Error> {
     let outcome = runtime.block_on(async {
         // Before the start, so that a signal during it is answered with a clean stop after it.
         let mut stop = StopSignals::new().map_err(|error| Error::new(format!("cannot handle signals: {error}")))?;
-        let running = Running::start(config, Clock::system()).await?;
+        let running = Running::start(config, Arc::new(RealFs), Clock::system()).await?;
         announce(&running, environment.is_image());
         if let Err(error) = tell_systemd() {
             warn!("cannot tell systemd that the broker is ready: {error}");
@@ -35,9 +45,10 @@ fn serve(settings: &Settings) -> Result<(), Error> {
             name = stop.next() => info!("stopping on {name}"),
         }
         tokio::select! {
-            () = running.shutdown() => info!("stopped"),
+            stopped = running.shutdown() => stopped?,
             name = stop.next() => return Err(Error::new(format!("a second signal, {name}, cut the stop short"))),
         }
+        info!("stopped");
         Ok(())
     });
     // All that matters is on disk, or can no longer get there. A thread stuck in I/O must not keep us.
@@ -71,6 +82,20 @@ struct StopSignals {
 
 impl StopSignals {
     fn new() -> io::Result<Self> {
+        for (kind, name) in IGNORED_SIGNALS {
+            let mut ignored = signal(kind)?;
+            tokio::spawn(async move {
+                while ignored.recv().await.is_some() {
+                    info!(
+                        "ignoring {name}: settings are read only at the start, and SIGTERM stops the broker"
+                    );
+                }
+            });
+        }
+        // With a handler, a write beyond `ulimit -f` fails like any other and ends nothing.
+        drop(signal(SignalKind::from_raw(
+            rustix::process::Signal::XFSZ.as_raw(),
+        ))?);
         Ok(Self {
             terminate: signal(SignalKind::terminate())?,
             interrupt: signal(SignalKind::interrupt())?,

@@ -36,8 +36,13 @@ pub use settings::transaction::TransactionConfig;
 pub use sources::{Environment, Sources};
 pub use value::Secret;
 
+use std::borrow::Borrow;
+use std::collections::BTreeMap;
+
 use assign::Assignment;
 use values::Values;
+
+const TOPICS_NAMED_MAX: usize = 10;
 
 /// Every setting as it stood at start, checked and typed.
 #[derive(Clone, Debug)]
@@ -66,7 +71,7 @@ impl Config {
         let mut warnings = Vec::new();
         let values = assign::collect(assignments, &mut warnings)?;
         settings::node::check(&values, &mut warnings)?;
-        let config = Self {
+        let mut config = Self {
             node: NodeConfig::read(&values)?,
             network: NetworkConfig::read(&values)?,
             security: SecurityConfig::read(&values)?,
@@ -81,7 +86,41 @@ impl Config {
         };
         config.groups.check(&config.values)?;
         config.check_topics()?;
+        let declared = config.declared_topics.iter();
+        let none = BrokerOverrides::default();
+        let topics = declared.map(|it| (&*it.name, config.topic_config(&none, &it.overrides)));
+        let promises_off = config.promises_off(&none, topics);
+        config.warnings.extend(promises_off);
         Ok(config)
+    }
+
+    /// A sentence for each promise that is off, for the whole broker or for some of `topics`.
+    pub fn promises_off<'a>(
+        &self,
+        broker: &BrokerOverrides,
+        topics: impl Iterator<Item = (&'a str, impl Borrow<TopicConfig>)>,
+    ) -> Vec<String> {
+        let by_default = self.topic_config(broker, &Overrides::new());
+        let by_default = Vec::from_iter(by_default.promises_off());
+        let mut by_topic = BTreeMap::<_, Vec<_>>::new();
+        for (name, config) in topics {
+            for promise in config
+                .borrow()
+                .promises_off()
+                .filter(|it| !by_default.contains(it))
+            {
+                by_topic.entry(promise).or_default().push(name);
+            }
+        }
+        let of_topics = by_topic.into_iter().map(|(promise, names)| {
+            let (named, others) = names.split_at(names.len().min(TOPICS_NAMED_MAX));
+            match (named.join(", "), others.len()) {
+                (named, 0) => format!("for {named}, {promise}"),
+                (named, others) => format!("for {named} and {others} more, {promise}"),
+            }
+        });
+        let of_broker = self.storage.promise_off().into_iter().chain(by_default);
+        of_broker.map(str::to_owned).chain(of_topics).collect()
     }
 
     /// The defaults with these settings changed. Panics on a bad one.

@@ -2,9 +2,11 @@
 
 use std::fmt;
 use std::path::Path;
+use std::sync::Arc;
 
 use super::{Broker, Error, checked};
 use crate::config::{ConfigError, Origin, Sources};
+use crate::fs::RealFs;
 
 /// Sets up a [`Broker`]. Of two calls that change one setting, the later wins.
 ///
@@ -77,7 +79,7 @@ impl Builder {
             self = self.data_dir(directory.path());
             temporary = Some(directory);
         }
-        Broker::spawn(checked(self.sources)?, temporary)
+        Broker::spawn(checked(self.sources)?, Arc::new(RealFs), temporary)
     }
 
     fn attempt(mut self, change: impl FnOnce(&mut Sources) -> Result<(), ConfigError>) -> Self {

@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc;
+use std::sync::{Arc, OnceLock, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
@@ -12,6 +12,8 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use super::{Builder, Error, Running, runtime};
 use crate::clock::Clock;
 use crate::config::Config;
+use crate::fs::Fs;
+use crate::store::Obstacle;
 
 /// Enough to keep requests flowing, and few enough for a hundred brokers in one process.
 const WORKERS: usize = 2;
@@ -24,6 +26,8 @@ const WORKERS: usize = 2;
 pub struct Broker {
     addresses: Addresses,
     data_dir: PathBuf,
+    /// Why it stopped by itself.
+    failure: Arc<OnceLock<Error>>,
     /// `None` once it has been stopped.
     supervisor: Option<Supervisor>,
     _temporary: Option<TempDir>,
@@ -88,7 +92,8 @@ impl Broker {
     /// done. Tombstones stay for their `delete.retention.ms`: see [`Broker::advance_clock`].
     ///
     /// # Errors
-    /// If the topic does not exist or is not compacted, or a pass fails.
+    /// If the topic does not exist or is not compacted, its cleaning is off, or a pass fails.
+    /// Records that `min.compaction.lag.ms` or an open transaction protects stay, with no error.
     pub fn compact(&self, topic: &str) -> Result<(), Error> {
         self.order(Order::Compact(topic.to_owned()))
     }
@@ -105,25 +110,32 @@ impl Broker {
     /// Stops the broker, as dropping it does, and says whether all was well.
     ///
     /// # Errors
-    /// If the broker had already stopped by itself, because its disk failed.
+    /// If the broker had already stopped by itself, because of a failed sync or a panic.
     pub fn shutdown(mut self) -> Result<(), Error> {
         self.supervisor.take().map_or(Ok(()), Supervisor::stop)
     }
 
-    pub(super) fn spawn(config: Config, temporary: Option<TempDir>) -> Result<Self, Error> {
+    pub(super) fn spawn(
+        config: Config,
+        fs: Arc<dyn Fs>,
+        temporary: Option<TempDir>,
+    ) -> Result<Self, Error> {
         let data_dir = config.storage.data_dir.clone();
         let (orders, inbox) = unbounded_channel();
         let (ready, addresses) = mpsc::channel();
+        let failure = Arc::<OnceLock<Error>>::default();
+        let supervision = supervise(config, fs, ready, inbox, failure.clone());
         // A runtime can be neither run nor dropped inside another, and the caller may be in one.
         let thread = thread::Builder::new()
             .name("lastword".to_owned())
-            .spawn(move || runtime(Some(WORKERS))?.block_on(supervise(config, ready, inbox)))
+            .spawn(move || runtime(Some(WORKERS))?.block_on(supervision))
             .map_err(|error| Error::new(format!("cannot start a thread: {error}")))?;
         let supervisor = Supervisor { orders, thread };
         match addresses.recv() {
             Ok(addresses) => Ok(Self {
                 addresses,
                 data_dir,
+                failure,
                 supervisor: Some(supervisor),
                 _temporary: temporary,
             }),
@@ -133,6 +145,7 @@ impl Broker {
 
     fn order(&self, order: Order) -> Result<(), Error> {
         let (reply, outcome) = mpsc::channel();
+        let stopped = || self.failure.get().cloned().unwrap_or_else(stopped);
         let supervisor = self.supervisor.as_ref().ok_or_else(stopped)?;
         supervisor
             .orders
@@ -165,10 +178,12 @@ fn stopped() -> Error {
 
 async fn supervise(
     config: Config,
+    fs: Arc<dyn Fs>,
     ready: mpsc::Sender<Addresses>,
     mut inbox: UnboundedReceiver<(Order, Reply)>,
+    failure: Arc<OnceLock<Error>>,
 ) -> Result<(), Error> {
-    let running = Running::start(config, Clock::system()).await?;
+    let running = Running::start(config, fs, Clock::system()).await?;
     let first = running.listeners().swap_remove(0);
     let addresses = Addresses {
         bound: first.bound,
@@ -177,20 +192,30 @@ async fn supervise(
     };
     // A send fails only if the caller is gone, and then the inbox closes too.
     let _ = ready.send(addresses);
+    // A caller that finds its answer dropped reads the failure, so this outlives the setting of it.
+    let mut waiting = None;
     let obey = async {
         while let Some((order, reply)) = inbox.recv().await {
-            let _ = reply.send(carry_out(running.broker(), order).await);
+            waiting = Some(reply);
+            // A task of its own, so that a panic in it leaves this one to stop the broker.
+            let outcome = tokio::spawn(carry_out(running.broker().clone(), order)).await;
+            if let (Ok(outcome), None) = (outcome, running.broker().store.failure()) {
+                let _ = waiting.take().map(|reply| reply.send(outcome));
+            }
         }
     };
-    let outcome = tokio::select! {
-        () = obey => Ok(()),
-        error = running.failed() => Err(error),
-    };
-    running.shutdown().await;
-    outcome
+    tokio::select! {
+        () = obey => {}
+        error = running.failed() => {
+            tracing::error!("the broker stops: {error}");
+            failure.get_or_init(|| error);
+        }
+    }
+    running.shutdown().await
 }
 
-async fn carry_out(broker: &crate::broker::Broker, order: Order) -> Result<(), Error> {
+async fn carry_out(broker: Arc<crate::broker::Broker>, order: Order) -> Result<(), Error> {
+    let _fatal = broker.store.stop_on_panic("work for the embedding program");
     match order {
         Order::Compact(name) => {
             let topic = broker
@@ -203,7 +228,12 @@ async fn carry_out(broker: &crate::broker::Broker, order: Order) -> Result<(), E
                 )));
             }
             for partition in &topic.partitions {
-                partition.compact_now().await.map_err(Error::new)?;
+                let pass = partition.compact_now().await.map_err(Error::new)?;
+                if let Some(Obstacle::CleanerOff | Obstacle::Paused) = pass.obstacle {
+                    return Err(Error::new(format!(
+                        "the topic {name:?} is not cleaned: see log.cleaner.enable, log.cleaner.threads and cleanup.paused"
+                    )));
+                }
             }
         }
         Order::AdvanceClock(by) => {

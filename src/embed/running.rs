@@ -11,7 +11,7 @@ use crate::broker::Broker;
 use crate::catalog::check_topic_name;
 use crate::clock::Clock;
 use crate::config::{Config, Sources};
-use crate::fs::RealFs;
+use crate::fs::Fs;
 use crate::http::HttpServer;
 use crate::server::{ListenerAddress, Server};
 
@@ -62,16 +62,14 @@ pub(crate) struct Running {
 }
 
 impl Running {
-    pub async fn start(config: Config, clock: Clock) -> Result<Self, Error> {
+    pub async fn start(config: Config, fs: Arc<dyn Fs>, clock: Clock) -> Result<Self, Error> {
         for warning in &config.warnings {
             tracing::warn!("{warning}");
         }
         // Ports first: one in use must fail the start before the data directory is touched, and a
         // client that comes early then waits in the backlog instead of being refused.
         let mut server = Server::bind(&config).await.map_err(Error::new)?;
-        let broker = Broker::start(config, Arc::new(RealFs), clock)
-            .await
-            .map_err(Error::new)?;
+        let broker = Broker::start(config, fs, clock).await.map_err(Error::new)?;
         match HttpServer::start(Arc::clone(&broker)).await {
             Ok(http) => {
                 server.serve(Arc::clone(&broker));
@@ -88,7 +86,7 @@ impl Running {
         }
     }
 
-    pub fn broker(&self) -> &Broker {
+    pub fn broker(&self) -> &Arc<Broker> {
         &self.broker
     }
 
@@ -100,12 +98,13 @@ impl Running {
         self.http.as_ref().map(HttpServer::address)
     }
 
-    /// Resolves if the disk can no longer be trusted. Nothing more should then be written.
+    /// Resolves if the disk or the broker's own state can no longer be trusted. Nothing more should then be written.
     pub async fn failed(&self) -> Error {
         Error::new(self.broker.store.failed().await)
     }
 
-    pub async fn shutdown(self) {
+    /// Fails if the broker has failed, before or while it stopped.
+    pub async fn shutdown(self) -> Result<(), Error> {
         let stop_http = async {
             if let Some(http) = self.http {
                 http.shutdown().await;
@@ -113,5 +112,10 @@ impl Running {
         };
         tokio::join!(stop_http, self.server.shutdown());
         self.broker.shutdown().await;
+        self.broker
+            .store
+            .failure()
+            .map(Error::new)
+            .map_or(Ok(()), Err)
     }
 }

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
-use super::{Running, runtime};
+use super::{Broker, Running, runtime};
 use crate::batch::testing::BatchBuilder;
 use crate::catalog::NewTopic;
 use crate::clock::Clock;
 use crate::config::Config;
+use crate::fs::RealFs;
+use crate::fs::sim::{Call, SimFs};
 
 /// A cycle of `Arc`s would cost a test suite memory and descriptors for each broker that it starts.
 #[test]
@@ -18,7 +20,9 @@ fn a_stopped_broker_is_freed() {
         ("http.listen", "127.0.0.1:0"),
     ]);
     let (store, partition) = runtime(Some(1)).unwrap().block_on(async {
-        let running = Running::start(config, Clock::system()).await.unwrap();
+        let running = Running::start(config, Arc::new(RealFs), Clock::system())
+            .await
+            .unwrap();
         let broker = running.broker();
         let topic = broker
             .catalog
@@ -31,8 +35,55 @@ fn a_stopped_broker_is_freed() {
             Arc::downgrade(&broker.store),
             Arc::downgrade(&topic.partitions[0]),
         );
-        running.shutdown().await;
+        running.shutdown().await.unwrap();
         parts
     });
     assert_eq!((store.strong_count(), partition.strong_count()), (0, 0));
+}
+
+#[test]
+fn a_panic_in_a_pass_stops_the_broker_and_is_reported_to_its_host() {
+    let fs = SimFs::new(1);
+    let config = Config::with(&[
+        ("log.dirs", "/data"),
+        ("listeners", "PLAINTEXT://127.0.0.1:0"),
+        ("http.listen", "off"),
+        ("log.cleanup.policy", "compact"),
+    ]);
+    runtime(Some(1)).unwrap().block_on(async {
+        let started = Running::start(config.clone(), Arc::new(fs.clone()), Clock::system());
+        let running = started.await.unwrap();
+        let catalog = &running.broker().catalog;
+        let topic = catalog
+            .create_topic(NewTopic::named("users"))
+            .await
+            .unwrap();
+        let batch = BatchBuilder::new().put("user1", "Alice").delete("user1");
+        topic.partitions[0].append(batch.checked()).await.unwrap();
+        running.shutdown().await.unwrap();
+    });
+    let broker = Broker::spawn(config, Arc::new(fs.clone()), None).unwrap();
+    fs.fail_when(|call, path| {
+        assert!(
+            call != Call::Create || !path.to_string_lossy().ends_with(".log"),
+            "a bug"
+        );
+        None
+    });
+    for _ in 0..2 {
+        assert!(
+            broker
+                .compact("users")
+                .unwrap_err()
+                .to_string()
+                .contains("panicked")
+        );
+    }
+    assert!(
+        broker
+            .shutdown()
+            .unwrap_err()
+            .to_string()
+            .contains("panicked")
+    );
 }

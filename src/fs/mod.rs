@@ -69,4 +69,6 @@ pub trait File: Debug + Send + Sync {
 pub struct Space {
     pub total_bytes: u64,
     pub available_bytes: u64,
+    /// `None` if the number of files has no limit.
+    pub available_inodes: Option<u64>,
 }

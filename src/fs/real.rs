@@ -77,6 +77,7 @@ impl Fs for RealFs {
         Ok(Space {
             total_bytes: stats.f_blocks.saturating_mul(stats.f_frsize),
             available_bytes: stats.f_bavail.saturating_mul(stats.f_frsize),
+            available_inodes: (stats.f_files > 0).then_some(stats.f_favail),
         })
     }
 }

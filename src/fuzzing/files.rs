@@ -13,8 +13,9 @@ use super::sandbox::{DATA_DIR, FIXTURE, Files, Sandbox, append, disk_with, runti
 use super::{NOW_MS, Target, batch};
 use crate::batch::testing::BatchBuilder;
 use crate::batch::{Batch, batches};
+use crate::broker::repair::Examination;
 use crate::clock::Clock;
-use crate::store::{FetchedRecords, Partition, ReadRequest, Search, offline};
+use crate::store::{FetchedRecords, Partition, ReadRequest, Search};
 
 /// Manifests, segments, indexes, filters and the internal logs.
 pub const FILES: Target = Target { run, seeds };
@@ -69,8 +70,9 @@ fn run(input: &[u8]) -> bool {
 /// `None` if the repair is refused.
 fn is_whole_after_repair(files: &Files) -> Option<bool> {
     let (disk, directory) = (disk_with(files), DATA_DIR.as_ref());
-    offline::repair(Arc::new(disk.clone()), Clock::manual(NOW_MS), directory).ok()?;
-    Some(offline::verify(&disk, directory).is_ok_and(|found| found.problems.is_empty()))
+    let examine = || Examination::of(Arc::new(disk.clone()), Clock::manual(NOW_MS), directory);
+    examine().and_then(Examination::repair).ok()?;
+    Some(examine().is_ok_and(|again| again.found().problems.is_empty()))
 }
 
 /// Returns what a consumer is served at first, unless the broker refuses to start.

@@ -15,6 +15,7 @@ mod embedded;
 mod error;
 mod offsets;
 mod record;
+pub mod repair;
 mod request;
 #[cfg(test)]
 mod simulation;
@@ -33,3 +34,5 @@ pub use request::{
 pub use view::{
     AssignedTopic, ClassicDescription, ConsumerDescription, FetchedOffset, TopicOffsets,
 };
+
+const LOG_NAME: &str = "groups";

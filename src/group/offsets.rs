@@ -13,6 +13,8 @@ pub struct Offsets {
     pub committed: Positions,
     /// By producer id.
     pub pending: BTreeMap<i64, Positions>,
+    /// The producer ids of each partition's pending offsets, in the order of their records.
+    senders: BTreeMap<TopicPartition, Vec<i64>>,
 }
 
 impl Committed {
@@ -39,6 +41,14 @@ impl Offsets {
         partition: TopicPartition,
         value: Option<Committed>,
     ) -> Option<Committed> {
+        if let Some(producer_id) = transaction {
+            let senders = self.senders.entry(partition).or_default();
+            senders.retain(|&sender| sender != producer_id);
+            senders.extend(value.is_some().then_some(producer_id));
+            if senders.is_empty() {
+                self.senders.remove(&partition);
+            }
+        }
         let positions = match transaction {
             Some(producer_id) => self.pending.entry(producer_id).or_default(),
             None => &mut self.committed,
@@ -62,13 +72,9 @@ impl Offsets {
         }
     }
 
-    /// The producer ids whose open transactions hold an offset for the partition.
+    /// The producer ids whose open transactions hold an offset for the partition, oldest first.
     pub fn transactions_on(&self, partition: TopicPartition) -> impl Iterator<Item = i64> {
-        let holders = self
-            .pending
-            .iter()
-            .filter(move |(_, it)| it.contains_key(&partition));
-        holders.map(|(producer_id, _)| *producer_id)
+        self.senders.get(&partition).into_iter().flatten().copied()
     }
 
     pub fn is_pending(&self, partition: TopicPartition) -> bool {

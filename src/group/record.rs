@@ -10,8 +10,18 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use crate::batch::Entry;
+use crate::store::record::encode;
+
 /// A new value for a key, or its removal.
 pub type Record = (Key, Option<Value>);
+
+pub fn entry(key: &Key, value: Option<&Value>) -> Entry {
+    Entry {
+        key: encode(key),
+        value: value.map(encode),
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Key {
@@ -27,6 +37,8 @@ pub enum Item {
     Offset(TopicPartition),
     /// An offset in the open transaction of a producer id.
     PendingOffset(i64, TopicPartition),
+    /// Where the group stood on a compacted topic when its offset expired. It outlives the group.
+    ExpiredOffset(TopicPartition),
 }
 
 impl Item {

@@ -36,12 +36,15 @@ pub struct TopicShape {
     pub id: Uuid,
     pub name: Arc<str>,
     pub partitions: i32,
+    pub is_compacted: bool,
 }
 
 /// The topics that exist.
 pub trait Topics: Send + Sync {
     fn by_name(&self, name: &str) -> Option<TopicShape>;
     fn by_id(&self, id: Uuid) -> Option<TopicShape>;
+    /// Whether a topic is gone for good, and not merely unknown for now.
+    fn is_deleted(&self, id: Uuid) -> bool;
     fn all(&self) -> Vec<TopicShape>;
     /// Changes after any of the answers above has.
     fn version(&self) -> u64;

@@ -40,6 +40,7 @@ impl FakeTopics {
                 id,
                 name: name.into(),
                 partitions,
+                is_compacted: name.starts_with("compacted"),
             },
         );
     }
@@ -70,6 +71,10 @@ impl Topics for FakeTopics {
             .values()
             .find(|topic| topic.id == id)
             .cloned()
+    }
+
+    fn is_deleted(&self, id: Uuid) -> bool {
+        self.by_id(id).is_none()
     }
 
     fn all(&self) -> Vec<TopicShape> {

@@ -32,12 +32,21 @@ impl Inspector {
             })
         };
         let copied = tokio::task::spawn_blocking(copy).await??;
+        if !copied.damage.is_empty() {
+            let damage = Vec::from_iter(copied.damage.iter().map(ToString::to_string));
+            return Err(InspectError::Failed(format!(
+                "the backup in {directory} is finished, and what could be read can be served from \
+                 it. But it has this damage too, which `lastword verify` can repair: {}",
+                damage.join("; ")
+            )));
+        }
         tracing::info!("made a backup in {directory:?}");
         Ok(Backup {
             broker: self.identity(),
             directory,
             logs: copied.logs,
             bytes: copied.bytes,
+            deleted_topics: copied.deleted_topics.into_iter().collect(),
             at_ms,
             elapsed_ms: self.broker.clock.monotonic_ms() - began_ms,
         })

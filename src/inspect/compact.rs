@@ -117,7 +117,9 @@ impl Inspector {
     /// What holds for every partition is worded the same for each, and so is said once.
     fn reason(&self, partition: &Partition, obstacle: &Obstacle) -> String {
         match obstacle {
-            Obstacle::NotCompacted | Obstacle::CleanerOff => self.describe(obstacle),
+            Obstacle::NotCompacted | Obstacle::CleanerOff | Obstacle::Paused => {
+                self.describe(obstacle)
+            }
             _ => in_partition(partition, self.describe(obstacle)),
         }
     }

@@ -3,6 +3,7 @@
 //! The verdict rests on the second search alone, which reads every batch and trusts no filter.
 //! Whatever cannot be searched counts against it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,15 +11,18 @@ use ring::digest::{SHA256, digest};
 use tokio::time::{Instant, sleep};
 
 use super::fate::{Fate, Forecast};
-use super::report::{Receipt, Searched, Tombstone, Unread};
-use super::text::{count, time};
+use super::report::{Key, Receipt, Searched, Tombstone, Unread};
+use super::text::{Encoding, count, time};
 use super::{InspectError, Inspector, in_partition};
 use crate::batch::{Checked, Entry};
+use crate::catalog::Topic;
 use crate::store::{AppendError, KeySearch, Obstacle, Partition, Search, Standing, StorageError};
 
 /// A reader that holds a replaced file is cut off well within this. A backup may take longer.
 const PINNED_WAIT_MAX: Duration = Duration::from_secs(10);
 const PINNED_POLL: Duration = Duration::from_millis(20);
+
+const SIMILAR_KEYS_MAX: usize = 10;
 
 const OUT_OF_REACH: [&str; 3] = [
     "backups and snapshots of the data directory",
@@ -85,6 +89,16 @@ impl Inspector {
                 }
             }
         }
+        for (dir, _) in
+            (self.broker.store.unclaimed().iter()).filter(|(_, id)| id.is_of(&topic.name))
+        {
+            receipt.reasons.push(format!(
+                "{dir:?} belongs to no topic and was not searched: see `lastword verify`"
+            ));
+        }
+        if !receipt.found && !key.is_empty() {
+            receipt.similar_keys = similar_keys(&topic, key).await;
+        }
         Ok(self.conclude(receipt, fates))
     }
 
@@ -93,6 +107,8 @@ impl Inspector {
             broker: self.identity(),
             topic: topic.to_owned(),
             key_sha256: hex::encode(digest(&SHA256, key)),
+            found: false,
+            similar_keys: Vec::new(),
             erased: false,
             reasons: Vec::new(),
             at_ms: 0,
@@ -170,6 +186,7 @@ impl Inspector {
         searched.bytes += found.searched.bytes;
         searched.records += found.searched.records;
         searched.compressed_batches += found.searched.compressed_batches;
+        receipt.found |= deletion.values_before + found.values + found.tombstones > 0;
         receipt.values_left += found.values;
         receipt.values_removed += deletion.values_before.saturating_sub(found.values);
 
@@ -191,7 +208,8 @@ impl Inspector {
         }
         for path in partition.damaged_files().await? {
             doubts.push(format!(
-                "a repair set {} aside, and it may hold the key: remove it",
+                "{} was set aside as damaged, and may hold the key. Removing it also destroys \
+                 whatever else could be recovered from it",
                 path.display()
             ));
         }
@@ -236,10 +254,29 @@ impl Inspector {
             receipt.topic,
             count(receipt.values_removed, "value"),
             receipt.values_left,
-            if receipt.erased { "done" } else { "not done" }
+            match (receipt.erased, receipt.found) {
+                (true, true) => "done",
+                (true, false) => "no such key",
+                (false, _) => "not done",
+            }
         );
         receipt
     }
+}
+
+/// A key as real software writes it often only contains what a person would call the key.
+async fn similar_keys(topic: &Topic, text: &[u8]) -> Vec<Key> {
+    let mut all = BTreeSet::new();
+    for partition in &topic.partitions {
+        // The receipt names a partition that cannot be read.
+        let keys = partition.keys_containing(text, SIMILAR_KEYS_MAX).await;
+        all.extend(keys.unwrap_or_default());
+        all = all.into_iter().take(SIMILAR_KEYS_MAX).collect();
+    }
+    let spelled = all.iter().map(|similar| Encoding::spell(&similar.key));
+    spelled
+        .map(|(key, key_encoding)| Key { key, key_encoding })
+        .collect()
 }
 
 fn why_left(found: &KeySearch, deletion: &Deletion) -> String {

@@ -161,8 +161,9 @@ fn mistakes(topic: &Topic, words: &[LastWord<'_>]) -> Vec<Mistake> {
     let mut found = Vec::new();
     let mut note = |kind, message| found.push(Mistake { kind, message });
     if !topic.config.compact {
-        let message = "The topic is not compacted, so old values stay and a tombstone removes nothing. Set \
-                       cleanup.policy=compact on it with kafka-configs --alter.";
+        let message = "The topic is not compacted, so old values stay and a tombstone removes nothing. Do not \
+                       make it compacted just to delete this key: cleanup.policy=compact destroys, for \
+                       good, every key's history and every record without a key.";
         note(MistakeKind::NotCompacted, message.into());
     }
     let has_value = |value: &[u8]| {

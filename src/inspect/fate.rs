@@ -95,12 +95,8 @@ impl Forecast<'_> {
                 "{stays} after a pass, which waits because {obstacle}."
             ));
         }
+        let expiry = (self.status.expiries.iter()).find(|expiry| expiry.below_offset > offset);
         let (due_ms, sentence) = if offset < self.status.clean_offset {
-            let expiry = self
-                .status
-                .expiries
-                .iter()
-                .find(|expiry| expiry.below_offset > offset);
             let due_ms = expiry.map_or_else(|| self.inspector.now_ms(), |expiry| expiry.due_ms);
             (
                 due_ms,
@@ -122,10 +118,12 @@ impl Forecast<'_> {
                 ),
             )
         };
-        self.with_hold(offset, Fate::dated(due_ms, sentence))
+        let hold_ms = self.config.tombstone_hold_max_ms;
+        let limit_ms = expiry.map_or(due_ms.saturating_add(hold_ms), |it| it.held_until_ms);
+        self.with_hold(offset, Fate::dated(due_ms, sentence), limit_ms)
     }
 
-    fn with_hold(&self, offset: i64, mut fate: Fate) -> Fate {
+    fn with_hold(&self, offset: i64, mut fate: Fate, limit_ms: i64) -> Fate {
         let hold_ms = self.config.tombstone_hold_max_ms;
         let groups = self.inspector.groups_before(self.partition, offset);
         let Some(due_ms) = fate.goes_at_ms.filter(|_| !groups.is_empty()) else {
@@ -150,7 +148,6 @@ impl Forecast<'_> {
             );
             return fate;
         }
-        let limit_ms = due_ms.saturating_add(hold_ms);
         let hold = format!(
             "until {} at the latest (tombstone.hold.max.ms)",
             time(limit_ms)

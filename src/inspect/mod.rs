@@ -124,6 +124,7 @@ impl Inspector {
             Obstacle::CleanerOff => {
                 "the cleaner is off (log.cleaner.enable, log.cleaner.threads)".into()
             }
+            Obstacle::Paused => "the topic has cleanup.paused=true".into(),
             Obstacle::MinLag { until_ms } => {
                 format!(
                     "min.compaction.lag.ms protects recent records until {}",

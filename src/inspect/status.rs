@@ -89,6 +89,7 @@ impl Inspector {
             version: env!("CARGO_PKG_VERSION").into(),
             now_ms: self.now_ms(),
             health: self.judge(survey.troubles),
+            promises_off: [self.broker.catalog.promises_off(), survey.promises_off].concat(),
             topics: survey.topics,
             groups,
             overdue: survey.overdue,
@@ -97,13 +98,9 @@ impl Inspector {
         }
     }
 
-    fn judge(&self, mut reasons: Vec<String>) -> Health {
-        if self.broker.store.is_disk_full() {
-            reasons.insert(
-                0,
-                "the disk is full, so writes are refused until there is room".into(),
-            );
-        }
+    fn judge(&self, of_partitions: Vec<String>) -> Health {
+        let mut reasons = self.broker.store.troubles();
+        reasons.extend(of_partitions);
         if reasons.len() > REASONS_MAX {
             let more = reasons.split_off(REASONS_MAX).len();
             reasons.push(format!("and {more} more"));

@@ -1,5 +1,7 @@
 //! One look at every partition, from memory. Status, health and metrics are all views of it.
 
+use std::sync::Arc;
+
 use super::Inspector;
 use super::compact::tombstones;
 use super::report::{
@@ -10,7 +12,9 @@ use super::text::{shell_word, time};
 use crate::catalog::Topic;
 use crate::cleaner::deadlines;
 use crate::config::TopicConfig;
-use crate::store::{Obstacle, PartitionStatus, SegmentState, SegmentStatus, StorageError};
+use crate::store::{
+    Obstacle, Partition, PartitionId, PartitionStatus, SegmentState, SegmentStatus, StorageError,
+};
 
 /// A pass starts at its deadline and takes a while. With nothing in its way it has this long.
 const PASS_GRACE_MS: i64 = 30_000;
@@ -22,6 +26,7 @@ pub struct Survey {
     pub missed_deletes: Vec<MissedDelete>,
     /// What degrades the broker.
     pub troubles: Vec<String>,
+    pub promises_off: Vec<String>,
 }
 
 impl Inspector {
@@ -34,7 +39,10 @@ impl Inspector {
             for partition in &topic.partitions {
                 let index = partition.id().index;
                 partitions.push(match partition.status().await {
-                    Ok(status) => self.survey_partition(&topic, index, &status, &mut survey),
+                    Ok(status) => {
+                        self.look_closer(partition, &status, &mut survey).await;
+                        self.survey_partition(&topic, index, &status, &mut survey)
+                    }
                     Err(error) => unreadable(&topic, index, &error, &mut survey),
                 });
                 // Thousands of partitions answer without waiting, and clients share this thread.
@@ -46,6 +54,38 @@ impl Inspector {
             .missed_deletes
             .sort_by(|a, b| (&a.group, &a.topic).cmp(&(&b.group, &b.topic)));
         survey
+    }
+
+    /// Follows up what the status hints at: a transaction that nothing will end, or files that no
+    /// pass will touch.
+    async fn look_closer(
+        &self,
+        partition: &Arc<Partition>,
+        status: &PartitionStatus,
+        survey: &mut Survey,
+    ) {
+        let PartitionId { topic, index, .. } = partition.id();
+        // The coordinator lets go only after the marker, so the second look rules out a race.
+        if let Some(open @ (offset, producer_id)) = status.open_transaction
+            && !self.broker.transactions.will_end(producer_id, partition)
+            && (partition.status().await).is_ok_and(|now| now.open_transaction == Some(open))
+        {
+            survey.troubles.push(format!(
+                "{topic} partition {index}: read_committed consumers cannot pass offset {offset}, \
+                 where a transaction is open that the coordinator has no record of. To end it, \
+                 which discards its records: kafka-transactions.sh --bootstrap-server HOST:PORT \
+                 abort --topic {topic} --partition {index} --start-offset {offset}"
+            ));
+        }
+        if status.had_set_aside {
+            let files = partition.damaged_files().await.unwrap_or_default();
+            survey.promises_off.extend(files.iter().map(|path| {
+                format!(
+                    "erasure does not reach {}, which was set aside as damaged",
+                    path.display()
+                )
+            }));
+        }
     }
 
     fn survey_partition(
@@ -113,7 +153,7 @@ impl Inspector {
             start_offset: status.offsets.start,
             end_offset: status.offsets.high_watermark,
             size_bytes: status.size_bytes,
-            live_keys: status.last_pass.map(|pass| pass.live_keys),
+            live_keys: status.live_keys,
             tombstones: tombstones(status),
             last_pass_ms: status.last_pass.map(|pass| pass.wall_ms),
             erase_due_ms: status.erase_due_ms,
@@ -233,10 +273,7 @@ fn summarize(topic: &Topic, partitions: Vec<PartitionReport>) -> TopicStatus {
             .iter()
             .map(|partition| partition.size_bytes)
             .sum(),
-        live_keys: partitions
-            .iter()
-            .filter_map(|partition| partition.live_keys)
-            .reduce(|a, b| a + b),
+        live_keys: partitions.iter().map(|partition| partition.live_keys).sum(),
         tombstones: partitions
             .iter()
             .map(|partition| partition.tombstones)

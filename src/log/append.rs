@@ -14,7 +14,7 @@ use crate::batch::{Checked, Header, Marker, Tombstones};
 /// The base offset, the length and the leader epoch: the start of a batch, outside its CRC.
 const STAMPED_BYTES: usize = 16;
 
-/// The settings that an append follows.
+/// What an append must respect.
 #[derive(Clone, Copy, Debug)]
 pub struct AppendRules {
     pub segment_bytes: u64,
@@ -22,6 +22,8 @@ pub struct AppendRules {
     /// Above 1, records are shown and acknowledged before they are synced.
     pub flush_messages: i64,
     pub producers_max: usize,
+    /// An earlier batch of the same producer was refused, and has yet to be sent again.
+    pub overtakes: bool,
 }
 
 /// A batch is in the page cache.
@@ -44,6 +46,7 @@ impl Log {
         rules: AppendRules,
         wait: Wait,
     ) -> Result<Written, AppendError> {
+        let _fatal = self.disk.stop_on_panic("a write");
         self.disk.check_running()?;
         let mut state = self.state.lock();
         if !state.created {
@@ -62,7 +65,7 @@ impl Log {
             published: false,
             started_timer: false,
         };
-        if let Some(original) = state.producers.check(&batch.header)? {
+        if let Some(original) = state.producers.check(&batch.header, rules.overtakes)? {
             written.base_offset = original;
             return Ok(written);
         }
@@ -71,7 +74,7 @@ impl Log {
             base_offset: written.base_offset,
             ..batch.header
         };
-        state.producers.make_room(&header, rules.producers_max)?;
+        state.producers.check_room(&header, rules.producers_max)?;
         let active = self.segment_for(&mut state, &header, rules, now_ms, wait)?;
         let (position, deletes_before) = (active.bytes(), active.summary.arrivals.deletes);
         self.write(active, batch, &header, wait)?;
@@ -88,7 +91,7 @@ impl Log {
             &header,
             batch.tombstones,
             batch.marker,
-            now_ms,
+            Arrivals::at(now_ms),
         );
         let deletes = ledger
             .active()
@@ -181,15 +184,15 @@ pub(super) fn take_in(
     header: &Header,
     tombstones: Tombstones,
     marker: Option<Marker>,
-    now_ms: i64,
+    arrived: Arrivals,
 ) {
     let last = ledger
         .segments
         .last_mut()
         .expect("the batch is in a segment");
-    last.summary.arrive(header, tombstones, marker, now_ms);
+    last.summary.arrive(header, tombstones, marker, arrived);
     ledger.progress.end_offset = last.next_offset();
-    if let Some(aborted) = producers.apply(header, marker, now_ms) {
+    if let Some(aborted) = producers.apply(header, marker, arrived.last_ms) {
         Arc::make_mut(&mut ledger.aborted).push(aborted);
     }
 }

@@ -8,8 +8,10 @@ use super::error::{AtPath, StorageError};
 use super::index::Extent;
 use super::manifest::Manifest;
 use super::names::{MANIFEST, SEGMENT_EXTENSION, SegmentId};
-use super::salvage::{Gap, Salvage};
+use super::recover::UNLISTED;
+use super::salvage::{Gap, Salvage, holds_batch};
 use super::scan::Scanner;
+use crate::batch::Entry;
 use crate::fs::{File, Fs};
 
 /// One fault in one file.
@@ -37,11 +39,16 @@ pub enum Loss {
     Bookkeeping,
     /// The directory gets a new cluster id.
     ClusterId,
-    /// No repair helps: restore a backup.
+    /// Nothing: a segment that the manifest does not list becomes part of the log.
+    Unlisted,
+    /// Nothing: a partition that the catalog does not list becomes part of this topic.
+    Unclaimed { topic: String },
+    /// No repair helps, and a person must move the directory away.
     Unrepairable,
 }
 
 /// A log as its files are.
+#[derive(Default)]
 pub struct Audit {
     pub problems: Vec<Problem>,
     /// Bytes past the recovery point that the next start will cut. That is no damage.
@@ -84,12 +91,7 @@ impl Problem {
 impl Audit {
     pub fn of(fs: &dyn Fs, dir: &Path) -> Result<Self, StorageError> {
         let on_disk = segment_ids(fs, dir)?;
-        let mut audit = Self {
-            problems: Vec::new(),
-            torn_bytes: 0,
-            manifest: None,
-            segments: Vec::new(),
-        };
+        let mut audit = Self::default();
         match Manifest::read(fs, dir) {
             Ok(manifest) => audit.check_named(fs, dir, manifest, &on_disk)?,
             Err(error) if error.is_not_found() && on_disk.is_empty() => {}
@@ -101,12 +103,7 @@ impl Audit {
                     .problems
                     .push(Problem::from_damage(error, Loss::Bookkeeping)?);
                 for id in on_disk {
-                    let reached = audit
-                        .segments
-                        .iter()
-                        .map(|audited| audited.next_offset)
-                        .max();
-                    audit.check(fs, dir, id, reached.unwrap_or(0).max(id.base_offset), None)?;
+                    audit.check_unlisted(fs, dir, id)?;
                 }
             }
         }
@@ -121,8 +118,35 @@ impl Audit {
             .collect()
     }
 
+    /// Whether there is no trace of a log.
+    pub fn is_absent(&self) -> bool {
+        self.manifest.is_none() && self.problems.is_empty()
+    }
+
     pub fn bytes(&self) -> u64 {
         self.segments.iter().map(|audited| audited.size).sum()
+    }
+
+    /// Every record that a repair would keep, oldest first.
+    pub fn entries(&self, fs: &dyn Fs, dir: &Path) -> Result<Vec<Entry>, StorageError> {
+        let (mut entries, mut scratch) = (Vec::new(), Vec::new());
+        for (audited, path) in self.segments.iter().zip(self.segment_files(dir)) {
+            let file = match fs.open(&path).at(&path) {
+                Err(error) if error.is_not_found() => continue,
+                file => file?,
+            };
+            audited.salvage(file, &path).run(|batch| {
+                for record in batch.records(&mut scratch)? {
+                    let record = record?;
+                    entries.push(Entry {
+                        key: record.key.unwrap_or_default().to_vec(),
+                        value: record.value.map(<[u8]>::to_vec),
+                    });
+                }
+                Ok(())
+            })?;
+        }
+        Ok(entries)
     }
 
     /// Checks what the manifest names, then the tail that recovery would adopt.
@@ -134,7 +158,8 @@ impl Audit {
         on_disk: &[SegmentId],
     ) -> Result<(), StorageError> {
         for (id, summary) in &manifest.segments {
-            self.check(fs, dir, *id, id.base_offset, Some(summary.extent))?;
+            let offsets = id.base_offset..summary.extent.next_offset;
+            self.check(fs, dir, *id, offsets, Some(summary.extent))?;
         }
         let mut end = manifest.progress.end_offset;
         let active = manifest
@@ -159,6 +184,61 @@ impl Audit {
             end = self.check_tail(fs, dir, id, Extent::starting_at(end))?;
         }
         self.manifest = Some(manifest);
+        self.check_strays(fs, dir, on_disk, end)
+    }
+
+    /// Recovery removes the segments that the log does not include. Beside damage they may hold
+    /// the only copy of their records, so a repair takes them in.
+    fn check_strays(
+        &mut self,
+        fs: &dyn Fs,
+        dir: &Path,
+        on_disk: &[SegmentId],
+        end_offset: i64,
+    ) -> Result<(), StorageError> {
+        let path = |id: SegmentId| dir.join(id.file_name(SEGMENT_EXTENSION));
+        let listed = Vec::from_iter(self.segments.iter().map(|audited| audited.id));
+        let is_any_missing = listed.iter().any(|id| on_disk.binary_search(id).is_err());
+        let mut strays = Vec::new();
+        for &id in on_disk {
+            if listed.binary_search(&id).is_err()
+                && (is_any_missing || id.base_offset >= end_offset)
+                && holds_batch(fs, &path(id), 0)?
+            {
+                strays.push(id);
+            }
+        }
+        if self.problems.is_empty() && strays.iter().all(|id| id.generation == 0) {
+            return Ok(());
+        }
+        for id in strays {
+            self.problems.push(Problem {
+                file: path(id),
+                position: 0,
+                offset: Some(id.base_offset),
+                what: UNLISTED.to_owned(),
+                loss: Loss::Unlisted,
+            });
+            self.check_unlisted(fs, dir, id)?;
+        }
+        Ok(())
+    }
+
+    /// Checks a segment of unknown extent, which may hold the offsets that its neighbours leave.
+    fn check_unlisted(
+        &mut self,
+        fs: &dyn Fs,
+        dir: &Path,
+        id: SegmentId,
+    ) -> Result<(), StorageError> {
+        let place = self.segments.partition_point(|audited| audited.id < id);
+        let (before, after) = self.segments.split_at(place);
+        let reached = before.iter().map(|audited| audited.next_offset);
+        let next = (after.iter()).find(|audited| audited.next_offset > audited.offsets.start);
+        let offsets =
+            reached.fold(id.base_offset, i64::max)..next.map_or(i64::MAX, |it| it.offsets.start);
+        self.check(fs, dir, id, offsets, None)?;
+        self.segments[place..].rotate_right(1);
         Ok(())
     }
 
@@ -198,14 +278,15 @@ impl Audit {
         fs: &dyn Fs,
         dir: &Path,
         id: SegmentId,
-        first_offset: i64,
+        offsets: Range<i64>,
         expected: Option<Extent>,
     ) -> Result<(), StorageError> {
+        let first_offset = offsets.start;
         let path = dir.join(id.file_name(SEGMENT_EXTENSION));
         let mut audited = Audited {
             id,
             size: expected.map_or(0, |expected| expected.bytes),
-            offsets: first_offset..expected.map_or(i64::MAX, |expected| expected.next_offset),
+            offsets,
             gaps: Vec::new(),
             next_offset: first_offset,
         };
@@ -258,7 +339,7 @@ impl Audited {
         Salvage {
             file,
             path,
-            size: self.size,
+            bytes: 0..self.size,
             offsets: self.offsets.clone(),
             is_dense: self.id.generation == 0,
         }

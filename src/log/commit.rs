@@ -54,6 +54,7 @@ impl Log {
     /// grown meanwhile. Segments that it adds must be synced already, names too. After an error
     /// nothing has changed, or else the broker is stopping.
     pub fn commit(&self, edit: impl Fn(&mut Ledger)) -> Result<(), StorageError> {
+        let _fatal = self.disk.stop_on_panic("a change to a manifest");
         let mut retired = self.committing.lock();
         if !self.state.lock().created {
             return Ok(());
@@ -109,8 +110,8 @@ impl Log {
     }
 
     fn write_manifest(&self, manifest: &Manifest) -> Result<(), StorageError> {
-        self.disk
-            .with_descriptors(|| manifest.write(&*self.disk.fs, &self.dir))?;
+        let write = || manifest.write(&*self.disk.fs, &self.dir);
+        self.disk.timed(|| self.disk.with_descriptors(write))?;
         self.disk.sync_dir(&self.dir)
     }
 

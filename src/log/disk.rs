@@ -1,5 +1,5 @@
-//! What all logs share: the two seams, a bounded cache of descriptors, and the verdict that a
-//! sync has failed.
+//! What all logs share: the two seams, a bounded cache of descriptors, and the verdict that
+//! nothing more may be written.
 
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
@@ -22,6 +22,8 @@ pub struct Disk {
     /// Oldest first. A file that was used since its last turn gets another.
     open: Mutex<VecDeque<Weak<CachedFile>>>,
     open_max: usize,
+    /// When each sync under way began, on the liveness clock.
+    syncs: Mutex<Vec<i64>>,
     failure: OnceLock<String>,
     on_failure: Box<dyn Fn() + Send + Sync>,
 }
@@ -62,6 +64,7 @@ impl Disk {
             clock,
             open: Mutex::default(),
             open_max: open_max.max(1),
+            syncs: Mutex::default(),
             failure: OnceLock::new(),
             on_failure: Box::new(on_failure),
         })
@@ -134,20 +137,46 @@ impl Disk {
         sync: impl Fn() -> Result<(), StorageError>,
     ) -> Result<(), StorageError> {
         self.check_running()?;
-        let mut result = self.with_descriptors(&sync);
+        let mut result = self.timed(|| self.with_descriptors(&sync));
         for _ in 0..DESCRIPTOR_RETRIES {
             if !matches!(result, Err(StorageError::OutOfDescriptors)) {
                 break;
             }
             std::thread::sleep(DESCRIPTOR_RETRY_PAUSE);
-            result = self.with_descriptors(&sync);
+            result = self.timed(|| self.with_descriptors(&sync));
         }
-        if let Err(error) = &result
-            && self.failure.set(format!("a sync failed: {error}")).is_ok()
-        {
-            (self.on_failure)();
+        result.inspect_err(|error| self.stop(format!("a sync failed: {error}")))
+    }
+
+    /// Runs `sync` where [`Disk::longest_sync_ms`] can see it.
+    pub(super) fn timed<T>(&self, sync: impl FnOnce() -> T) -> T {
+        let began_ms = self.clock.liveness_ms();
+        self.syncs.lock().push(began_ms);
+        let result = sync();
+        let mut syncs = self.syncs.lock();
+        if let Some(place) = syncs.iter().position(|&at_ms| at_ms == began_ms) {
+            syncs.swap_remove(place);
         }
         result
+    }
+
+    /// How long the oldest sync that is under way has taken.
+    pub fn longest_sync_ms(&self) -> Option<i64> {
+        let began_ms = self.syncs.lock().iter().copied().min()?;
+        Some(self.clock.liveness_ms() - began_ms)
+    }
+
+    /// Refuses all further writes, and has the broker stop. The first reason stands.
+    pub fn stop(&self, reason: String) {
+        if self.failure.set(reason).is_ok() {
+            (self.on_failure)();
+        }
+    }
+
+    /// Stops the broker if a panic drops the result. Memory may then disagree with the disk, or
+    /// work that clients wait for may never be done.
+    pub fn stop_on_panic(&self, work: &'static str) -> PanicGuard<'_> {
+        PanicGuard { disk: self, work }
     }
 
     /// Why nothing more may be written.
@@ -158,6 +187,21 @@ impl Disk {
     pub(super) fn check_running(&self) -> Result<(), StorageError> {
         self.failure()
             .map_or(Ok(()), |_| Err(StorageError::Stopped))
+    }
+}
+
+#[must_use]
+pub struct PanicGuard<'a> {
+    disk: &'a Disk,
+    work: &'static str,
+}
+
+impl Drop for PanicGuard<'_> {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let work = self.work;
+            (self.disk).stop(format!("{work} panicked, which is a bug in lastword"));
+        }
     }
 }
 

@@ -24,7 +24,7 @@ impl Envelope {
     }
 
     /// `path` is only for the error.
-    pub fn decode<T: DeserializeOwned>(self, bytes: &[u8], path: &Path) -> Result<T, StorageError> {
+    fn unwrap<'a>(self, bytes: &'a [u8], path: &Path) -> Result<(u16, &'a [u8]), StorageError> {
         let damaged = |reason: &str| StorageError::damaged_file(path, reason);
         let too_short = || damaged("the file is too short");
         let (covered, crc) = bytes.split_last_chunk().ok_or_else(too_short)?;
@@ -43,11 +43,24 @@ impl Envelope {
                 known: self.version,
             });
         }
-        postcard::from_bytes(body).map_err(|error| damaged(&error.to_string()))
+        Ok((found, body))
     }
 
+    /// Reads a kind of file that has only ever had one version.
     pub fn read<T: DeserializeOwned>(self, fs: &dyn Fs, path: &Path) -> Result<T, StorageError> {
-        self.decode(&fs::read_file(fs, path).at(path)?, path)
+        self.read_versioned(fs, path, |_, body| postcard::from_bytes(body))
+    }
+
+    /// `decode` gets the file's version and its body.
+    pub fn read_versioned<T>(
+        self,
+        fs: &dyn Fs,
+        path: &Path,
+        decode: impl FnOnce(u16, &[u8]) -> postcard::Result<T>,
+    ) -> Result<T, StorageError> {
+        let bytes = fs::read_file(fs, path).at(path)?;
+        let (version, body) = self.unwrap(&bytes, path)?;
+        decode(version, body).map_err(|error| StorageError::damaged_file(path, error))
     }
 
     /// Writes a file that can be rebuilt, so it is not synced and a failure only costs time later.

@@ -10,6 +10,8 @@ use rustix::io::Errno;
 pub enum StorageError {
     #[error("the partition's topic was deleted")]
     Removed,
+    #[error("the partition has files, but the catalog has lost it (see `lastword verify`)")]
+    Unclaimed,
     #[error("the disk is full")]
     DiskFull,
     #[error("the process has too many open files: raise its limit (ulimit -n)")]
@@ -39,6 +41,8 @@ pub enum StorageError {
     Unusable { path: PathBuf, reason: String },
     #[error("the broker is stopping")]
     Stopped,
+    #[error("the pass was given up, because the settings no longer allow it")]
+    Outdated,
     /// Only a call made with [`Wait::No`] returns this.
     #[error("the operation has to wait for the disk")]
     WouldBlock,
@@ -116,10 +120,25 @@ pub enum AppendError {
     OutOfOrderSequence,
     #[error("the batch does not belong to the producer's open transaction on this partition")]
     NotInTransaction,
-    #[error("the partition has max.producers.per.partition producers, all in open transactions")]
+    #[error("an earlier batch of this producer was refused, and must be sent again first")]
+    Overtaking,
+    #[error(
+        "the partition has max.producers.per.partition producers, so new ones wait until others \
+         have been idle for producer.id.expiration.ms"
+    )]
     TooManyProducers,
     #[error(transparent)]
     Storage(#[from] StorageError),
+}
+
+impl AppendError {
+    /// Whether the producer is told to send the batch again.
+    pub fn is_retriable(&self) -> bool {
+        matches!(
+            self,
+            Self::Overtaking | Self::TooManyProducers | Self::Storage(_)
+        )
+    }
 }
 
 /// Why a read gave nothing.

@@ -107,6 +107,22 @@ impl Ledger {
         self.segments.iter().map(Stored::bytes).sum()
     }
 
+    /// The keys with a value in the clean part of the log, if the summaries can tell: they cannot
+    /// where that part starts or ends inside a segment.
+    pub fn live_keys(&self) -> Option<u64> {
+        let clean = self.progress.start_offset..self.progress.clean_offset;
+        if self.progress.last_pass.is_none() && self.progress.end_offset > 0 {
+            return None;
+        }
+        let count = |stored: &Stored| {
+            let is_whole =
+                stored.id().base_offset >= clean.start && stored.next_offset() <= clean.end;
+            is_whole.then(|| stored.summary.records - stored.summary.tombstones)
+        };
+        let cleaned = (self.segments.iter()).filter(|stored| stored.id().base_offset < clean.end);
+        cleaned.map(count).sum()
+    }
+
     /// Drops aborted ranges that end below `offset`, once their records are gone.
     pub fn forget_aborted_below(&mut self, offset: i64) {
         let gone = self

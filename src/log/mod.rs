@@ -4,10 +4,11 @@
 //! publishes an immutable [`View`], which is all that readers use. The manifest is the one commit
 //! point: [`Log::commit`] syncs what it names, renames it into place, publishes, and only then
 //! unlinks what it no longer names. Recovery trusts the manifest, adopts the whole batches that
-//! continue it, and deletes the rest.
+//! continue it, and deletes what they replaced.
 //!
 //! Locks are taken in the order `committing`, `syncing`, `state`.
 
+mod aborted;
 mod append;
 mod audit;
 mod commit;
@@ -37,9 +38,11 @@ use std::sync::{Arc, Weak};
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 
+pub use aborted::AbortedSet;
 pub use append::AppendRules;
 pub use audit::{Audit, Loss, Problem, segment_ids};
-pub use disk::Disk;
+pub use copy::{Copied, Cut, Hold, copy_files};
+pub use disk::{Disk, PanicGuard};
 pub use envelope::Envelope;
 pub use error::{AppendError, AtPath, Offsets, ReadError, StorageError, Wait};
 pub use index::Extent;
@@ -67,6 +70,7 @@ pub struct Log {
     syncing: Mutex<()>,
     /// Held through a change of the manifest.
     committing: Mutex<Retired>,
+    had_set_aside: bool,
 }
 
 struct State {
@@ -136,6 +140,7 @@ impl Log {
             state: Mutex::new(state),
             syncing: Mutex::new(()),
             committing: Mutex::default(),
+            had_set_aside: false,
         }
     }
 

@@ -11,7 +11,7 @@ pub const MANIFEST: &str = "manifest";
 pub const SEGMENT_EXTENSION: &str = "log";
 pub const INDEX_EXTENSION: &str = "idx";
 pub const FILTER_EXTENSION: &str = "keys";
-/// Bytes that a repair set aside. Only a person removes them.
+/// Bytes that a repair or a recovery set aside. Only a person removes them.
 pub const DAMAGED_EXTENSION: &str = "damaged";
 /// A segment and the files that are derived from it.
 pub const SEGMENT_EXTENSIONS: [&str; 3] = [SEGMENT_EXTENSION, INDEX_EXTENSION, FILTER_EXTENSION];
@@ -54,19 +54,17 @@ impl SegmentId {
     }
 }
 
-/// The files that a repair set aside in a log's directory, if there is one.
+pub fn is_set_aside(name: &str) -> bool {
+    name.rsplit_once('.')
+        .is_some_and(|(_, extension)| extension == DAMAGED_EXTENSION)
+}
+
+/// The files that are set aside in a log's directory, if there is one.
 pub fn damaged_files(fs: &dyn Fs, dir: &Path) -> Result<Vec<PathBuf>, StorageError> {
     let names = match fs.list(dir).at(dir) {
         Err(error) if error.is_not_found() => Vec::new(),
         names => names?,
     };
-    let is_set_aside = |path: &PathBuf| {
-        path.extension()
-            .is_some_and(|extension| extension == DAMAGED_EXTENSION)
-    };
-    Ok(names
-        .iter()
-        .map(|name| dir.join(name))
-        .filter(is_set_aside)
-        .collect())
+    let set_aside = names.iter().filter(|name| is_set_aside(name));
+    Ok(set_aside.map(|name| dir.join(name)).collect())
 }

@@ -53,7 +53,10 @@ pub struct ProducerInfo {
 
 impl Producers {
     /// Decides whether a batch may be appended. For a resent one it gives the original's offset.
-    pub fn check(&self, header: &Header) -> Result<Option<i64>, AppendError> {
+    ///
+    /// An unknown producer may start at any sequence, since it may have expired. So only the
+    /// caller can know that the batch `overtakes` one that was refused and will be sent again.
+    pub fn check(&self, header: &Header, overtakes: bool) -> Result<Option<i64>, AppendError> {
         if header.producer_id < 0 {
             return Ok(None);
         }
@@ -79,34 +82,24 @@ impl Producers {
             return Err(AppendError::NotInTransaction);
         }
         match known {
-            Some(producer) if !producer.expects(header) => Err(AppendError::OutOfOrderSequence),
-            _ => Ok(None),
+            Some(producer) if producer.expects(header) => Ok(None),
+            _ if overtakes => Err(AppendError::Overtaking),
+            Some(_) => Err(AppendError::OutOfOrderSequence),
+            None => Ok(None),
         }
     }
 
-    /// Keeps the table within `max` for a batch that is about to be appended, by forgetting the
-    /// quietest tenth. Expiry would do the same later: a forgotten producer may go on at any sequence.
-    pub fn make_room(&mut self, header: &Header, max: usize) -> Result<(), AppendError> {
-        if header.producer_id < 0
-            || self.by_id.len() < max
-            || self.by_id.contains_key(&header.producer_id)
-        {
-            return Ok(());
+    /// Keeps the table within `max` by refusing newcomers: a producer that was forgotten early
+    /// could have a resent batch stored twice. A marker must always be written.
+    pub fn check_room(&self, header: &Header, max: usize) -> Result<(), AppendError> {
+        let is_refused = self.by_id.len() >= max
+            && header.producer_id >= 0
+            && !header.is_control()
+            && !self.by_id.contains_key(&header.producer_id);
+        match is_refused {
+            true => Err(AppendError::TooManyProducers),
+            false => Ok(()),
         }
-        let mut idle: Vec<(i64, i64)> = self
-            .by_id
-            .iter()
-            .filter(|(_, producer)| producer.transaction_start.is_none())
-            .map(|(&id, producer)| (producer.last_seen_ms, id))
-            .collect();
-        if idle.is_empty() && !header.is_control() {
-            return Err(AppendError::TooManyProducers);
-        }
-        idle.sort_unstable();
-        for (_, id) in idle.iter().take(self.by_id.len() + 1 - max + max / 10) {
-            self.by_id.remove(id);
-        }
-        Ok(())
     }
 
     /// Takes in a stored batch, for appends and recovery alike. Gives the range that it aborts.

@@ -1,7 +1,8 @@
 //! Opening a log after a clean stop, a crash or a power cut.
 //!
 //! What the manifest names was synced, so a fault there is damage and nothing is cut. Past it, a
-//! bad batch is a write that was never acknowledged, and the log ends before it.
+//! bad batch is taken for a write that was never acknowledged, and the log ends before it. Sound
+//! batches beyond that end could be either, so they are set aside.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -13,15 +14,28 @@ use super::error::{AtPath, StorageError, Wait};
 use super::index::Extent;
 use super::ledger::{Ledger, Stored};
 use super::manifest::Manifest;
-use super::names::{MANIFEST, SegmentId};
+use super::names::{self, MANIFEST, SEGMENT_EXTENSION, SegmentId};
 use super::producers::Producers;
+use super::salvage::{holds_batch, set_aside};
 use super::scan::{Scanner, damage_at};
 use super::segment::Segment;
 use super::summary::{Arrivals, Summary};
 use super::{Backlog, Log};
 use crate::batch::Tombstones;
 
+pub(super) const UNLISTED: &str = "the manifest does not list it";
+
 impl Log {
+    /// The files that a repair or a recovery set aside. No pass touches the values in them.
+    pub fn damaged_files(&self) -> Result<Vec<PathBuf>, StorageError> {
+        names::damaged_files(&*self.disk.fs, &self.dir)
+    }
+
+    /// Whether there were such files when the log opened.
+    pub fn had_set_aside(&self) -> bool {
+        self.had_set_aside
+    }
+
     pub fn open(disk: Arc<Disk>, dir: PathBuf) -> Result<Self, StorageError> {
         let names = match disk.with_descriptors(|| disk.fs.list(&dir).at(&dir)) {
             Err(error) if error.is_not_found() => return Ok(Self::empty(disk, dir)),
@@ -39,9 +53,9 @@ impl Log {
         let mut manifest = disk.with_descriptors(|| Manifest::read(&*disk.fs, &dir))?;
         manifest.rebase(&disk);
         let clock_gap_ms = manifest.written_wall_ms - manifest.written_monotonic_ms;
-        // The tail arrived after the manifest was written. Dating it then can only bring its
-        // deadlines forward, and spares each first append a manifest write of its own.
-        let tail_ms = manifest.written_monotonic_ms;
+        let now_ms = disk.clock.monotonic_ms();
+        // Knowing no more than this spares each first append a manifest write of its own.
+        let tail_arrived = Arrivals::between(manifest.written_monotonic_ms, now_ms);
         let (ledger, producers) = manifest.into_parts(&disk, &dir);
         let mut recovery = Recovery {
             disk: &disk,
@@ -52,7 +66,8 @@ impl Log {
                 .collect(),
             ledger,
             producers,
-            tail_ms,
+            tail_arrived,
+            has_set_aside: names.iter().any(|name| names::is_set_aside(name)),
         };
         recovery.check_nothing_is_missing()?;
         let committed_end = recovery.ledger.progress.end_offset;
@@ -61,10 +76,13 @@ impl Log {
         recovery.remove_strays(&names)?;
 
         let Recovery {
-            ledger, producers, ..
+            ledger,
+            producers,
+            has_set_aside,
+            ..
         } = recovery;
-        let now_ms = disk.clock.monotonic_ms();
-        let log = Self::with_state(disk, dir, ledger, producers, true);
+        let mut log = Self::with_state(disk, dir, ledger, producers, true);
+        log.had_set_aside = has_set_aside;
         log.state.lock().backlog = Backlog {
             unsynced_since_ms: None,
             uncommitted_since_ms: grew.then_some(now_ms),
@@ -80,7 +98,8 @@ struct Recovery<'a> {
     on_disk: HashSet<SegmentId>,
     ledger: Ledger,
     producers: Producers,
-    tail_ms: i64,
+    tail_arrived: Arrivals,
+    has_set_aside: bool,
 }
 
 impl Recovery<'_> {
@@ -113,7 +132,7 @@ impl Recovery<'_> {
             {
                 break;
             }
-            let summary = Summary::empty(id.base_offset, Arrivals::at(self.tail_ms));
+            let summary = Summary::empty(id.base_offset, self.tail_arrived);
             self.ledger.segments.push(Stored {
                 segment: Segment::existing(self.disk, self.dir, id, summary.extent),
                 summary,
@@ -158,7 +177,7 @@ impl Recovery<'_> {
                 header,
                 tombstones,
                 marker,
-                self.tail_ms,
+                self.tail_arrived,
             );
             Ok(None)
         });
@@ -168,6 +187,7 @@ impl Recovery<'_> {
         };
         let end = index.read().extent();
         if let Some(reason) = &torn {
+            self.keep_if_sound(path, end.bytes)?;
             tracing::warn!(
                 "{} ends in an unfinished write ({reason}): cutting {} bytes, at offset {}",
                 path.display(),
@@ -178,20 +198,47 @@ impl Recovery<'_> {
         }
         // After `kill -9` the tail may be only in the page cache, and readers are about to see it.
         segment.sync()?;
-        if let Some(last) = self.ledger.segments.last_mut() {
-            // min.compaction.lag.ms counts from this, and must not be cut short.
-            last.summary.arrivals.last_ms = self.disk.clock.monotonic_ms();
-        }
         Ok(torn.is_none())
     }
 
-    fn remove_strays(&self, names: &[String]) -> Result<(), StorageError> {
+    /// Sets aside the rest of a file that is about to be cut or removed, if it holds a sound batch.
+    fn keep_if_sound(&mut self, path: &Path, position: u64) -> Result<(), StorageError> {
+        let fs = &*self.disk.fs;
+        if holds_batch(fs, path, position)? {
+            let kept = set_aside(fs, path, std::iter::once(position..u64::MAX))?;
+            self.disk.sync_dir(self.dir)?;
+            self.has_set_aside = true;
+            tracing::warn!(
+                "{} has sound batches beyond an unfinished or damaged write. They are kept in {}. \
+                 After a power cut none of them was acknowledged; after anything else, check the disk",
+                path.display(),
+                kept.display()
+            );
+        }
+        Ok(())
+    }
+
+    /// A segment that starts within the log was replaced, or is a rewrite that was never swapped
+    /// in. One beyond the log's end holds the only copy of its records.
+    fn remove_strays(&mut self, names: &[String]) -> Result<(), StorageError> {
         let named: HashSet<SegmentId> = self.ledger.segments.iter().map(Stored::id).collect();
         let is_stray = |name: &&String| match SegmentId::parse(name) {
             Some((id, _)) => !named.contains(&id),
             None => name.strip_suffix(".tmp") == Some(MANIFEST),
         };
         let strays: Vec<&String> = names.iter().filter(is_stray).collect();
+        let end_offset = self.ledger.progress.end_offset;
+        let ids = strays
+            .iter()
+            .flat_map(|name| SegmentId::of_segment_file(name));
+        for id in ids.filter(|id| id.base_offset >= end_offset) {
+            let path = self.dir.join(id.file_name(SEGMENT_EXTENSION));
+            // Only what a manifest has covered is ever rewritten, so this manifest is an old one.
+            if id.generation > 0 && holds_batch(&*self.disk.fs, &path, 0)? {
+                return Err(StorageError::damaged_file(&path, UNLISTED));
+            }
+            self.keep_if_sound(&path, 0)?;
+        }
         // After `kill -9` the manifest's name, or an adopted segment's, may not be durable yet.
         self.disk.sync_dir(self.dir)?;
         for name in &strays {

@@ -1,5 +1,8 @@
 //! Moving the start of the log: retention by time and size, and deletion on request.
 
+use std::ops::Range;
+
+use super::aborted::AbortedSet;
 use super::error::StorageError;
 use super::ledger::{Ledger, MissedDelete, Stored};
 use super::{Log, Positions};
@@ -20,7 +23,11 @@ impl Log {
         self.inspect(|ledger, _| {
             let mut start = ledger.progress.start_offset;
             let mut bytes_after = ledger.bytes();
-            for stored in ledger.segments.iter().filter(|_| config.delete) {
+            for stored in ledger
+                .segments
+                .iter()
+                .filter(|_| config.delete && !config.cleanup_paused)
+            {
                 bytes_after -= stored.bytes();
                 let too_large =
                     u64::try_from(config.retention_bytes).is_ok_and(|max| bytes_after >= max);
@@ -52,13 +59,9 @@ impl Log {
         {
             ledger.progress.has_active = false;
         }
-        let last_lost = last_tombstone_below(ledger, start);
         drop(state);
-        let missed = positions
-            .zip(last_lost)
-            .map_or_else(Vec::new, |(positions, offset)| {
-                MissedDelete::among(positions(), offset, self.disk.clock.wall_ms())
-            });
+        let missed = positions.and_then(|positions| self.missed_below(start, positions()));
+        let missed = missed.unwrap_or_default();
         self.commit(|ledger| {
             let gone = ledger
                 .sealed()
@@ -75,13 +78,51 @@ impl Log {
         })?;
         Ok(missed)
     }
+
+    /// The groups that have yet to read a tombstone between the log's start and `end`.
+    fn missed_below(&self, end: i64, positions: Vec<(String, i64)>) -> Option<Vec<MissedDelete>> {
+        let ledger = self.ledger();
+        let started = positions.iter().map(|&(_, at)| at).filter(|&at| at > 0);
+        let unread = started.min()?.max(ledger.progress.start_offset)..end;
+        let offset = last_tombstone_in(&ledger, &unread)?;
+        let wall_ms = self.disk.clock.wall_ms();
+        Some(MissedDelete::among(positions, offset, wall_ms))
+    }
 }
 
-/// Inside a segment only the first and last tombstone are known, so there it errs on the high side.
-fn last_tombstone_below(ledger: &Ledger, start: i64) -> Option<i64> {
-    (ledger.segments.iter())
-        .filter_map(|stored| stored.summary.tombstone_offsets)
-        .filter(|&(first, last)| first < start && last >= ledger.progress.start_offset)
-        .map(|(_, last)| last.min(start - 1))
-        .max()
+/// The last tombstone among `offsets` that was not aborted.
+fn last_tombstone_in(ledger: &Ledger, offsets: &Range<i64>) -> Option<i64> {
+    let aborted = AbortedSet::new(&ledger.aborted);
+    ledger.segments.iter().rev().find_map(|stored| {
+        let (first, last) = stored.summary.tombstone_offsets?;
+        let wanted = first.max(offsets.start)..offsets.end.min(last + 1);
+        if wanted.is_empty() {
+            return None;
+        }
+        // Retention must be able to remove a damaged segment, so that counts as holding one.
+        scan_for_tombstone(stored, &wanted, &aborted).unwrap_or(Some(wanted.end - 1))
+    })
+}
+
+fn scan_for_tombstone(
+    stored: &Stored,
+    offsets: &Range<i64>,
+    aborted: &AbortedSet,
+) -> Result<Option<i64>, StorageError> {
+    let (mut last, mut scratch) = (None, Vec::new());
+    let mut scanner = (stored.segment).scan_from(offsets.start, stored.summary.extent)?;
+    scanner.find(|batch| {
+        let header = batch.header();
+        if !header.is_control() && !aborted.contains(header) {
+            for record in batch.records(&mut scratch)? {
+                let record = record?;
+                let is_tombstone = record.key.is_some() && record.value.is_none();
+                if is_tombstone && offsets.contains(&record.offset) {
+                    last = Some(record.offset);
+                }
+            }
+        }
+        Ok((header.last_offset() + 1 >= offsets.end).then_some(()))
+    })?;
+    Ok(last)
 }

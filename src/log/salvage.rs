@@ -1,16 +1,16 @@
-//! Reading what can still be read of a damaged segment.
+//! Reading what can still be read of a damaged segment, and keeping what cannot.
 
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::error::{AtPath, StorageError};
 use super::index::Extent;
-use super::scan::{Scanner, VisitError};
+use super::names::DAMAGED_EXTENSION;
+use super::scan::{READ_BYTES, Scanner, VisitError};
+use super::writer::BufferedFile;
 use crate::batch::{Batch, HEADER_BYTES, Header};
-use crate::fs::File;
-
-const SEARCH_BYTES: u64 = 256 * 1024;
+use crate::fs::{File, Fs};
 
 /// A stretch of a segment that holds no sound batch.
 #[derive(Clone, Debug)]
@@ -24,8 +24,7 @@ pub struct Gap {
 pub struct Salvage<'a> {
     pub file: Arc<dyn File>,
     pub path: &'a Path,
-    /// How many bytes the segment has.
-    pub size: u64,
+    pub bytes: Range<u64>,
     /// The offsets that its batches may have.
     pub offsets: Range<i64>,
     /// Appends wrote it, so it has no holes.
@@ -39,9 +38,12 @@ impl Salvage<'_> {
         mut visit: impl FnMut(Batch<'_>) -> Result<(), VisitError>,
     ) -> Result<Vec<Gap>, StorageError> {
         let mut gaps: Vec<Gap> = Vec::new();
-        let mut reached = Extent::starting_at(self.offsets.start);
-        while reached.bytes < self.size {
-            let mut scanner = Scanner::until(self.file.clone(), self.path, reached, self.size);
+        let mut reached = Extent {
+            bytes: self.bytes.start,
+            ..Extent::starting_at(self.offsets.start)
+        };
+        while reached.bytes < self.bytes.end {
+            let mut scanner = Scanner::until(self.file.clone(), self.path, reached, self.bytes.end);
             let stopped = scanner.find(|batch| {
                 let header = batch.header();
                 let gap_before = gaps.last_mut().filter(|gap| gap.bytes.end == reached.bytes);
@@ -79,19 +81,68 @@ impl Salvage<'_> {
 
     /// The first position from `from` on where a batch could start, or else the end.
     fn next_header(&self, from: u64, offset_min: i64) -> Result<u64, StorageError> {
-        let size = self.size.min(self.file.size().at(self.path)?);
+        let size = self.bytes.end.min(self.file.size().at(self.path)?);
         let is_plausible = |bytes: &[u8]| {
             Header::parse(bytes)
                 .is_ok_and(|header| (offset_min..self.offsets.end).contains(&header.base_offset))
         };
-        for start in (from..size).step_by(SEARCH_BYTES as usize) {
-            let mut window =
-                vec![0; (size - start).min(SEARCH_BYTES + HEADER_BYTES as u64) as usize];
+        for start in (from..size).step_by(READ_BYTES as usize) {
+            let mut window = vec![0; (size - start).min(READ_BYTES + HEADER_BYTES as u64) as usize];
             self.file.read_at(&mut window, start).at(self.path)?;
             if let Some(found) = window.windows(HEADER_BYTES).position(is_plausible) {
                 return Ok(start + found as u64);
             }
         }
-        Ok(self.size)
+        Ok(self.bytes.end)
     }
+}
+
+/// Whether a segment holds a sound batch at or after `position`.
+pub fn holds_batch(fs: &dyn Fs, path: &Path, position: u64) -> Result<bool, StorageError> {
+    let file = fs.open(path).at(path)?;
+    let salvage = Salvage {
+        bytes: position..file.size().at(path)?,
+        file,
+        path,
+        offsets: 0..i64::MAX,
+        is_dense: false,
+    };
+    let mut found = false;
+    salvage.run(|_| {
+        found = true;
+        Ok(())
+    })?;
+    Ok(found)
+}
+
+/// Copies parts of a segment into a new file beside it, and gives its path. The caller syncs the
+/// directory.
+pub fn set_aside(
+    fs: &dyn Fs,
+    source: &Path,
+    parts: impl IntoIterator<Item = Range<u64>>,
+) -> Result<PathBuf, StorageError> {
+    let mut path = source.with_extension(DAMAGED_EXTENSION);
+    let mut copies = 1;
+    while fs.open(&path).is_ok() {
+        copies += 1;
+        path = source.with_extension(format!("{copies}.{DAMAGED_EXTENSION}"));
+    }
+    let copy = || {
+        let file = fs.open(source).at(source)?;
+        let size = file.size().at(source)?;
+        let mut aside = BufferedFile::new(fs.create(&path).at(&path)?, &path);
+        for part in parts {
+            let end = part.end.min(size);
+            for start in (part.start..end).step_by(READ_BYTES as usize) {
+                let mut bytes = vec![0; (end - start).min(READ_BYTES) as usize];
+                file.read_at(&mut bytes, start).at(source)?;
+                aside.write(&bytes)?;
+            }
+        }
+        aside.finish()
+    };
+    // The caller tries again, and each try would leave another part of a copy.
+    copy().inspect_err(|_| drop(fs.remove_file(&path)))?;
+    Ok(path)
 }

@@ -11,7 +11,7 @@ use crate::batch::{Batch, HEADER_BYTES, Header};
 use crate::fs::File;
 
 /// Large enough to hide the system call, small enough to stay in the processor's cache.
-const READ_BYTES: u64 = 256 * 1024;
+pub(super) const READ_BYTES: u64 = 256 * 1024;
 
 /// A cursor over stored batches. It yields only batches whose CRC is right and whose offsets ascend.
 pub struct Scanner {

@@ -22,7 +22,8 @@ pub struct Summary {
     pub arrivals: Arrivals,
 }
 
-/// When a segment's records reached the broker, on its monotonic clock.
+/// When a segment's records reached the broker, on its monotonic clock. Where the time is not
+/// known, deadlines count from the earliest that it can be, and lags and expiry from the latest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Arrivals {
     pub first_ms: i64,
@@ -39,9 +40,13 @@ pub struct Deletes {
 
 impl Arrivals {
     pub fn at(now_ms: i64) -> Self {
+        Self::between(now_ms, now_ms)
+    }
+
+    pub fn between(first_ms: i64, last_ms: i64) -> Self {
         Self {
-            first_ms: now_ms,
-            last_ms: now_ms,
+            first_ms,
+            last_ms,
             deletes: None,
         }
     }
@@ -108,15 +113,15 @@ impl Summary {
         header: &Header,
         tombstones: Tombstones,
         marker: Option<Marker>,
-        now_ms: i64,
+        arrived: Arrivals,
     ) {
         let deletes = tombstones.count > 0 || marker.is_some_and(|marker| !marker.commit);
         let arrival = Arrivals {
             deletes: deletes.then(|| Deletes {
-                first_ms: now_ms,
+                first_ms: arrived.first_ms,
                 last_offset: header.last_offset(),
             }),
-            ..Arrivals::at(now_ms)
+            ..arrived
         };
         self.arrivals = match self.extent.bytes {
             0 => arrival,

@@ -98,6 +98,7 @@ impl Listener {
         shared: Arc<Shared>,
         mut stop: watch::Receiver<()>,
     ) {
+        let _fatal = shared.broker.store.stop_on_panic("a listener");
         let mut connections = JoinSet::new();
         let mut is_failing = false;
         loop {

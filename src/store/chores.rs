@@ -9,6 +9,7 @@ use std::time::Duration;
 use tokio::sync::{Notify, Semaphore};
 
 use super::Store;
+use super::health::Activity;
 use super::partition::Partition;
 use crate::log::{Log, StorageError};
 
@@ -17,7 +18,9 @@ const RECOVERY_POINT_MS: i64 = 4000;
 const RETRY_MS: i64 = 1000;
 /// A wall clock that moves by more than this against the monotonic one has jumped.
 const CLOCK_JUMP_MS: i64 = 500;
-const TICK: Duration = Duration::from_secs(1);
+/// Well under what counts as a pause.
+const TICK: Duration = Duration::from_millis(250);
+const REMOVAL_RETRY: Duration = Duration::from_secs(5);
 /// Kafka too leaves the logs alone for this long after a start.
 const FIRST_RETENTION_CHECK_MS: i64 = 30_000;
 const PRODUCER_CHECK_MS_MAX: i64 = 600_000;
@@ -58,6 +61,10 @@ impl Partition {
     }
 
     async fn tend(self: Arc<Self>, chore: Chore) {
+        let _fatal = self
+            .shared
+            .disk
+            .stop_on_panic("a partition's background work");
         while self.check_active().is_ok() {
             let (due_ms, woken) = match chore {
                 Chore::Upkeep => (self.upkeep_due_ms(), &self.chores.upkeep),
@@ -120,7 +127,29 @@ impl Partition {
         if has_jumped && log.offsets().high_watermark > 0 {
             return Some(0);
         }
-        Some(backlog.uncommitted_since_ms? + RECOVERY_POINT_MS)
+        let due_ms = backlog
+            .uncommitted_since_ms
+            .map(|since_ms| since_ms + RECOVERY_POINT_MS);
+        due_ms.or(self.needs_listing(log).then_some(0))
+    }
+
+    fn needs_listing(&self, log: &Log) -> bool {
+        self.is_internal()
+            && !self.is_listed.load(Ordering::Relaxed)
+            && log.offsets().high_watermark > 0
+    }
+
+    /// Moves the recovery point to the end of the log, and has the identity file list a new
+    /// internal log.
+    pub(super) fn checkpoint(&self, log: &Log) -> Result<(), StorageError> {
+        log.commit(|_| {})?;
+        if self.needs_listing(log) {
+            let mut identity = self.shared.identity.lock();
+            identity.internal_logs.insert(self.id().topic.to_string());
+            identity.replace(&*self.shared.disk.fs, &self.shared.config.data_dir)?;
+            self.is_listed.store(true, Ordering::Relaxed);
+        }
+        Ok(())
     }
 
     /// Opens the log, flushes it, moves its recovery point and unlinks what is left, as far as due.
@@ -129,7 +158,9 @@ impl Partition {
         let is_due = |due_ms: Option<i64>| due_ms.is_some_and(|due_ms| due_ms <= now_ms);
         let done = self.open_log().and_then(|log| {
             if is_due(self.commit_due_ms(log)) {
-                log.commit(|_| {})?;
+                self.checkpoint(log)
+                    .inspect_err(|error| self.note_failure(Activity::Checkpoint, error))?;
+                self.succeeded(Activity::Checkpoint);
             } else if is_due(self.flush_due_ms(log)) {
                 log.sync()?;
             }
@@ -153,14 +184,26 @@ pub fn upkeep_slots() -> Semaphore {
 }
 
 impl Store {
-    /// The checks that go by interval and not by deadline. They do no I/O themselves.
-    pub(super) async fn tick(self: Arc<Self>) {
+    /// The work that goes by interval and not by deadline.
+    pub(super) async fn tick(self: &Arc<Self>) {
+        let removals = async {
+            loop {
+                tokio::time::sleep(REMOVAL_RETRY).await;
+                self.remove_deleted().await;
+            }
+        };
+        tokio::join!(self.watch_clock(), removals);
+    }
+
+    /// It does no I/O, so a long silence here means that the whole broker stood still.
+    async fn watch_clock(&self) {
         let (config, clock) = (&self.shared.config, &self.shared.disk.clock);
         let mut retention_ms = clock.monotonic_ms()
             + config
                 .retention_check_interval_ms
                 .min(FIRST_RETENTION_CHECK_MS);
         let (mut producers_ms, mut clock_gap_ms) = (0, clock.gap_ms());
+        let mut resumed_ms = self.shared.pauses.last_end_ms(0);
         let pause = TICK.min(Duration::from_millis(
             config.retention_check_interval_ms.unsigned_abs(),
         ));
@@ -178,7 +221,9 @@ impl Store {
                     now_ms + (config.producer_id_expiration_ms / 10).min(PRODUCER_CHECK_MS_MAX);
                 self.expire_producers();
             }
-            if (clock.gap_ms() - clock_gap_ms).abs() > CLOCK_JUMP_MS {
+            // The tasks' timers stand still while the machine is suspended.
+            let before_ms = std::mem::replace(&mut resumed_ms, self.shared.pauses.last_end_ms(0));
+            if resumed_ms != before_ms || (clock.gap_ms() - clock_gap_ms).abs() > CLOCK_JUMP_MS {
                 clock_gap_ms = clock.gap_ms();
                 self.logs()
                     .iter()
@@ -188,7 +233,15 @@ impl Store {
     }
 
     fn expire_producers(&self) {
-        let cutoff_ms = self.clock().monotonic_ms() - self.shared.config.producer_id_expiration_ms;
+        self.shared.refusals.expire();
+        let (now_ms, kept_ms) = (
+            self.clock().monotonic_ms(),
+            self.shared.config.producer_id_expiration_ms,
+        );
+        if now_ms < self.shared.pauses.grace_end_ms(kept_ms) {
+            return;
+        }
+        let cutoff_ms = now_ms - kept_ms;
         for log in self
             .logs()
             .iter()

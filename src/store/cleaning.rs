@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use super::pace::{Lane, Pacer};
 use super::partition::Partition;
 use super::status::Obstacle;
-use crate::cleaner::deadlines::{Circumstances, Outlook};
+use crate::cleaner::deadlines::{self, Circumstances, Outlook};
 use crate::cleaner::{Pass, PassOutcome};
 use crate::config::TopicConfig;
 use crate::log::{Ledger, Log, MissedDelete, StorageError};
@@ -60,10 +60,17 @@ impl Partition {
         self.config().compact
     }
 
-    /// The internal logs are cleaned whatever the settings say, or they would grow for ever.
-    pub(super) fn has_cleaner(&self) -> bool {
-        let config = &self.shared.config;
-        self.is_internal() || (config.cleaner_enabled && config.cleaner_threads > 0)
+    /// What keeps the partition from being compacted at all. The internal logs are cleaned
+    /// whatever the settings say, or they would grow for ever.
+    pub(super) fn standing_obstacle(&self, config: &TopicConfig) -> Option<Obstacle> {
+        if !config.compact {
+            Some(Obstacle::NotCompacted)
+        } else if config.cleanup_paused {
+            Some(Obstacle::Paused)
+        } else {
+            (!self.is_internal() && !self.shared.config.has_cleaner())
+                .then_some(Obstacle::CleanerOff)
+        }
     }
 
     pub(super) fn positions(&self) -> Vec<(String, i64)> {
@@ -96,8 +103,12 @@ impl Partition {
         log.inspect(|ledger, producers| {
             let circumstances = Circumstances {
                 config,
+                // In this order, so that a pause between the two is not missed.
                 now_ms: self.shared.disk.clock.monotonic_ms(),
-                started_ms: self.shared.disk.started_ms,
+                grace_end_ms: self
+                    .shared
+                    .pauses
+                    .grace_end_ms(deadlines::retention_ms(config)),
                 last_purge_ms,
                 ratio_check_ms: last_clean_ms.saturating_add(backoff_ms),
                 open_transaction: producers.oldest_open(),
@@ -128,8 +139,10 @@ impl Partition {
 
     pub(super) fn cleaning_due_ms(&self) -> Option<i64> {
         let (log, config) = (self.log_if_open()?, self.config());
-        let compaction_ms =
-            (config.compact && self.has_cleaner()).then(|| self.outlook(log, &config).wake_ms);
+        let compaction_ms = self
+            .standing_obstacle(&config)
+            .is_none()
+            .then(|| self.outlook(log, &config).wake_ms);
         let state = self.cleaning.state.lock();
         let due_ms = if state.retention_is_due {
             0
@@ -174,7 +187,7 @@ impl Partition {
                 self.cleaning.state.lock().retention_is_due |= deleted.is_err();
                 deleted?;
             }
-            if config.compact && self.has_cleaner() {
+            if self.standing_obstacle(&config).is_none() {
                 self.compact_if_due(log, &config, lane)?;
             }
             Ok(())
@@ -273,7 +286,10 @@ impl Partition {
             let pause_ms = previous.map_or(RETRY_MS_MIN, |(.., pause_ms)| {
                 (pause_ms * 2).min(RETRY_MS_MAX)
             });
-            let was_cancelled = matches!(error, StorageError::Stopped | StorageError::Removed);
+            let was_cancelled = matches!(
+                error,
+                StorageError::Stopped | StorageError::Removed | StorageError::Outdated
+            );
             if !was_cancelled || self.shared.disk.failure().is_some() {
                 state.failure = Some((
                     error.clone(),
@@ -301,8 +317,14 @@ impl Partition {
         let lane = self.lane();
         let _slot = self.shared.lanes.enter(lane).await;
         self.with_log(move |partition, log| {
+            let _fatal = partition.shared.disk.stop_on_panic("a pass");
             let _work = partition.work.lock();
-            partition.record_result(partition.compact_all(log, lane))
+            loop {
+                match partition.compact_all(log, lane) {
+                    Err(StorageError::Outdated) => {}
+                    result => return partition.record_result(result),
+                }
+            }
         })
         .await
     }

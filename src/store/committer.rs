@@ -4,6 +4,7 @@
 //! form the next round. Whichever thread finds a round over starts the next, so a round of one log
 //! costs no hand-over, and threads appear only as rounds need them.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
@@ -13,14 +14,14 @@ use tokio::sync::Notify;
 
 use super::gathering::Gathering;
 use super::partition::Partition;
-use crate::log::StorageError;
+use crate::log::{Disk, StorageError};
 
 /// More than this gained nothing on 100 files.
 const THREADS_MAX: usize = 16;
 const THREAD_IDLE_TIME: Duration = Duration::from_secs(30);
 
-#[derive(Default)]
 pub struct Committer {
+    disk: Arc<Disk>,
     rounds: Mutex<Rounds>,
     work: Condvar,
     gathered: Condvar,
@@ -81,6 +82,18 @@ impl Ticket {
 }
 
 impl Committer {
+    pub fn new(disk: Arc<Disk>) -> Arc<Self> {
+        Arc::new(Self {
+            disk,
+            rounds: Mutex::default(),
+            work: Condvar::new(),
+            gathered: Condvar::new(),
+            durable_round: AtomicU64::new(0),
+            stopped: AtomicBool::new(false),
+            progress: Notify::new(),
+        })
+    }
+
     /// A ticket for a write that needs no sync.
     pub fn free_ticket(self: &Arc<Self>) -> Ticket {
         Ticket {
@@ -132,13 +145,13 @@ impl Committer {
             let committer = self.clone();
             match std::thread::Builder::new()
                 .name("committer".into())
-                .spawn(move || committer.serve())
+                .spawn(move || committer.run())
             {
                 Ok(_) => rounds.threads += 1,
                 Err(error) if rounds.threads == 0 => {
-                    tracing::error!(
+                    self.disk.stop(format!(
                         "nothing can be synced, since no thread can be started: {error}"
-                    );
+                    ));
                     return self.stop_locked(rounds);
                 }
                 Err(_) => return,
@@ -146,7 +159,17 @@ impl Committer {
         }
     }
 
-    fn serve(self: Arc<Self>) {
+    fn run(self: Arc<Self>) {
+        let served = catch_unwind(AssertUnwindSafe(|| {
+            let _fatal = self.disk.stop_on_panic("a sync");
+            self.serve();
+        }));
+        if served.is_err() {
+            self.stop();
+        }
+    }
+
+    fn serve(self: &Arc<Self>) {
         let mut rounds = self.rounds.lock();
         while !self.stopped.load(Ordering::Acquire) {
             if let Some(partition) = rounds.unclaimed.pop() {

@@ -1,36 +1,24 @@
-//! The data directory: its lock, its identity, and the names of the logs in it.
+//! The data directory: its lock, and the names of the logs in it.
 
 use std::fmt::Debug;
 use std::io::ErrorKind;
 use std::path::Path;
 use std::sync::Arc;
 
-use base64::Engine;
-use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::identity::{IDENTITY_NAME, Identity};
 use crate::fs::{self, Fs};
-use crate::log::{AtPath, Envelope, StorageError};
+use crate::log::{AtPath, StorageError};
 
-/// Its version is the format version of the whole directory.
-const IDENTITY_FILE: Envelope = Envelope {
-    magic: *b"LWDD",
-    version: 1,
-};
-pub const IDENTITY_NAME: &str = "lastword.meta";
+/// The internal log that says which topics exist.
+pub const CATALOG_LOG: &str = "catalog";
 const LOCK_NAME: &str = "lastword.lock";
 const INTERNAL_SUFFIX: &str = ".internal";
 /// Leaves room for the index and the id within a file name's 255 bytes.
 const TOPIC_BYTES_MAX: usize = 200;
 
 pub type Lock = Box<dyn Debug + Send + Sync>;
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Identity {
-    pub cluster_id: String,
-    /// Keys the hashes of record keys.
-    pub secret: [u8; 16],
-}
 
 /// Names one partition of one topic. A topic that is deleted and made again has a new id.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -47,10 +35,35 @@ impl std::fmt::Display for PartitionId {
 }
 
 impl PartitionId {
-    pub(super) fn dir_name(&self) -> String {
-        let topic = &self.topic[..self.topic.floor_char_boundary(TOPIC_BYTES_MAX)];
-        format!("{topic}-{}.{}", self.index, self.topic_id.simple())
+    pub fn dir_name(&self) -> String {
+        format!(
+            "{}-{}.{}",
+            cut(&self.topic),
+            self.index,
+            self.topic_id.simple()
+        )
     }
+
+    /// Whether its directory's name is one that a topic called `name` would have.
+    pub fn is_of(&self, name: &str) -> bool {
+        cut(&self.topic) == cut(name)
+    }
+
+    /// What a directory's name says. A topic's long name is cut short in it.
+    pub fn parse(dir_name: &str) -> Option<Self> {
+        let (partition, topic_id) = dir_name.rsplit_once('.')?;
+        let (topic, index) = partition.rsplit_once('-')?;
+        let id = Self {
+            topic: topic.into(),
+            topic_id: Uuid::try_parse(topic_id).ok().filter(|id| !id.is_nil())?,
+            index: index.parse().ok()?,
+        };
+        (topic_id == id.topic_id.simple().to_string()).then_some(id)
+    }
+}
+
+fn cut(topic: &str) -> &str {
+    &topic[..topic.floor_char_boundary(TOPIC_BYTES_MAX)]
 }
 
 pub fn internal_dir_name(name: &str) -> String {
@@ -58,12 +71,7 @@ pub fn internal_dir_name(name: &str) -> String {
 }
 
 pub fn is_partition_dir(name: &str) -> bool {
-    name.rsplit_once('.').is_some_and(|(partition, id)| {
-        let has_index = partition
-            .rsplit_once('-')
-            .is_some_and(|(_, index)| index.parse::<u32>().is_ok());
-        has_index && id.len() == uuid::fmt::Simple::LENGTH && Uuid::try_parse(id).is_ok()
-    })
+    PartitionId::parse(name).is_some()
 }
 
 pub fn is_log_dir(name: &str) -> bool {
@@ -77,11 +85,22 @@ pub fn unusable(path: &Path, reason: impl Into<String>) -> StorageError {
     }
 }
 
-pub fn missing_catalog(path: &Path) -> StorageError {
-    StorageError::damaged_file(
-        path,
-        "there are partitions, but the list of topics is missing",
-    )
+/// Checks an internal log that was found with no records. Other files may prove that it had some.
+pub fn check_not_lost<'a>(
+    dir: &Path,
+    log: &str,
+    identity: Option<&Identity>,
+    mut names: impl Iterator<Item = &'a String>,
+) -> Result<(), StorageError> {
+    let reason = if log == CATALOG_LOG && names.any(|name| is_partition_dir(name)) {
+        "there are partitions, but the list of topics is missing"
+    } else if identity.is_some_and(|identity| identity.internal_logs.contains(log)) {
+        "the log is missing"
+    } else {
+        return Ok(());
+    };
+    let path = dir.join(internal_dir_name(log));
+    Err(StorageError::damaged_file(&path, reason))
 }
 
 pub fn lock(fs: &dyn Fs, dir: &Path) -> Result<Lock, StorageError> {
@@ -92,44 +111,11 @@ pub fn lock(fs: &dyn Fs, dir: &Path) -> Result<Lock, StorageError> {
         })
 }
 
-impl Identity {
-    pub fn read(fs: &dyn Fs, dir: &Path) -> Result<Option<Self>, StorageError> {
-        match IDENTITY_FILE.read(fs, &dir.join(IDENTITY_NAME)) {
-            Err(error) if error.is_not_found() => Ok(None),
-            read => read.map(Some),
-        }
-    }
-
-    pub fn write(&self, fs: &dyn Fs, dir: &Path) -> Result<(), StorageError> {
-        IDENTITY_FILE.replace(fs, &dir.join(IDENTITY_NAME), self)?;
-        fs.sync_dir(dir).at(dir)
-    }
-
-    pub fn generate(cluster_id: Option<&str>) -> Self {
-        let mut secret = [0; 16];
-        getrandom::fill(&mut secret).expect("the operating system gives random bytes");
-        Self {
-            cluster_id: cluster_id.map_or_else(random_cluster_id, str::to_owned),
-            secret,
-        }
-    }
-}
-
-/// A cluster id in Kafka's form.
-pub fn random_cluster_id() -> String {
-    loop {
-        let id = base64::prelude::BASE64_URL_SAFE_NO_PAD.encode(Uuid::new_v4());
-        // The stock tools would take it for a flag.
-        if !id.starts_with('-') {
-            return id;
-        }
-    }
-}
-
 /// A data directory that this process has locked.
 pub struct Opened {
     pub lock: Lock,
     pub identity: Identity,
+    pub is_new: bool,
     pub log_dirs: Vec<String>,
 }
 
@@ -158,7 +144,7 @@ pub fn open(fs: &dyn Fs, dir: &Path, cluster_id: Option<&str>) -> Result<Opened,
         }
         None => {
             let identity = Identity::generate(cluster_id);
-            identity.write(fs, dir)?;
+            identity.create(fs, dir)?;
             identity
         }
     };
@@ -168,10 +154,12 @@ pub fn open(fs: &dyn Fs, dir: &Path, cluster_id: Option<&str>) -> Result<Opened,
             identity.cluster_id
         );
     }
+    let is_new = !names.iter().any(|name| name == IDENTITY_NAME);
     names.retain(|name| is_log_dir(name));
     Ok(Opened {
         lock,
         identity,
+        is_new,
         log_dirs: names,
     })
 }

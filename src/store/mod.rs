@@ -1,18 +1,24 @@
 //! The data directory and everything in it: the table of partitions, group commit, and the
 //! background work that keeps their deadlines.
 
+mod append;
 mod backup;
 mod chores;
 mod cleaning;
 mod committer;
 mod directory;
 mod gathering;
+mod health;
+mod identity;
 mod internal;
+mod leftovers;
 pub mod offline;
 mod pace;
 mod partition;
+mod pauses;
 mod prepare;
 pub mod record;
+mod refusals;
 mod room;
 mod status;
 #[cfg(test)]
@@ -30,29 +36,30 @@ use tokio::task::{AbortHandle, JoinSet};
 use uuid::Uuid;
 
 pub use self::committer::Ticket;
-pub use self::directory::{PartitionId, random_cluster_id};
+pub use self::directory::{CATALOG_LOG, PartitionId};
+pub use self::identity::{IDENTITY_NAME, random_cluster_id};
 pub use self::internal::InternalLog;
 pub use self::pace::CleanerStats;
 pub use self::partition::{Partition, WatchGuard};
 pub use self::status::{Obstacle, PartitionStatus, SegmentState, SegmentStatus};
 pub use crate::cleaner::{KeySearch, KeyVersion, Search, Standing};
 pub use crate::log::{
-    AbortedRange, AppendError, Fetched, FetchedRecords, FileRange, Offsets, ProducerInfo,
-    ReadError, ReadRequest, StorageError, TimedOffset,
+    AbortedRange, AppendError, Fetched, FetchedRecords, FileRange, Offsets, PanicGuard,
+    ProducerInfo, ReadError, ReadRequest, StorageError, TimedOffset,
 };
 
 use self::committer::Committer;
-use self::directory::Identity;
+use self::identity::Identity;
 use self::pace::Lanes;
+use self::pauses::Pauses;
+use self::refusals::Refusals;
 use self::room::Room;
 use crate::cleaner::KeyHasher;
 use crate::clock::Clock;
 use crate::config::{StorageConfig, TopicConfig};
-use crate::fs::{self, Fs, Space};
-use crate::log::{AtPath, Disk, names};
+use crate::fs::{Fs, Space};
+use crate::log::{AtPath, Disk};
 
-/// The internal log that says which topics exist.
-pub const CATALOG_LOG: &str = "catalog";
 /// How many logs are closed or removed at once.
 const CLOSING_THREADS: usize = 16;
 
@@ -64,7 +71,8 @@ pub trait GroupPositions: Send + Sync {
 
 pub struct Store {
     shared: Arc<Shared>,
-    identity: Identity,
+    cluster_id: String,
+    is_new: bool,
     table: Mutex<Table>,
     lock: Mutex<Option<directory::Lock>>,
     ticker: OnceLock<AbortHandle>,
@@ -76,13 +84,19 @@ struct Table {
     logs: BTreeMap<String, Arc<Partition>>,
     /// Found at the start, and not yet claimed by a topic.
     unclaimed: BTreeSet<String>,
+    /// Those of deleted topics that are still there, and why.
+    deleted: BTreeMap<String, Option<String>>,
 }
 
 /// What every partition needs of the store.
 struct Shared {
     disk: Arc<Disk>,
     config: StorageConfig,
+    /// Held while its file is written.
+    identity: Mutex<Identity>,
     hasher: KeyHasher,
+    refusals: Refusals,
+    pauses: Pauses,
     committer: Arc<Committer>,
     room: Room,
     lanes: Lanes,
@@ -111,14 +125,15 @@ impl Store {
             let failed = failed.clone();
             move || failed.notify_waiters()
         };
+        let files_max = config.open_files_max.unwrap_or_else(open_files_max);
+        let disk = Disk::new(fs.clone(), clock.clone(), files_max, on_failure);
         let shared = Shared {
+            identity: Mutex::new(opened.identity.clone()),
+            refusals: Refusals::new(clock.clone()),
+            pauses: Pauses::new(clock),
             hasher: KeyHasher::new(&opened.identity.secret),
-            committer: Arc::default(),
-            room: Room::new(
-                fs.clone(),
-                config.data_dir.clone(),
-                config.disk_reserve_bytes,
-            ),
+            committer: Committer::new(disk.clone()),
+            room: Room::new(fs, config.data_dir.clone(), config.disk_reserve_bytes),
             lanes: Lanes::new(&config),
             upkeep_slots: chores::upkeep_slots(),
             stats: Mutex::default(),
@@ -126,20 +141,17 @@ impl Store {
             groups: Mutex::new(None),
             runtime: OnceLock::new(),
             stopping: AtomicBool::new(false),
-            disk: Disk::new(
-                fs,
-                clock,
-                config.open_files_max.unwrap_or_else(open_files_max),
-                on_failure,
-            ),
+            disk,
             config,
         };
         Ok(Arc::new(Self {
             shared: Arc::new(shared),
-            identity: opened.identity,
+            cluster_id: opened.identity.cluster_id,
+            is_new: opened.is_new,
             table: Mutex::new(Table {
                 logs: BTreeMap::new(),
                 unclaimed: opened.log_dirs.into_iter().collect(),
+                deleted: BTreeMap::new(),
             }),
             lock: Mutex::new(Some(opened.lock)),
             ticker: OnceLock::new(),
@@ -148,7 +160,12 @@ impl Store {
     }
 
     pub fn cluster_id(&self) -> &str {
-        &self.identity.cluster_id
+        &self.cluster_id
+    }
+
+    /// Whether this process made the data directory.
+    pub fn is_new(&self) -> bool {
+        self.is_new
     }
 
     /// An absolute path.
@@ -177,6 +194,15 @@ impl Store {
         *self.shared.stats.lock()
     }
 
+    pub fn refusals(&self) -> &Refusals {
+        &self.shared.refusals
+    }
+
+    /// For work that the broker cannot do without. See [`Store::failed`].
+    pub fn stop_on_panic(&self, work: &'static str) -> PanicGuard<'_> {
+        self.shared.disk.stop_on_panic(work)
+    }
+
     /// Opens one of the broker's own logs.
     pub fn internal_log(&self, name: &str) -> Result<InternalLog, StorageError> {
         let id = PartitionId {
@@ -189,19 +215,17 @@ impl Store {
             id,
             Arc::new(internal::config()),
         );
-        let is_empty = partition.open_log()?.offsets().high_watermark == 0;
-        // With no catalog, every partition would pass for a deleted topic's and be removed.
-        if name == CATALOG_LOG
-            && is_empty
-            && self
-                .table
-                .lock()
-                .unclaimed
-                .iter()
-                .any(|name| directory::is_partition_dir(name))
-        {
-            return Err(directory::missing_catalog(&partition.dir));
+        let identity = self.shared.identity.lock().clone();
+        if !partition.open_log()?.is_created() {
+            let table = self.table.lock();
+            directory::check_not_lost(
+                self.data_dir(),
+                name,
+                Some(&identity),
+                table.unclaimed.iter(),
+            )?;
         }
+        (partition.is_listed).store(identity.internal_logs.contains(name), Ordering::Relaxed);
         Ok(InternalLog(partition))
     }
 
@@ -238,28 +262,17 @@ impl Store {
         self.table.lock().logs.values().cloned().collect()
     }
 
-    /// Deletes the files of a topic whose deletion is durable. What a crash or a failure leaves
-    /// behind is removed at the next start.
-    pub async fn remove_partitions(&self, partitions: Vec<Arc<Partition>>) {
-        for partition in &partitions {
-            self.table.lock().logs.remove(&partition.id().dir_name());
-            partition.mark_removed();
-        }
-        in_parallel(partitions, |partition| {
-            partition.close(StorageError::Removed, |_| {});
-            remove_log_dir(&*partition.shared.disk.fs, &partition.dir);
-        })
-        .await;
-    }
-
     /// Begins the background work, once every topic has been added.
     pub fn start(self: &Arc<Self>, groups: Arc<dyn GroupPositions>) {
         *self.shared.groups.lock() = Some(groups);
         self.shared.runtime.get_or_init(Handle::current);
+        for trouble in self.leftover_troubles() {
+            tracing::warn!("{trouble}");
+        }
         let store = self.clone();
         self.ticker.get_or_init(|| {
             let background = async move {
-                store.remove_unclaimed().await;
+                let _fatal = store.stop_on_panic("the store's timer");
                 for partition in store.logs() {
                     if partition
                         .log_if_open()
@@ -274,46 +287,19 @@ impl Store {
         });
     }
 
-    /// Removes the directories of topics whose deletion a crash interrupted.
-    async fn remove_unclaimed(&self) {
-        let mut unclaimed = std::mem::take(&mut self.table.lock().unclaimed);
-        unclaimed.retain(|name| directory::is_partition_dir(name));
-        let catalog = self
-            .data_dir()
-            .join(directory::internal_dir_name(CATALOG_LOG));
-        let dirs = unclaimed.iter().map(|name| {
-            (
-                self.fs().clone(),
-                self.data_dir().join(name),
-                catalog.clone(),
-            )
-        });
-        in_parallel(dirs.collect(), |(fs, dir, catalog)| {
-            if names::damaged_files(&*fs, &catalog).is_ok_and(|files| files.is_empty()) {
-                tracing::info!(
-                    "removing {}, which belongs to a deleted topic",
-                    dir.display()
-                );
-                remove_log_dir(&*fs, &dir);
-            } else {
-                tracing::warn!(
-                    "{} belongs to no topic, and stays because a repair may have lost that topic",
-                    dir.display()
-                );
-            }
-        })
-        .await;
-    }
-
-    /// Resolves, with the reason, when a failed sync means that the broker must stop.
+    /// Resolves, with the reason, when a failed sync or a panic means that the broker must stop.
     pub async fn failed(&self) -> String {
         loop {
             let failed = self.failed.notified();
-            if let Some(reason) = self.shared.disk.failure() {
+            if let Some(reason) = self.failure() {
                 return reason.to_owned();
             }
             failed.await;
         }
+    }
+
+    pub fn failure(&self) -> Option<&str> {
+        self.shared.disk.failure()
     }
 
     /// Ends the background work, moves every recovery point to the end of its log, and unlocks.
@@ -326,7 +312,7 @@ impl Store {
             partition.chores.wake();
             partition.close(StorageError::Stopped, |log| {
                 if partition.commit_due_ms(log).is_some()
-                    && let Err(error) = log.commit(|_| {})
+                    && let Err(error) = partition.checkpoint(log)
                 {
                     tracing::warn!(
                         "partition {} will be recovered at the next start: {error}",
@@ -356,15 +342,6 @@ fn open_files_max() -> usize {
         .clamp(8, 4096)
 }
 
-fn remove_log_dir(fs: &dyn Fs, dir: &Path) {
-    match fs::remove_dir_all(fs, dir).at(dir) {
-        Err(error) if !error.is_not_found() => {
-            tracing::error!("a deleted topic's files stay until the next start: {error}")
-        }
-        _ => {}
-    }
-}
-
 /// Runs `work` on the blocking pool.
 async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
@@ -385,5 +362,9 @@ async fn in_parallel<T: Send + 'static>(items: Vec<T>, work: impl Fn(T) + Copy +
         let queue = queue.clone();
         workers.spawn_blocking(move || std::iter::from_fn(|| queue.lock().pop()).for_each(work));
     }
-    while workers.join_next().await.is_some() {}
+    while let Some(ended) = workers.join_next().await {
+        if let Some(panic) = ended.err().and_then(|error| error.try_into_panic().ok()) {
+            std::panic::resume_unwind(panic);
+        }
+    }
 }

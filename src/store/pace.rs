@@ -118,7 +118,7 @@ impl<'a> Pacer<'a> {
         loop {
             self.partition.check_active()?;
             if !self.partition.is_compacted() {
-                return Err(StorageError::Stopped);
+                return Err(StorageError::Outdated);
             } else if debt_ms < THROTTLE_SLICE_MS {
                 return Ok(());
             }
@@ -148,6 +148,19 @@ impl Pace for Pacer<'_> {
         self.bytes_written
             .fetch_add(bytes as u64, Ordering::Relaxed);
         self.throttle(bytes)
+    }
+
+    fn may_commit(
+        &self,
+        clean_end: i64,
+        last_purged_offset: Option<i64>,
+    ) -> Result<(), StorageError> {
+        let (partition, config) = (self.partition, self.partition.config());
+        let is_allowed = partition.standing_obstacle(&config).is_none()
+            && partition.assess(partition.open_log()?, &config, |circumstances, ledger| {
+                circumstances.allows(ledger, clean_end, last_purged_offset)
+            });
+        is_allowed.then_some(()).ok_or(StorageError::Outdated)
     }
 
     fn passed_by(&self, missed: &[MissedDelete]) {

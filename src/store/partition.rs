@@ -1,6 +1,7 @@
 //! One partition as the rest of the broker sees it: a log that opens on first use, behind calls
 //! that keep the disk off the runtime's workers.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -11,15 +12,13 @@ use tokio::sync::Notify;
 
 use super::chores::Chores;
 use super::cleaning::Cleaning;
-use super::committer::Ticket;
 use super::directory::PartitionId;
+use super::health::{Activity, Failures};
 use super::{Shared, blocking};
-use crate::batch::Checked;
-use crate::cleaner::{self, FilterCache, KeySearch, Search, deadlines};
+use crate::cleaner::{self, FilterCache, KeySearch, Search, SimilarKey};
 use crate::config::TopicConfig;
 use crate::log::{
-    AppendError, AppendRules, Fetched, Log, Offsets, ProducerInfo, ReadError, ReadRequest,
-    StorageError, TimedOffset, Wait,
+    Fetched, Log, Offsets, ProducerInfo, ReadError, ReadRequest, StorageError, TimedOffset, Wait,
 };
 
 const IO_ERROR_QUIET_MS: i64 = 10_000;
@@ -40,19 +39,14 @@ pub struct Partition {
     pub(super) chores: Chores,
     pub(super) queued_round: AtomicU64,
     pub(super) filters: FilterCache,
+    pub(super) failures: Failures,
+    /// It is an internal log, and the identity file says that it exists.
+    pub(super) is_listed: AtomicBool,
     watchers: Mutex<Vec<Arc<Notify>>>,
     removed: AtomicBool,
     saw_null_text: AtomicBool,
     /// Until then no I/O error is logged: clients retry many times a second.
     quiet_until_ms: AtomicI64,
-}
-
-/// A batch has its offsets. It may be acknowledged once the ticket is durable.
-#[derive(Debug)]
-pub struct Appended {
-    pub base_offset: i64,
-    pub start_offset: i64,
-    pub ticket: Ticket,
 }
 
 /// Wakes its watcher until it is dropped.
@@ -105,6 +99,8 @@ impl Partition {
             chores: Chores::default(),
             queued_round: AtomicU64::new(0),
             filters: FilterCache::default(),
+            failures: Failures::default(),
+            is_listed: AtomicBool::new(false),
             watchers: Mutex::default(),
             removed: AtomicBool::new(false),
             saw_null_text: AtomicBool::new(false),
@@ -122,69 +118,15 @@ impl Partition {
 
     /// New deadlines and a new retention apply at once, to what is already stored too.
     pub fn set_config(self: &Arc<Self>, config: Arc<TopicConfig>) {
-        let retention =
-            |config: &TopicConfig| (config.delete, config.retention_ms, config.retention_bytes);
+        let retention = |config: &TopicConfig| {
+            let applies = config.delete && !config.cleanup_paused;
+            (applies, config.retention_ms, config.retention_bytes)
+        };
         let previous = self.config.swap(config.clone());
         if retention(&previous) != retention(&config) {
             self.check_retention();
         }
         self.chores.wake();
-    }
-
-    pub async fn append(self: &Arc<Self>, batch: Checked) -> Result<Appended, AppendError> {
-        // A marker ends a transaction, which may be what keeps the cleaner from making room.
-        if batch.marker.is_none() {
-            let only_deletes = batch.tombstones.count == batch.header.record_count.unsigned_abs();
-            self.shared.room.claim(batch.header.size, only_deletes)?;
-        }
-        match self.append_now(&batch, Wait::No) {
-            Err(AppendError::Storage(StorageError::WouldBlock)) => {
-                self.off_worker(move |partition| partition.append_now(&batch, Wait::Yes))
-                    .await
-            }
-            appended => appended,
-        }
-    }
-
-    pub(super) fn append_now(
-        self: &Arc<Self>,
-        batch: &Checked,
-        wait: Wait,
-    ) -> Result<Appended, AppendError> {
-        let config = self.config.load();
-        let rules = AppendRules {
-            segment_bytes: deadlines::segment_bytes(&config),
-            segment_ms: config.segment_ms,
-            flush_messages: config.flush_messages,
-            producers_max: self.shared.config.producers_per_partition_max,
-        };
-        let log = self.log(wait)?;
-        let written = {
-            let _no_backup_cut_meanwhile = self.shared.append_gate.read();
-            log.append(batch, rules, wait)
-        };
-        let written = written.inspect_err(|error| {
-            if let AppendError::Storage(error) = error {
-                self.note(error);
-            }
-        })?;
-        let committer = &self.shared.committer;
-        let ticket = if written.needs_sync {
-            committer.enqueue(self, batch.header.size)
-        } else {
-            committer.free_ticket()
-        };
-        if written.published {
-            self.wake_watchers();
-        }
-        if written.started_timer {
-            self.start_chores();
-        }
-        Ok(Appended {
-            base_offset: written.base_offset,
-            start_offset: written.start_offset,
-            ticket,
-        })
     }
 
     pub async fn offsets(self: &Arc<Self>) -> Result<Offsets, StorageError> {
@@ -198,7 +140,7 @@ impl Partition {
             partition.check_present()?;
             fetched.inspect_err(|error| {
                 if let ReadError::Storage(error) = error {
-                    partition.note(error);
+                    partition.note_failure(Activity::Read, error);
                 }
             })
         };
@@ -299,6 +241,17 @@ impl Partition {
             cleaner::live_among(log, &partition.shared.hasher, &partition.filters, &keys)
         })
         .await
+    }
+
+    /// Up to `count` keys that have a stored value and contain `text`, the likeliest first.
+    pub async fn keys_containing(
+        self: &Arc<Self>,
+        text: &[u8],
+        count: usize,
+    ) -> Result<BTreeSet<SimilarKey>, StorageError> {
+        let text = text.to_vec();
+        self.with_log(move |_, log| cleaner::keys_containing(log, &text, count))
+            .await
     }
 
     /// Up to `count` committed tombstones, as key and offset.
@@ -411,7 +364,7 @@ impl Partition {
         self.log(Wait::Yes)
     }
 
-    fn log(&self, wait: Wait) -> Result<&Log, StorageError> {
+    pub(super) fn log(&self, wait: Wait) -> Result<&Log, StorageError> {
         self.check_present()?;
         if let Some(log) = self.log.get() {
             return Ok(log);
@@ -467,18 +420,20 @@ impl Partition {
                     self.id
                 );
             }
-            StorageError::Io { .. } | StorageError::OutOfDescriptors => {
-                let now_ms = self.shared.disk.clock.monotonic_ms();
-                if now_ms >= self.quiet_until_ms.load(Ordering::Relaxed) {
-                    (self.quiet_until_ms).store(now_ms + IO_ERROR_QUIET_MS, Ordering::Relaxed);
-                    tracing::warn!("partition {}: {error}", self.id);
-                }
-            }
+            StorageError::Io { .. } | StorageError::OutOfDescriptors => self.warn(error),
             _ => {}
         }
     }
 
-    fn wake_watchers(&self) {
+    pub(super) fn warn(&self, error: &dyn std::error::Error) {
+        let now_ms = self.shared.disk.clock.monotonic_ms();
+        if now_ms >= self.quiet_until_ms.load(Ordering::Relaxed) {
+            (self.quiet_until_ms).store(now_ms + IO_ERROR_QUIET_MS, Ordering::Relaxed);
+            tracing::warn!("partition {}: {error}", self.id);
+        }
+    }
+
+    pub(super) fn wake_watchers(&self) {
         self.watchers
             .lock()
             .iter()

@@ -5,8 +5,6 @@ use std::sync::Arc;
 
 use super::partition::Partition;
 use crate::cleaner::deadlines::{self, Circumstances, Delay};
-use crate::config::TopicConfig;
-use crate::log::names;
 use crate::log::{LastPass, Ledger, Log, MissedDelete, Offsets, StorageError, Stored};
 
 #[derive(Clone, Debug, Default)]
@@ -17,6 +15,12 @@ pub struct PartitionStatus {
     /// Below this offset each key has one record at most.
     pub clean_offset: i64,
     pub last_pass: Option<LastPass>,
+    /// Of the part that is clean, if that is known.
+    pub live_keys: Option<u64>,
+    /// The first offset and the producer of the oldest open transaction.
+    pub open_transaction: Option<(i64, i64)>,
+    /// There may be [`Partition::damaged_files`].
+    pub had_set_aside: bool,
     /// The earliest deadline by which overwritten or deleted values must be gone.
     pub erase_due_ms: Option<i64>,
     /// When the oldest write with such a deadline arrived.
@@ -61,12 +65,16 @@ pub enum SegmentState {
 pub struct Expiry {
     pub below_offset: i64,
     pub due_ms: i64,
+    /// When they go even if a group holds them.
+    pub held_until_ms: i64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Obstacle {
     NotCompacted,
     CleanerOff,
+    /// The topic has `cleanup.paused`.
+    Paused,
     MinLag {
         until_ms: i64,
     },
@@ -93,6 +101,7 @@ impl Partition {
             self.describe(circumstances, ledger)
         });
         status.offsets = log.offsets();
+        status.had_set_aside = log.had_set_aside();
         status.damage = self.damage.get().map(ToString::to_string);
         if let Some(offset) = held_offset {
             let holders = self
@@ -148,6 +157,8 @@ impl Partition {
             segments: ledger.segments.iter().enumerate().map(describe).collect(),
             clean_offset: progress.clean_offset,
             last_pass: progress.last_pass,
+            live_keys: ledger.live_keys().filter(|_| config.compact),
+            open_transaction: circumstances.open_transaction,
             missed_deletes: progress.missed_deletes.clone(),
             ..PartitionStatus::default()
         };
@@ -165,7 +176,9 @@ impl Partition {
             .extend(outlook.delay.map(|delay| self.obstacle_of(delay)));
         status.purge_due_ms = outlook.purge_ms.map(|at_ms| self.wall_ms(at_ms));
         let expiry = |mark| Expiry {
-            due_ms: self.wall_ms(circumstances.expiry_ms(mark)),
+            due_ms: self.wall_ms(circumstances.expiry_ms(mark, 0)),
+            held_until_ms: self
+                .wall_ms(circumstances.expiry_ms(mark, config.tombstone_hold_max_ms)),
             below_offset: mark.offset,
         };
         status.expiries = progress.marks.iter().map(expiry).collect();
@@ -174,15 +187,6 @@ impl Partition {
             .iter()
             .find_map(|stored| stored.summary.first_expirable());
         (status, first_expirable.filter(|_| outlook.held))
-    }
-
-    /// What keeps the partition from being compacted at all.
-    pub(super) fn standing_obstacle(&self, config: &TopicConfig) -> Option<Obstacle> {
-        if config.compact {
-            (!self.has_cleaner()).then_some(Obstacle::CleanerOff)
-        } else {
-            Some(Obstacle::NotCompacted)
-        }
     }
 
     pub(super) fn obstacle_of(&self, delay: Delay) -> Obstacle {
@@ -204,11 +208,8 @@ impl Partition {
         monotonic_ms.saturating_add(self.shared.disk.clock.gap_ms())
     }
 
-    /// The files that a repair set aside. They may hold any key's values, and no pass touches them.
+    /// The files that a repair or a recovery set aside. They may hold any key's values.
     pub async fn damaged_files(self: &Arc<Self>) -> Result<Vec<PathBuf>, StorageError> {
-        self.off_worker(|partition| {
-            names::damaged_files(&*partition.shared.disk.fs, &partition.dir)
-        })
-        .await
+        self.with_log(|_, log| log.damaged_files()).await
     }
 }

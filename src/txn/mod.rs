@@ -110,6 +110,13 @@ impl Transactions {
         self.table.lock().id_of(producer_id).map(str::to_owned)
     }
 
+    /// Whether the coordinator will end this producer's transaction in the partition.
+    pub fn will_end(&self, producer_id: i64, partition: &Partition) -> bool {
+        let table = self.table.lock();
+        let transaction = table.id_of(producer_id).and_then(|id| table.get(id));
+        transaction.is_some_and(|it| it.partitions.contains(&key_of(partition)))
+    }
+
     /// Makes a change durable, and only then lets it be seen.
     async fn save(&self, turn: &Turn<'_>, next: Transaction) -> Result<(), StorageError> {
         self.append(turn, Some(&next))?.durable().await?;

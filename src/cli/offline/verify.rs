@@ -5,10 +5,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::OfflineError;
+use crate::broker::repair::Examination;
 use crate::clock::Clock;
 use crate::fs::RealFs;
-use crate::inspect::text::{count, shell_word, size};
-use crate::store::offline::{self, Loss, Problem, Verification};
+use crate::inspect::text::{count, printable, shell_word, size};
+use crate::store::offline::{Loss, Problem, Verification};
 
 const LOST_TOMBSTONES: &str = "\
 A lost tombstone can bring its key back, and a lost value can bring back an older one.
@@ -16,13 +17,13 @@ If you have a backup, or a copy of the damaged files, consider restoring instead
 
 /// Whether the directory is sound.
 pub fn check(data_dir: &Path, out: &mut impl Write) -> Result<bool, OfflineError> {
-    let found = offline::verify(&RealFs, data_dir)?;
-    present(&found, out)?;
-    if !found.problems.is_empty() && is_repairable(&found) {
+    let examination = examine(data_dir, out)?;
+    let is_sound = examination.found().problems.is_empty();
+    if !is_sound && examination.is_repairable() {
         let directory = shell_word(&data_dir.to_string_lossy());
         writeln!(out, "To repair it: lastword verify {directory} --repair")?;
     }
-    Ok(found.problems.is_empty())
+    Ok(is_sound)
 }
 
 /// Whether the directory is sound afterwards.
@@ -31,10 +32,10 @@ pub fn repair(
     is_confirmed: bool,
     out: &mut impl Write,
 ) -> Result<bool, OfflineError> {
-    let found = offline::verify(&RealFs, data_dir)?;
-    present(&found, out)?;
-    if found.problems.is_empty() || !is_repairable(&found) {
-        return Ok(found.problems.is_empty());
+    let examination = examine(data_dir, out)?;
+    let is_sound = examination.found().problems.is_empty();
+    if is_sound || !examination.is_repairable() {
+        return Ok(is_sound);
     }
     // What will be lost is on the screen before anything is.
     out.flush()?;
@@ -45,18 +46,15 @@ pub fn repair(
         )?;
         return Ok(false);
     }
-    offline::repair(Arc::new(RealFs), Clock::system(), data_dir)?;
+    examination.repair()?;
     writeln!(out, "\nRepaired. Checking again:")?;
-    let left = offline::verify(&RealFs, data_dir)?;
-    present(&left, out)?;
-    Ok(left.problems.is_empty())
+    check(data_dir, out)
 }
 
-fn is_repairable(found: &Verification) -> bool {
-    found
-        .problems
-        .iter()
-        .all(|problem| problem.loss != Loss::Unrepairable)
+fn examine(data_dir: &Path, out: &mut impl Write) -> Result<Examination, OfflineError> {
+    let examination = Examination::of(Arc::new(RealFs), Clock::system(), data_dir)?;
+    present(examination.found(), out)?;
+    Ok(examination)
 }
 
 fn confirm(out: &mut impl Write) -> io::Result<bool> {
@@ -76,7 +74,7 @@ fn present(found: &Verification, out: &mut impl Write) -> io::Result<()> {
         writeln!(
             out,
             "DAMAGED {} at byte {}{offset}: {}",
-            problem.file.display(),
+            printable(problem.file.as_os_str().as_encoded_bytes()),
             problem.position,
             problem.what
         )?;
@@ -114,20 +112,34 @@ fn present(found: &Verification, out: &mut impl Write) -> io::Result<()> {
     {
         writeln!(out, "{LOST_TOMBSTONES}")?;
     }
+    for consequence in &found.consequences {
+        writeln!(out, "{consequence}")?;
+    }
     Ok(())
 }
 
+/// What the records of an internal log stand for, if the file is or belongs to one.
+fn meaning(file: &Path) -> &'static str {
+    let mut names = file.iter().rev().take(2).flat_map(|name| name.to_str());
+    match names.find_map(|name| name.strip_suffix(".internal")) {
+        Some("catalog") => {
+            " They define topics and their settings. No topic's records are removed."
+        }
+        Some("groups") => {
+            " They are groups' offsets, so a group may go back to an older offset, or have none."
+        }
+        Some("transactions") => {
+            " They are the state of transactions, so one may stay open until you abort it; `lastword health` names it."
+        }
+        Some("credentials") => {
+            " They are SCRAM users, so a user may be gone, or have an older password, or be back."
+        }
+        _ => "",
+    }
+}
+
 fn loss(problem: &Problem) -> String {
-    let is_internal = problem
-        .file
-        .parent()
-        .and_then(Path::extension)
-        .is_some_and(|extension| extension == "internal");
-    let whose = if is_internal {
-        " They are the broker's own: topics, group offsets, transactions or users."
-    } else {
-        ""
-    };
+    let whose = meaning(&problem.file);
     match &problem.loss {
         Loss::Nothing => "A repair loses nothing: the file is rebuilt.".into(),
         Loss::Records(offsets) if offsets.is_empty() => "A repair loses these bytes, which cover no offset.".into(),
@@ -142,6 +154,8 @@ fn loss(problem: &Problem) -> String {
                               start offset, and offsets past the last stored record are used again."
             .into(),
         Loss::ClusterId => "A repair gives the directory a new cluster id. If it is an unfinished backup, data is missing too.".into(),
-        Loss::Unrepairable => "No repair helps: restore a backup.".into(),
+        Loss::Unlisted => "A repair adds its records to the log.".into(),
+        Loss::Unclaimed { topic } => format!("A repair adopts it, with every record, into the topic {topic}."),
+        Loss::Unrepairable => "No topic can take it in. Move it out of the data directory.".into(),
     }
 }

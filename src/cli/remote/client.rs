@@ -1,6 +1,7 @@
 //! The HTTP client behind the commands.
 
 use std::io::{self, BufReader, IsTerminal};
+use std::net::{ToSocketAddrs, UdpSocket};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
@@ -50,6 +51,12 @@ impl Client {
             address: address.trim_end_matches('/').to_owned(),
             authorization: token.map(|token| format!("Bearer {token}")),
         }
+    }
+
+    /// Whether the address is one of this machine's own: only those can be bound.
+    pub fn is_local(&self) -> bool {
+        let mut addresses = self.address.to_socket_addrs().into_iter().flatten();
+        addresses.any(|address| UdpSocket::bind((address.ip(), 0)).is_ok())
     }
 
     pub fn health(&self) -> Result<Health, ClientError> {

@@ -2,6 +2,7 @@
 //!
 //! Each exits 0 for yes or done, 1 for no or not done, and 2 for an error.
 
+mod backup;
 mod client;
 mod show;
 
@@ -16,8 +17,7 @@ use serde::Serialize;
 
 use self::client::{Client, ClientError};
 use crate::inspect::report::{
-    Backup, BackupRequest, Explanation, Failure, Health, HealthState, KeyRequest, KeyState, Lookup,
-    Receipt, Status,
+    Explanation, Failure, Health, HealthState, KeyRequest, KeyState, Lookup, Receipt, Status,
 };
 use crate::inspect::text::{self, Encoding};
 
@@ -57,6 +57,9 @@ pub enum Command {
         /// A new or empty directory, on the broker's machine
         #[arg(value_name = "DIR")]
         directory: PathBuf,
+        /// DIR is a path that only the broker sees, as in its container or behind a tunnel
+        #[arg(long)]
+        remote: bool,
         #[command(flatten)]
         options: Options,
     },
@@ -179,8 +182,10 @@ fn answer(command: &Command, options: &Options) -> Result<bool, ClientError> {
             print(options, &receipt, show::receipt)?;
             Ok(receipt.erased)
         }
-        Command::Backup { directory, .. } => {
-            let backup: Backup = client.post("/api/backup", &backup_request(directory)?)?;
+        Command::Backup {
+            directory, remote, ..
+        } => {
+            let backup = backup::make(&client, directory, *remote || !client.is_local())?;
             print(options, &backup, show::backup)?;
             Ok(true)
         }
@@ -196,16 +201,6 @@ fn health(client: &Client) -> Result<Health, ClientError> {
             reasons: vec![error.to_string()],
         }),
         other => other,
-    }
-}
-
-/// The broker has its own working directory, so a relative path is resolved here.
-fn backup_request(directory: &std::path::Path) -> Result<BackupRequest, ClientError> {
-    let unusable = |why: String| ClientError::Failed(format!("{}: {why}", directory.display()));
-    let absolute = std::path::absolute(directory).map_err(|error| unusable(error.to_string()))?;
-    match absolute.into_os_string().into_string() {
-        Ok(directory) => Ok(BackupRequest { directory }),
-        Err(_) => Err(unusable("the path must be UTF-8".into())),
     }
 }
 

@@ -7,7 +7,7 @@ use super::USER_PREFIX;
 use crate::config::setting::{boolean, class, int, list, long, password, section, string};
 use crate::config::value::Value;
 use crate::config::values::Values;
-use crate::config::{ConfigError, NetworkConfig, Protocol, Secret, listeners};
+use crate::config::{ConfigError, NetworkConfig, Origin, Protocol, Secret, listeners};
 
 const STORE_TYPES: &[&str] = &["JKS", "PKCS12", "PEM"];
 
@@ -16,6 +16,8 @@ section! {
     pub struct SecurityConfig {
         /// A JAAS file whose `KafkaServer` section lists users. `KAFKA_OPTS` can name it too.
         jaas_file: Option<PathBuf> = string("java.security.auth.login.config").hidden(),
+        /// What `KAFKA_OPTS` holds. Its `-DNAME=VALUE` options fill in `${NAME}` in the JAAS file.
+        java_options: Option<Secret> = password("java.options").hidden().ours(),
         /// How long the answer to a failed authentication is held back.
         failed_authentication_delay_ms: i64 = int("connection.failed.authentication.delay.ms")
             .default("100").at_least(0),
@@ -102,6 +104,11 @@ section! {
 }
 
 impl SecurityConfig {
+    /// The value that `KAFKA_OPTS` gives a system property of Java's.
+    pub fn java_property(&self, name: &str) -> Option<&str> {
+        java_property(self.java_options.as_ref()?.expose(), name)
+    }
+
     /// Whether any listener asks who its clients are, by SASL or by certificate.
     pub fn has_authentication(&self, network: &NetworkConfig) -> bool {
         network.listeners.iter().any(|listener| {
@@ -111,11 +118,29 @@ impl SecurityConfig {
     }
 }
 
+/// The last `-DNAME=VALUE`. Kafka's scripts split the options at white space, whatever the quotes.
+pub(in crate::config) fn java_property<'a>(options: &'a str, name: &str) -> Option<&'a str> {
+    let mut last_first = options.split_whitespace().rev();
+    last_first.find_map(|option| {
+        option
+            .strip_prefix("-D")?
+            .strip_prefix(name)?
+            .strip_prefix('=')
+    })
+}
+
 fn secured_listeners(values: &Values) -> Result<BTreeMap<String, ListenerSecurity>, ConfigError> {
     let mut secured = BTreeMap::new();
     for listener in listeners::resolve(values)? {
         if listener.protocol != Protocol::Plaintext {
-            let security = ListenerSecurity::read(&values.for_listener(&listener.name))?;
+            let values = values.for_listener(&listener.name);
+            let mut security = ListenerSecurity::read(&values)?;
+            // Kafka does not apply bitnami's default to a listener that has SASL.
+            if listener.protocol.has_sasl()
+                && values.origin("ssl.client.auth") == Some(&Origin::Image)
+            {
+                security.client_auth = "none".to_owned();
+            }
             secured.insert(listener.name, security);
         }
     }

@@ -27,8 +27,8 @@ section! {
         retention_check_interval_ms: i64 = long("log.retention.check.interval.ms").default("300000").at_least(1),
         /// How long a partition remembers an idle idempotent producer.
         producer_id_expiration_ms: i64 = int("producer.id.expiration.ms").default("86400000").at_least(1),
-        /// The most idempotent producers that one partition remembers.
-        producers_per_partition_max: usize = int("max.producers.per.partition").default("10000").at_least(1).ours(),
+        /// The most idempotent producers that one partition remembers. New ones then wait for one to expire.
+        producers_per_partition_max: usize = int("max.producers.per.partition").default("100000").at_least(1).ours(),
         /// The most segment files open at once. Unset, it follows the limit on descriptors.
         open_files_max: Option<usize> = int("log.open.files.max").at_least(8).ours(),
         /// Free space that writes must leave, so that cleaning can still run. Unset, it follows the disk's size.
@@ -43,6 +43,20 @@ section! {
         _ = list("log.dirs"),
         /// Stands in for `log.dirs`.
         _ = list("log.dir").default("lastword-data"),
+    }
+}
+
+impl StorageConfig {
+    pub fn has_cleaner(&self) -> bool {
+        self.cleaner_enabled && self.cleaner_threads > 0
+    }
+
+    /// The promise that these settings turn off, if they do.
+    pub fn promise_off(&self) -> Option<&'static str> {
+        (!self.has_cleaner()).then_some(
+            "erasure deadlines are off: with log.cleaner.enable=false or log.cleaner.threads=0 no \
+             topic is compacted, and deleted values stay on the disk",
+        )
     }
 }
 

@@ -31,6 +31,8 @@ section! {
         /// How long past its retention a tombstone waits for groups that have not read it.
         tombstone_hold_max_ms: i64 = long("tombstone.hold.max.ms").topic("tombstone.hold.max.ms")
             .default("0").at_least(0).ours(),
+        /// Stops compaction and retention. A repair sets it where a change to the settings may be lost.
+        cleanup_paused: bool = boolean("cleanup.paused").topic_only().default("false").hidden().ours(),
         /// The age at which a new segment begins.
         segment_ms: i64 = long("log.roll.ms").topic("segment.ms")
             .or_else(&[("log.roll.hours", HOUR_MS)]).at_least(1),
@@ -142,6 +144,23 @@ section! {
         _ = boolean("remote.log.delete.on.disable").topic_only().default("false").inert(),
         /// There are no share groups.
         _ = boolean("errors.deadletterqueue.group.enable").topic_only().default("false").inert(),
+    }
+}
+
+impl TopicConfig {
+    /// The promises that these settings turn off.
+    pub fn promises_off(&self) -> impl Iterator<Item = &'static str> + use<> {
+        let durability = (self.flush_messages > 1).then_some(
+            "\"acknowledged means on disk\" is off: with flush.messages above 1, or with flush.ms \
+             alone, writes are acknowledged before their sync, and a power cut can lose them. On \
+             Kafka these settings (log.flush.interval.messages and log.flush.interval.ms on the \
+             broker) add syncs; here they remove them. Unset both to sync every write",
+        );
+        let erasure = self.cleanup_paused.then_some(
+            "erasure deadlines and retention are off: cleanup.paused is set. Check that the \
+             topic's other settings are the ones that you want, then delete that one",
+        );
+        durability.into_iter().chain(erasure)
     }
 }
 

@@ -48,6 +48,10 @@ impl Environment {
             .collect()
     }
 
+    pub(super) fn iter(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.0.iter()
+    }
+
     pub(super) fn get(&self, name: &str) -> Option<(&str, Origin)> {
         let value = self.0.get(name)?;
         Some((value, Origin::Variable(name.to_owned())))
@@ -79,13 +83,14 @@ impl Sources {
         }
         secrets::add(self, environment)?;
         // Bitnami's own names come last, as they win in its image.
-        let mut variables: Vec<_> = environment.0.iter().collect();
+        let mut variables: Vec<_> = environment.iter().collect();
         variables.sort_by_key(|(name, _)| name.starts_with("KAFKA_CFG_"));
         for (variable, text) in variables {
             if let Some(name) = setting_name(variable, text) {
                 self.set(&name, text, Origin::Variable(variable.clone()));
             }
         }
+        secrets::add_bitnami_client_auth(self, environment);
         self.listen_where_advertised();
         self.add_created_topics(environment)
     }
@@ -179,10 +184,7 @@ fn setting_name(variable: &str, text: &str) -> Option<String> {
     if settings::on_broker(&name).is_some() {
         return Some(name);
     }
-    if NOT_SETTINGS.iter().any(matches)
-        || secrets::VARIABLES.contains(&variable)
-        || is_from_kubernetes
-    {
+    if NOT_SETTINGS.iter().any(matches) || secrets::reads(variable) || is_from_kubernetes {
         return None;
     }
     // People write the listeners SASL_SSL and SASL_PLAINTEXT with one underscore.

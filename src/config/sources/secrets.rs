@@ -1,9 +1,10 @@
 //! The variables through which Kafka's images name key stores, passwords and users.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::{Environment, Sources, read_text};
 use crate::config::assign::unquote;
+use crate::config::settings::security::java_property;
 use crate::config::{ConfigError, Origin, settings};
 
 /// Where the apache and confluentinc images look for the files that variables name.
@@ -14,8 +15,12 @@ const BITNAMI_CERTIFICATES: [&str; 2] = [
     "/bitnami/kafka/config/certs",
 ];
 
-/// Every variable read here but `KAFKA_OPTS`.
-pub(super) const VARIABLES: &[&str] = &[
+/// Whether a variable is read here. `KAFKA_OPTS` is too.
+pub(super) fn reads(variable: &str) -> bool {
+    VARIABLES.contains(&variable) || listener_of_client_auth(variable).is_some()
+}
+
+const VARIABLES: &[&str] = &[
     "KAFKA_SSL_KEYSTORE_FILENAME",
     "KAFKA_SSL_TRUSTSTORE_FILENAME",
     "KAFKA_SSL_KEY_CREDENTIALS",
@@ -23,6 +28,7 @@ pub(super) const VARIABLES: &[&str] = &[
     "KAFKA_SSL_TRUSTSTORE_CREDENTIALS",
     "KAFKA_TLS_TYPE",
     "KAFKA_TLS_CLIENT_AUTH",
+    "KAFKA_TLS_TRUSTSTORE_FILE",
     "KAFKA_CERTIFICATE_PASSWORD",
     "KAFKA_CERTIFICATE_PASSWORD_FILE",
     "KAFKA_CLIENT_USERS",
@@ -38,18 +44,16 @@ pub(super) fn add(sources: &mut Sources, environment: &Environment) -> Result<()
     add_bitnami_users(sources, environment)
 }
 
+/// Takes the JAAS file from `KAFKA_OPTS`, and keeps the rest for the placeholders in that file.
 fn add_jaas_file(sources: &mut Sources, environment: &Environment) {
     const NAME: &str = "java.security.auth.login.config";
     let Some((options, origin)) = environment.get("KAFKA_OPTS") else {
         return;
     };
-    for option in unquote(options).split_whitespace() {
-        if let Some((name, path)) = option.split_once('=')
-            && name.strip_prefix("-D") == Some(NAME)
-        {
-            sources.set(NAME, path.trim_start_matches('='), origin.clone());
-        }
+    if let Some(path) = java_property(unquote(options), NAME) {
+        sources.set(NAME, path.trim_start_matches('='), origin.clone());
     }
+    sources.set("java.options", unquote(options), origin);
 }
 
 fn add_named_files(sources: &mut Sources, environment: &Environment) -> Result<(), ConfigError> {
@@ -76,9 +80,6 @@ fn add_named_files(sources: &mut Sources, environment: &Environment) -> Result<(
 }
 
 fn add_bitnami_tls(sources: &mut Sources, environment: &Environment) -> Result<(), ConfigError> {
-    if let Some((mode, origin)) = environment.get("KAFKA_TLS_CLIENT_AUTH") {
-        sources.set("ssl.client.auth", mode, origin);
-    }
     if let Some((password, origin)) = value_or_file(environment, "KAFKA_CERTIFICATE_PASSWORD")? {
         for name in [
             "ssl.key.password",
@@ -88,14 +89,8 @@ fn add_bitnami_tls(sources: &mut Sources, environment: &Environment) -> Result<(
             sources.set(name, &password, origin.clone());
         }
     }
-    let Some((kind, origin)) = environment.get("KAFKA_TLS_TYPE") else {
+    let Some((kind, origin)) = bitnami_tls_type(environment) else {
         return Ok(());
-    };
-    let find = |file: &str| {
-        BITNAMI_CERTIFICATES
-            .iter()
-            .map(|it| Path::new(it).join(file))
-            .find(|it| it.exists())
     };
     for store in ["keystore", "truststore"] {
         sources.set(&format!("ssl.{store}.type"), kind, origin.clone());
@@ -109,6 +104,9 @@ fn add_bitnami_tls(sources: &mut Sources, environment: &Environment) -> Result<(
             sources.set(name, path.to_string_lossy(), origin.clone());
         }
     }
+    if let Some((path, origin)) = environment.get("KAFKA_TLS_TRUSTSTORE_FILE") {
+        sources.set("ssl.truststore.location", unquote(path), origin);
+    }
     for (name, file) in [
         ("ssl.keystore.certificate.chain", "kafka.keystore.pem"),
         ("ssl.keystore.key", "kafka.keystore.key"),
@@ -118,6 +116,42 @@ fn add_bitnami_tls(sources: &mut Sources, environment: &Environment) -> Result<(
         }
     }
     Ok(())
+}
+
+/// The kind of key store, if TLS is set up in bitnami's way.
+fn bitnami_tls_type(environment: &Environment) -> Option<(&str, Origin)> {
+    let by_default = || find("kafka.keystore.jks").map(|_| ("JKS", Origin::Image));
+    environment.get("KAFKA_TLS_TYPE").or_else(by_default)
+}
+
+fn find(file: &str) -> Option<PathBuf> {
+    let mut paths = BITNAMI_CERTIFICATES
+        .iter()
+        .map(|it| Path::new(it).join(file));
+    paths.find(|it| it.exists())
+}
+
+/// Call it after the settings' own variables: in bitnami's image these win over them. That image
+/// asks clients for a certificate unless it is told otherwise.
+pub(super) fn add_bitnami_client_auth(sources: &mut Sources, environment: &Environment) {
+    const NAME: &str = "ssl.client.auth";
+    if let Some((mode, origin)) = environment.get("KAFKA_TLS_CLIENT_AUTH") {
+        sources.set(NAME, mode, origin);
+    } else if bitnami_tls_type(environment).is_some() {
+        sources.set_if_unset(NAME, "required", Origin::Image);
+    }
+    for (variable, mode) in environment.iter() {
+        if let Some(listener) = listener_of_client_auth(variable) {
+            let origin = Origin::Variable(variable.clone());
+            sources.set(&format!("listener.name.{listener}.{NAME}"), mode, origin);
+        }
+    }
+}
+
+fn listener_of_client_auth(variable: &str) -> Option<&str> {
+    variable
+        .strip_prefix("KAFKA_TLS_")?
+        .strip_suffix("_CLIENT_AUTH")
 }
 
 fn add_bitnami_users(sources: &mut Sources, environment: &Environment) -> Result<(), ConfigError> {

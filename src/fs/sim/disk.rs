@@ -75,7 +75,12 @@ impl Disk {
             Some(Fault::Io) if call == Call::SyncFile => Ok(fault),
             Some(Fault::Io | Fault::ShortWrite) => Err(Errno::IO.into()),
             Some(Fault::NoSpace) => Err(Errno::NOSPC.into()),
-            None => Ok(None),
+            Some(Fault::NoDescriptors)
+                if matches!(call, Call::Open | Call::Create | Call::List | Call::SyncDir) =>
+            {
+                Err(Errno::MFILE.into())
+            }
+            Some(Fault::NoDescriptors) | None => Ok(None),
         }
     }
 

@@ -64,6 +64,8 @@ pub enum Fault {
     Io,
     /// ENOSPC.
     NoSpace,
+    /// EMFILE, for a call that opens something. Other calls are not affected.
+    NoDescriptors,
     /// EIO, after a write has stored some of its bytes.
     ShortWrite,
     /// A sync reports success and does nothing. Other calls are not affected.
@@ -335,6 +337,7 @@ impl Fs for SimFs {
         Ok(Space {
             total_bytes,
             available_bytes: total_bytes.saturating_sub(disk.used_bytes()),
+            available_inodes: None,
         })
     }
 }

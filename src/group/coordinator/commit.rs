@@ -21,7 +21,7 @@ pub struct CommitPlan {
     /// One for each offset of the request, provided that the records are written.
     pub results: Vec<Result<(), GroupError>>,
     pub records: Vec<Record>,
-    /// Offsets that were chosen rather than reached by reading.
+    /// Offsets that were chosen, rather than reached by reading or only sent again.
     pub resets: Vec<(TopicPartition, i64)>,
 }
 
@@ -98,6 +98,9 @@ impl Coordinator {
                 group.admit_commit(from, wanted.keys(), transactional, options.knows_epochs)?;
             }
             None if from.generation < 0 => self.admit_group(name)?,
+            None if options.knows_epochs && self.is_restarted => {
+                return Err(GroupError::UnknownMember);
+            }
             None if options.knows_epochs => return Err(GroupError::GroupNotFound),
             None => return Err(GroupError::IllegalGeneration),
         }
@@ -127,7 +130,8 @@ impl Coordinator {
                 continue;
             }
             let old = group.offsets.get(None, &partition);
-            if request.committer.generation < 0
+            let repeats = old.is_some_and(|it| it.offset == committed.offset && it.offset > 0);
+            if (request.committer.generation < 0 && !repeats)
                 || old.is_some_and(|it| it.offset > committed.offset)
             {
                 plan.resets.push((partition, committed.offset));
@@ -169,14 +173,25 @@ impl Coordinator {
     pub fn plan_transaction_end(&self, producer_id: i64, commit: bool) -> Vec<Record> {
         let mut records = Vec::new();
         for name in self.by_transaction.get(&producer_id).into_iter().flatten() {
-            let pending = self
-                .groups
-                .get(name)
-                .and_then(|it| it.offsets.pending.get(&producer_id));
-            for (&partition, committed) in pending.into_iter().flatten() {
+            let Some(Group { offsets, .. }) = self.groups.get(name) else {
+                continue;
+            };
+            for (&partition, committed) in offsets.pending.get(&producer_id).into_iter().flatten() {
+                let record =
+                    |item: Item, it: &Committed| (item.of(name), Some(Value::Offset(it.clone())));
                 if commit {
-                    let value = Value::Offset(committed.clone());
-                    records.push((Item::Offset(partition).of(name), Some(value)));
+                    records.push(record(Item::Offset(partition), committed));
+                    // The offset that was sent last wins, so those sent earlier become this one.
+                    // Those sent later are written again, to stay later.
+                    let mut is_earlier = true;
+                    for other in offsets.transactions_on(partition) {
+                        is_earlier &= other != producer_id;
+                        let kept = offsets.get(Some(other), &partition).filter(|_| !is_earlier);
+                        let item = Item::PendingOffset(other, partition);
+                        records.extend(
+                            (other != producer_id).then(|| record(item, kept.unwrap_or(committed))),
+                        );
+                    }
                 }
                 records.push((Item::PendingOffset(producer_id, partition).of(name), None));
             }

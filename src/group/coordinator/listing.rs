@@ -44,15 +44,21 @@ impl Coordinator {
         self.groups.iter().map(summary).collect()
     }
 
-    /// Each group's committed offset on a partition. A negative offset stands for none.
+    /// Each group's committed offset on a partition, or the one that it had when that expired.
     pub fn positions(&self, partition: TopicPartition) -> Vec<(String, i64)> {
-        let position = |name: &Arc<str>| {
-            let offset = self.groups.get(name)?.offsets.get(None, &partition)?.offset;
-            (offset >= 0).then(|| (name.to_string(), offset))
-        };
-        self.readers_of(partition.topic_id)
-            .filter_map(position)
+        let readers = self.readers_of(partition.topic_id);
+        let present = readers.filter_map(|name| Some((name, self.offset_of(name, partition)?)));
+        let expired = self.expired.on(partition);
+        let expired = expired.filter(|(name, _)| self.offset_of(name, partition).is_none());
+        let all = present.chain(expired);
+        all.map(|(name, offset)| (name.to_string(), offset))
             .collect()
+    }
+
+    /// A negative offset stands for none.
+    pub(super) fn offset_of(&self, name: &str, partition: TopicPartition) -> Option<i64> {
+        let offset = self.groups.get(name)?.offsets.get(None, &partition)?.offset;
+        (offset >= 0).then_some(offset)
     }
 
     pub fn describe_classic(&self, name: &str) -> Result<ClassicDescription, Refusal> {

@@ -105,6 +105,13 @@ impl Coordinator {
                 request.member_id = Uuid::new_v4().to_string();
             }
         }
+        let membership = self.groups.get(name).map(|group| &group.membership);
+        if self.is_restarted
+            && !request.is_joining()
+            && !matches!(membership, Some(Membership::Consumer(_)))
+        {
+            return Err(GroupError::UnknownMember.into());
+        }
         let event = |membership: &mut Membership, step: &mut Step| match membership {
             Membership::Consumer(group) => group.heartbeat(&request, step),
             Membership::Classic(classic) if request.is_joining() => {

@@ -9,6 +9,7 @@
 //!   the disk is full.
 
 mod commit;
+mod expired;
 mod group;
 mod listing;
 mod membership;
@@ -27,6 +28,7 @@ use super::error::GroupError;
 use super::record::{Committed, Item, Key, Record, TopicPartition, Value};
 use super::step::{NAME_BYTES_MAX, Now, Step, Topics, Usage};
 use crate::config::GroupConfig;
+use expired::Expired;
 use group::{Group, Membership};
 
 /// The groups that have something to do with a topic or a transaction.
@@ -40,6 +42,10 @@ pub struct Coordinator {
     timers: BTreeSet<(i64, Arc<str>)>,
     by_topic: Index<Uuid>,
     by_transaction: Index<i64>,
+    pub expired: Expired,
+    /// An earlier run may have had groups that it could not save. So a member of an unknown group
+    /// is told to join again, where "no such group" would end its client.
+    pub is_restarted: bool,
     usage: Usage,
     pub unsaved: BTreeMap<Key, Option<Value>>,
 }
@@ -53,6 +59,8 @@ impl Coordinator {
             timers: BTreeSet::new(),
             by_topic: Index::new(),
             by_transaction: Index::new(),
+            expired: Expired::default(),
+            is_restarted: false,
             usage: Usage::default(),
             unsaved: BTreeMap::new(),
         }
@@ -60,6 +68,10 @@ impl Coordinator {
 
     /// Takes in a record that is in the log. Fails on a value of the wrong kind for its key.
     pub fn apply(&mut self, (Key { group, item }, value): Record) -> Result<(), &'static str> {
+        if let Item::ExpiredOffset(partition) = item {
+            self.expired.put(group, partition, offset(value)?);
+            return Ok(());
+        }
         if value.is_none() && !self.groups.contains_key(&group) {
             return Ok(());
         }
@@ -85,7 +97,7 @@ impl Coordinator {
             (Item::PendingOffset(producer_id, partition), value) => {
                 self.put(&name, Some(producer_id), partition, offset(value)?);
             }
-            (Item::Group | Item::Member(_), Some(_)) => return Err(WRONG_KIND),
+            (Item::Group | Item::Member(_) | Item::ExpiredOffset(_), _) => return Err(WRONG_KIND),
         }
         Ok(())
     }

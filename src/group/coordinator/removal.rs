@@ -11,7 +11,7 @@ use super::group::Group;
 use super::membership::check_name;
 use crate::group::embedded;
 use crate::group::error::GroupError;
-use crate::group::record::{Item, Record, TopicPartition};
+use crate::group::record::{Item, Record, TopicPartition, Value};
 use crate::group::step::Now;
 
 fn tombstones(name: &Arc<str>, items: Vec<Item>) -> Vec<Record> {
@@ -25,17 +25,19 @@ fn tombstones(name: &Arc<str>, items: Vec<Item>) -> Vec<Record> {
 type DeletionPlan = (Vec<Result<(), GroupError>>, Vec<Record>);
 
 impl Coordinator {
+    /// A group whose offsets have expired can still be deleted, for the positions that it left.
     pub fn plan_group_deletion(&self, name: &str) -> Result<Vec<Record>, GroupError> {
-        let (name, group) = self
-            .groups
-            .get_key_value(name)
-            .ok_or(GroupError::GroupNotFound)?;
-        if !group.membership.is_empty() {
-            return Err(GroupError::NonEmptyGroup);
+        let mut items = self.expired.items(name, |_| true);
+        match self.groups.get(name) {
+            None if items.is_empty() => return Err(GroupError::GroupNotFound),
+            None => {}
+            Some(group) if !group.membership.is_empty() => return Err(GroupError::NonEmptyGroup),
+            Some(group) => {
+                items.extend(group.offsets.items(|_| true));
+                items.push(Item::Group);
+            }
         }
-        let mut items = group.offsets.items(|_| true);
-        items.push(Item::Group);
-        Ok(tombstones(name, items))
+        Ok(tombstones(&name.into(), items))
     }
 
     pub fn plan_offset_deletion(
@@ -65,10 +67,9 @@ impl Coordinator {
             Ok(())
         };
         let results = partitions.iter().map(choose).collect();
-        Ok((
-            results,
-            tombstones(name, group.offsets.items(|it| chosen.contains(it))),
-        ))
+        let mut items = self.expired.items(name, |it| chosen.contains(it));
+        items.extend(group.offsets.items(|it| chosen.contains(it)));
+        Ok((results, tombstones(name, items)))
     }
 
     /// The group that follows `name`, so that a sweep can let go of the lock between groups.
@@ -97,6 +98,16 @@ impl Coordinator {
         };
         let goes = |it: &TopicPartition| self.is_orphan(it) || self.has_expired(group, *it, now);
         let mut items = group.offsets.items(goes);
+        // First, since the removals may stop half way.
+        let mut records = Vec::new();
+        for (partition, committed) in &group.offsets.committed {
+            let topic = || self.topics.by_id(partition.topic_id);
+            if committed.offset > 0 && goes(partition) && topic().is_some_and(|it| it.is_compacted)
+            {
+                let value = Value::Offset(committed.clone());
+                records.push((Item::ExpiredOffset(*partition).of(name), Some(value)));
+            }
+        }
         // An empty group with a timer has handed out an id, and expects its first member.
         if items.len() == group.offsets.len()
             && group.membership.is_empty()
@@ -104,7 +115,8 @@ impl Coordinator {
         {
             items.push(Item::Group);
         }
-        tombstones(name, items)
+        records.extend(tombstones(name, items));
+        records
     }
 
     pub(super) fn retention_ms(&self) -> i64 {
@@ -112,7 +124,7 @@ impl Coordinator {
     }
 
     fn is_orphan(&self, partition: &TopicPartition) -> bool {
-        self.topics.by_id(partition.topic_id).is_none()
+        self.topics.is_deleted(partition.topic_id)
     }
 
     /// The retention runs from the last commit or from when the group became empty, whichever

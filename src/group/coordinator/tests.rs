@@ -305,3 +305,84 @@ fn an_assignment_that_would_pass_the_limit_of_memory_waits_for_room() {
         (5, "consumer Stable")
     );
 }
+
+#[test]
+fn the_offset_sent_last_wins_however_the_transactions_end() {
+    let orders = [
+        [1, 2, 3],
+        [1, 3, 2],
+        [2, 1, 3],
+        [2, 3, 1],
+        [3, 1, 2],
+        [3, 2, 1],
+    ];
+    for (order, aborted) in orders
+        .into_iter()
+        .flat_map(|it| (0..4).map(move |id| (it, id)))
+    {
+        let mut rig = Rig::new();
+        // Against the order of their ids, which a replay must not fall back on.
+        (1..=3)
+            .rev()
+            .for_each(|id| commit_in_transaction(&mut rig, id, 10 * id));
+        for id in order {
+            rig.restart();
+            end_transaction(&mut rig, id, id != aborted);
+        }
+        let last = if aborted == 1 { 20 } else { 10 };
+        assert_eq!(rig.committed("a"), Ok(Some(last)), "{order:?}, {aborted}");
+    }
+}
+
+#[test]
+fn an_expired_offset_on_a_compacted_topic_leaves_a_position_until_that_has_served() {
+    let expired = || {
+        let mut rig = Rig::with(|config| config.groups_max = 1);
+        rig.topics.set("compacted", 1);
+        let partition = rig.topics.partitions("compacted").pop_first().unwrap();
+        ["a", "compacted"]
+            .iter()
+            .for_each(|topic| rig.commit(&outsider(), topic, 5).unwrap());
+        rig.advance(WEEK_MS);
+        rig.sweep();
+        rig.restart();
+        assert_eq!(
+            (rig.state().as_str(), rig.committed("compacted")),
+            ("", Ok(None))
+        );
+        assert_eq!(
+            rig.coordinator.positions(partition),
+            [(GROUP.to_owned(), 5)]
+        );
+        assert_eq!(rig.coordinator.expired.partitions(), [partition]);
+        assert_eq!(rig.coordinator.plan_expired_removal(partition, &[]), []);
+        assert_eq!(rig.coordinator.plan_expired_overflow(), []);
+        (rig, partition)
+    };
+    let (mut rig, partition) = expired();
+    rig.write(
+        rig.coordinator
+            .plan_expired_removal(partition, &[GROUP.into()]),
+    );
+    assert_eq!(rig.coordinator.positions(partition), []);
+
+    let (mut rig, partition) = expired();
+    rig.write(rig.coordinator.plan_group_deletion(GROUP).unwrap());
+    assert_eq!(rig.coordinator.positions(partition), []);
+
+    let (mut rig, partition) = expired();
+    rig.commit(&outsider(), "compacted", 9).unwrap();
+    assert_eq!(
+        rig.coordinator.positions(partition),
+        [(GROUP.to_owned(), 9)]
+    );
+
+    let (mut rig, partition) = expired();
+    rig.topics.set("compacted too", 1);
+    rig.commit(&outsider(), "compacted too", 1).unwrap();
+    rig.advance(WEEK_MS);
+    rig.sweep();
+    rig.write(rig.coordinator.plan_expired_overflow());
+    assert_eq!(rig.coordinator.positions(partition), []);
+    assert_eq!(rig.coordinator.expired.partitions().len(), 1);
+}

@@ -1,10 +1,9 @@
 //! The coordinator together with the log that it is rebuilt from.
 
-use crate::batch::Entry;
 use crate::group::coordinator::Coordinator;
-use crate::group::record::{Key, Record, Value};
+use crate::group::record::{Record, entry};
 use crate::group::step::Now;
-use crate::store::record::{decode, encode};
+use crate::store::record::decode;
 use crate::store::{InternalLog, StorageError, Ticket};
 
 /// How long membership waits after a failed write, so that heartbeats do not each try again.
@@ -19,13 +18,6 @@ pub struct Journal {
     newest: Option<Ticket>,
     retry_at: i64,
     quiet_until: i64,
-}
-
-fn entry(key: &Key, value: Option<&Value>) -> Entry {
-    Entry {
-        key: encode(key),
-        value: value.map(encode),
-    }
 }
 
 impl Journal {

@@ -16,6 +16,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
+use super::LOG_NAME;
 use super::coordinator::Coordinator;
 use super::error::{GroupError, Refusal};
 use super::record::TopicPartition;
@@ -29,8 +30,6 @@ use crate::clock::Clock;
 use crate::config::{Config, GroupConfig};
 use crate::store::{GroupPositions, PartitionId, StorageError, Store, Ticket};
 use journal::Journal;
-
-const LOG_NAME: &str = "groups";
 
 /// Every consumer group of the broker.
 pub struct Groups {
@@ -50,7 +49,8 @@ impl Groups {
         config: &Config,
     ) -> Result<Arc<Self>, StorageError> {
         let clock = store.clock().clone();
-        let coordinator = Coordinator::new(config.groups.clone(), catalog.clone());
+        let mut coordinator = Coordinator::new(config.groups.clone(), catalog.clone());
+        coordinator.is_restarted = !store.is_new();
         let mut journal = Journal::replay(store.internal_log(LOG_NAME)?, coordinator)?;
         journal.coordinator.resume(now(&clock));
         Ok(Arc::new(Self {

@@ -7,6 +7,7 @@ use uuid::Uuid;
 
 use super::{Groups, durable, now};
 use crate::group::error::GroupError;
+use crate::group::record::TopicPartition;
 use crate::group::request::{CommitOptions, CommitRequest, FetchRequest};
 use crate::group::view::TopicOffsets;
 use crate::store::{Partition, StorageError, Ticket};
@@ -30,14 +31,15 @@ impl Commit {
         }
         for (partition, offset) in &self.resets {
             if let Err(error) = forget_missed_if_at_start(partition, &self.group, *offset).await {
-                tracing::debug!(group = ?self.group, "could not clear missed deletes: {error}");
+                tracing::warn!(group = ?self.group, "could not clear missed deletes: {error}");
             }
         }
         self.results
     }
 }
 
-/// A group that is sent back to the start builds its copy anew, so what it missed is history.
+/// A group that is sent back to the start builds its copy anew, so what it missed is history. An
+/// offset between 0 and the start is only a stale one.
 async fn forget_missed_if_at_start(
     partition: &Arc<Partition>,
     group: &str,
@@ -48,7 +50,7 @@ async fn forget_missed_if_at_start(
         .await?
         .iter()
         .any(|name| name == group)
-        && (0..=partition.offsets().await?.start).contains(&offset)
+        && [0, partition.offsets().await?.start].contains(&offset)
     {
         partition.forget_missed(group).await?;
     }
@@ -78,10 +80,8 @@ impl Groups {
         {
             self.note(&request.group_id, error);
         }
-        let resets = plan.resets.into_iter().filter_map(|(partition, offset)| {
-            let topic = self.catalog.topic_by_id(partition.topic_id)?;
-            Some((Arc::clone(topic.partition(partition.index)?), offset))
-        });
+        let resets = plan.resets.into_iter();
+        let resets = resets.filter_map(|(at, offset)| Some((self.partition(at)?, offset)));
         Commit {
             resets: resets.collect(),
             group: request.group_id,
@@ -207,7 +207,38 @@ impl Groups {
             last = Some(group);
             tokio::task::coop::consume_budget().await;
         }
+        if let Err(error) = self.forget_expired().await {
+            tracing::warn!("expired offsets stay until the next check: {error}");
+        }
         let _swept_later = self.settled().await;
+    }
+
+    /// Removes the positions that expired offsets left, once they have served.
+    async fn forget_expired(&self) -> Result<(), StorageError> {
+        for at in self.read(|it| it.expired.partitions()) {
+            let listed = match self.partition(at) {
+                Some(partition) => partition.missed_by().await.unwrap_or_default(),
+                None => Vec::new(),
+            };
+            let mut journal = self.journal.lock();
+            let records = journal.coordinator.plan_expired_removal(at, &listed);
+            journal.erase(&records)?;
+        }
+        let mut journal = self.journal.lock();
+        let records = journal.coordinator.plan_expired_overflow();
+        if !records.is_empty() {
+            tracing::warn!(
+                "forgetting the {} oldest expired offsets on compacted topics, to stay within \
+                 max.groups. Deletes that their groups miss will not be reported",
+                records.len()
+            );
+        }
+        journal.erase(&records)
+    }
+
+    fn partition(&self, at: TopicPartition) -> Option<Arc<Partition>> {
+        let topic = self.catalog.topic_by_id(at.topic_id)?;
+        topic.partition(at.index).cloned()
     }
 
     fn expire_offsets_of(&self, group: &Arc<str>) -> Result<(), StorageError> {

@@ -12,6 +12,7 @@ fn shape(topic: Arc<Topic>) -> TopicShape {
         id: topic.id,
         name: Arc::clone(&topic.name),
         partitions: topic.partition_count(),
+        is_compacted: topic.config.compact,
     }
 }
 
@@ -22,6 +23,10 @@ impl Topics for Catalog {
 
     fn by_id(&self, id: Uuid) -> Option<TopicShape> {
         self.topic_by_id(id).map(shape)
+    }
+
+    fn is_deleted(&self, id: Uuid) -> bool {
+        Catalog::is_deleted(self, id)
     }
 
     fn all(&self) -> Vec<TopicShape> {

@@ -116,6 +116,7 @@ function drawTopics(topics, chosen) {
 
 function drawAlerts(status, strays) {
   const alerts = status.health.reasons.map((reason) => ["Degraded.", reason]);
+  alerts.push(...status.promises_off.map((promise) => ["A promise is off.", promise]));
   for (const { group, topic, partition, cure } of status.missed_deletes.slice(0, 5)) {
     alerts.push([`Group “${visible(group)}” missed a delete in ${topic}, partition ${partition}.`, cure]);
   }
@@ -127,7 +128,7 @@ function drawAlerts(status, strays) {
 function stagesOf(topic) {
   if (!topic.compacted) {
     const lesson = "Every record stays until retention removes its whole segment, and a tombstone deletes nothing. " +
-      "Set cleanup.policy=compact to keep only each key's last word.";
+      "Changing it to cleanup.policy=compact destroys, for good, every key's history and every record without a key.";
     return [["This topic is not compacted", null, "", lesson]];
   }
   const lag = topic.max_compaction_lag_ms;

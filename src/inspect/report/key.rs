@@ -89,14 +89,20 @@ pub enum MistakeKind {
     SeveralPartitions,
 }
 
-/// What `erase` did, and what it found afterwards. It holds neither the key nor a value, so that
-/// it can be filed.
+/// What `erase` did, and what it found afterwards. If the key was `found` it holds no key and no
+/// value, so that it can be filed.
 #[derive(Debug, Deserialize, Serialize)]
 pub struct Receipt {
     #[serde(flatten)]
     pub broker: Identity,
     pub topic: String,
     pub key_sha256: String,
+    /// The topic held a record of exactly this key. A broker that does not say is taken to mean so.
+    #[serde(default = "yes")]
+    pub found: bool,
+    /// If it held none, some keys that contain the given one. They were left alone.
+    #[serde(default)]
+    pub similar_keys: Vec<Key>,
     /// No value of the key is left.
     pub erased: bool,
     /// Why one is, or may be.
@@ -114,6 +120,17 @@ pub struct Receipt {
     /// The same in a sentence, with what could delay it.
     pub key_fate: String,
     pub cannot_reach: Vec<String>,
+}
+
+fn yes() -> bool {
+    true
+}
+
+/// A key in the form that a request takes.
+#[derive(Debug, Deserialize, Serialize)]
+pub struct Key {
+    pub key: String,
+    pub key_encoding: Encoding,
 }
 
 #[derive(Debug, Deserialize, Serialize)]

@@ -81,6 +81,9 @@ pub struct Backup {
     /// Partitions and internal logs that hold data.
     pub logs: u64,
     pub bytes: u64,
+    /// Topics that were deleted while it ran. The copy does not have them.
+    #[serde(default)]
+    pub deleted_topics: Vec<String>,
     pub at_ms: i64,
     pub elapsed_ms: i64,
 }

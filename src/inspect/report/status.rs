@@ -12,6 +12,9 @@ pub struct Status {
     pub version: String,
     pub now_ms: i64,
     pub health: Health,
+    /// A sentence for each promise that a setting or a file turns off.
+    #[serde(default)]
+    pub promises_off: Vec<String>,
     pub topics: Vec<TopicStatus>,
     pub groups: Vec<GroupStatus>,
     pub overdue: Vec<Overdue>,
@@ -31,7 +34,7 @@ pub struct TopicStatus {
     pub tombstone_hold_max_ms: i64,
     pub partition_count: usize,
     pub size_bytes: u64,
-    /// As of the last pass. `None` before the first.
+    /// As of each partition's last pass. `None` unless every partition has a count.
     pub live_keys: Option<u64>,
     /// Those stored now, whether or not a pass has met them.
     pub tombstones: u64,

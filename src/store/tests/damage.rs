@@ -1,13 +1,12 @@
 //! Damaged files: never served, always named, and repaired at a stated loss.
 
-use std::path::Path;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
 
 use super::rig::*;
 use crate::config::TopicConfig;
-use crate::fs::Fs;
+use crate::fs::{Fs, read_file};
 use crate::log::Envelope;
-use crate::store::offline::{self, Loss, Problem};
+use crate::store::offline::{Amendments, Loss, Problem};
 use crate::store::{ReadError, StorageError};
 
 /// A cleaned segment, a dirty one and the active one, with two batches each.
@@ -28,18 +27,11 @@ fn stopped() -> Machine {
 }
 
 fn problems(machine: &Machine) -> Vec<Problem> {
-    offline::verify(&machine.fs, Path::new(DATA_DIR))
-        .unwrap()
-        .problems
+    machine.offline().found.problems
 }
 
 fn repaired(machine: &Machine) -> Rig {
-    offline::repair(
-        Arc::new(machine.fs.clone()),
-        machine.clock.clone(),
-        Path::new(DATA_DIR),
-    )
-    .unwrap();
+    machine.offline().repair(Amendments::default()).unwrap();
     assert_eq!(problems(machine), []);
     machine.after(Stop::PowerCut).boot().unwrap()
 }
@@ -147,7 +139,7 @@ fn a_torn_tail_is_cut_and_is_no_damage() {
             140,
         )
         .unwrap();
-    let found = offline::verify(&machine.fs, Path::new(DATA_DIR)).unwrap();
+    let found = machine.offline().found;
     assert_eq!((found.problems.len(), found.torn_tails[0].1), (0, 66));
     let rig = machine.boot().unwrap();
     assert_eq!((rig.records().len(), active.size().unwrap()), (6, 140));
@@ -195,11 +187,11 @@ fn a_directory_that_cannot_be_served_is_refused_by_name_and_left_as_it_is() {
     let identity = Path::new("/data/lastword.meta");
     let newer = Envelope {
         magic: *b"LWDD",
-        version: 2,
+        version: 3,
     };
     assert!(
         refusal(&|machine| newer.replace(&machine.fs, identity, &()).unwrap())
-            .contains("format version 2")
+            .contains("format version 3")
     );
     assert!(
         refusal(&|machine| machine.fs.remove_file(identity).unwrap()).contains("no lastword.meta")
@@ -212,4 +204,84 @@ fn a_directory_that_cannot_be_served_is_refused_by_name_and_left_as_it_is() {
     let machine = stopped();
     let _running = machine.boot().unwrap();
     assert!(machine.boot().err().unwrap().to_string().contains("locked"));
+}
+
+#[test]
+fn sound_batches_beyond_a_bad_one_in_the_tail_are_set_aside() {
+    let rig = Rig::new(TopicConfig {
+        segment_bytes: 240,
+        ..compacted()
+    });
+    ["first", "flipped", "same file", "next file"]
+        .iter()
+        .for_each(|value| _ = rig.put("k", value));
+    let machine = rig.stop(Stop::Kill);
+    machine.flip(&machine.files(".log")[0], 140);
+    let rig = machine.boot().unwrap();
+    assert_eq!(rig.records(), ["k=first"]);
+    assert!(rig.status().had_set_aside);
+    let kept = wait(rig.partition.damaged_files()).unwrap();
+    let text = |path: &PathBuf| {
+        String::from_utf8_lossy(&read_file(&machine.fs, path).unwrap()).into_owned()
+    };
+    assert!(text(&kept[0]).contains("same file") && text(&kept[1]).contains("next file"));
+}
+
+#[test]
+fn segments_that_an_old_manifest_does_not_list_are_kept_and_a_repair_takes_them_in() {
+    for overwrites in [false, true] {
+        let rig = Rig::new(compacted());
+        rig.fill(0..100);
+        rig.compact();
+        let manifest = rig.machine.files("manifest").remove(0);
+        let old = read_file(&rig.machine.fs, &manifest).unwrap();
+        rig.append(
+            batch()
+                .put("new", "1")
+                .put(if overwrites { "k0" } else { "new" }, "2"),
+        );
+        rig.compact();
+        let records = rig.records();
+        let machine = rig.stop(Stop::Clean);
+        machine
+            .fs
+            .create(&manifest)
+            .unwrap()
+            .write_at(&[&old], 0)
+            .unwrap();
+
+        let files = machine.files(".log");
+        let rig = machine.boot().unwrap();
+        assert!(rig.try_read_all().is_err());
+        wait(rig.store.shutdown());
+        assert_eq!(machine.files(".log"), files);
+        assert_eq!(repaired(&machine).records(), records);
+    }
+}
+
+#[test]
+fn a_repair_keeps_the_segments_that_follow_a_lost_one() {
+    let rig = Rig::new(TopicConfig {
+        segment_bytes: 160,
+        ..compacted()
+    });
+    rig.put("a", "1");
+    rig.pass_time(5000);
+    ["b", "c"].iter().for_each(|key| _ = rig.put(key, "1"));
+    let machine = rig.stop(Stop::Kill);
+    machine.fs.remove_file(&machine.files(".log")[0]).unwrap();
+    assert_eq!(repaired(&machine).records(), ["c=1"]);
+}
+
+#[test]
+fn a_repair_puts_no_deadline_off() {
+    let rig = Rig::new(compacted());
+    rig.put("flipped", "1");
+    rig.append(batch().put("user1", "Alice").delete("user1"));
+    rig.pass_time(RETENTION_MS - 1);
+    let machine = rig.stop(Stop::Clean);
+    machine.flip(&machine.files(".log")[0], 65);
+    let rig = repaired(&machine);
+    rig.pass_time(1);
+    assert_eq!(rig.records(), ["user1=-"]);
 }

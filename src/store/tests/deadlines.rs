@@ -3,6 +3,7 @@
 use super::rig::*;
 use crate::batch::Codec;
 use crate::config::TopicConfig;
+use crate::fs::sim::Call;
 use crate::store::Obstacle;
 
 const YEAR_MS: i64 = 365 * 24 * 3_600_000;
@@ -243,4 +244,54 @@ fn a_disabled_cleaner_is_named_as_the_obstacle() {
     assert_eq!(rig.records(), WRITTEN);
     assert!(rig.status().overdue);
     assert_eq!(rig.status().obstacles, [Obstacle::CleanerOff]);
+}
+
+#[test]
+fn after_a_pause_erasures_catch_up_and_purges_get_a_grace_period() {
+    let rig = Rig::new(compacted());
+    story(&rig);
+    rig.machine.clock.suspend(RETENTION_MS);
+    rig.pass_time(0);
+    assert_eq!(rig.records(), ERASED);
+    rig.machine.clock.suspend(10 * RETENTION_MS);
+    rig.pass_time(0);
+    // A hiccup neither ends the grace period nor starts another.
+    rig.machine.clock.suspend(2000);
+    assert_changes_after(&rig, RETENTION_MS - 2000, &ERASED, &PURGED);
+}
+
+#[test]
+fn a_pass_commits_only_what_the_settings_then_allow() {
+    type Change = fn(&mut TopicConfig);
+    let changes: [(Change, bool); 5] = [
+        (|topic| topic.delete_retention_ms = YEAR_MS, true),
+        (|topic| topic.tombstone_hold_max_ms = YEAR_MS, true),
+        (|topic| topic.min_compaction_lag_ms = YEAR_MS, false),
+        (|topic| topic.cleanup_paused = true, false),
+        (|topic| topic.compact = false, false),
+    ];
+    for (change, is_purge) in changes {
+        let rig = Rig::new(compacted());
+        *rig.machine.groups.0.lock() = vec![("behind".into(), 1)];
+        story(&rig);
+        if is_purge {
+            rig.pass_time(RETENTION_MS);
+        }
+        let (before, mut changed) = (rig.records(), compacted());
+        change(&mut changed);
+        // The pass has written its segment, and is about to swap it in.
+        let partition = rig.partition.clone();
+        rig.machine.fs.fail_when(move |call, path| {
+            if call == Call::SyncFile
+                && path.extension().is_some_and(|it| it == "log")
+                && !path.to_string_lossy().ends_with(".0.log")
+            {
+                partition.set_config(changed.clone().into());
+            }
+            None
+        });
+        rig.pass_time(RETENTION_MS);
+        assert_ne!(*rig.partition.config(), compacted());
+        assert_eq!((rig.records(), rig.store.stats().failures), (before, 0));
+    }
 }

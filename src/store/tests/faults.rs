@@ -1,4 +1,6 @@
-//! Failed writes, failed syncs and a full disk.
+//! Failed writes, failed syncs, a full disk and panics.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::rig::*;
 use crate::config::TopicConfig;
@@ -130,4 +132,60 @@ fn a_pass_with_no_room_says_so_and_runs_once_there_is_some() {
     rig.machine.fs.set_capacity(None);
     rig.pass_time(1000);
     assert!(!rig.machine.stores("Alice"));
+}
+
+#[test]
+fn a_panic_in_a_sync_or_in_a_pass_stops_the_store() {
+    for is_pass in [false, true] {
+        let rig = story();
+        let doomed = if is_pass { Call::Read } else { Call::SyncFile };
+        rig.machine.fs.fail_when(move |call, _| {
+            assert_ne!(call, doomed, "a bug");
+            None
+        });
+        if is_pass {
+            assert!(catch_unwind(AssertUnwindSafe(|| rig.compact())).is_err());
+        } else {
+            assert!(rig.try_append(batch().put("k", "v").checked()).is_err());
+        }
+        assert!(wait(rig.store.failed()).contains("panicked"));
+        assert!(rig.store.troubles()[0].contains("panicked"));
+    }
+}
+
+#[test]
+fn failing_writes_reads_and_checkpoints_are_troubles_until_they_stop() {
+    let rig = story();
+    let fail = |doomed| {
+        rig.machine
+            .fs
+            .fail_when(move |call, _| (call == doomed).then_some(Fault::Io))
+    };
+    let is_troubled = |words: &str| rig.store.troubles().iter().any(|it| it.contains(words));
+    [Call::Write, Call::Read].into_iter().for_each(fail);
+    assert!(rig.try_append(batch().put("k", "v").checked()).is_err());
+    assert!(rig.try_read_all().is_err());
+    rig.pass_time(5000);
+    assert!(is_troubled("users partition 0: writes fail") && is_troubled("reads fail"));
+    assert!(is_troubled(
+        "the internal log catalog: its manifest cannot be written"
+    ));
+
+    rig.machine.fs.heal();
+    rig.put("k", "v");
+    rig.pass_time(1000);
+    assert!(!is_troubled("writes") && !is_troubled("manifest"));
+    rig.pass_time(15_000);
+    assert_eq!(rig.store.troubles(), [""; 0]);
+}
+
+#[test]
+fn files_of_a_deleted_topic_that_cannot_be_removed_are_a_trouble_until_they_are() {
+    let rig = story();
+    (rig.machine.fs).fail_when(|call, _| (call == Call::RemoveFile).then_some(Fault::Io));
+    rig.delete_topic().unwrap();
+    assert!(rig.store.troubles()[0].contains("still on the disk"));
+    rig.machine.fs.heal();
+    assert!(wait(rig.store.remove_deleted()));
+    assert!(rig.store.troubles().is_empty() && !rig.machine.stores("Bob"));
 }

@@ -103,3 +103,34 @@ fn a_hold_ends_at_its_limit() {
     rig.pass_time(1);
     assert_eq!((rig.records().len(), missed(&rig).len()), (1, 1));
 }
+
+#[test]
+fn restarts_do_not_prolong_a_hold() {
+    let mut rig = deleted(holding(), &[("behind", 1)]);
+    rig.compact();
+    for _ in 0..2 {
+        rig.pass_time(4 * RETENTION_MS);
+        rig = rig.restart(Stop::Kill);
+    }
+    rig.pass_time(3 * RETENTION_MS - 1);
+    assert_eq!(rig.records().len(), 2);
+    assert_eq!(
+        rig.status().purge_due_ms,
+        Some(rig.machine.clock.wall_ms() + 1)
+    );
+    rig.pass_time(1);
+    assert_eq!((rig.records().len(), missed(&rig).len()), (1, 1));
+}
+
+#[test]
+fn moving_the_start_lists_only_groups_that_lose_a_tombstone() {
+    let rig = Rig::new(compacted());
+    rig.append(batch().put("a", "1").delete("a").put("b", "1"));
+    wait(rig.partition.admit_transaction(1, 0)).unwrap();
+    rig.append(batch().producer(1, 0, 0).transactional().delete("b"));
+    rig.try_append(marker(1, 0, false)).unwrap();
+    assert_eq!(rig.delete("c"), 5);
+    commit(&rig, &[("before the first", 1), ("before the aborted", 2)]);
+    wait(rig.partition.delete_before(5)).unwrap();
+    assert_eq!(missed(&rig), ["before the first"]);
+}

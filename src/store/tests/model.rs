@@ -1,9 +1,11 @@
 //! A plain list of every write, and what the log must show given that list.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::mem;
 
-use super::rig::{Rig, Seen, batch, marker, wait};
-use crate::batch::Codec;
+use super::rig::{Refusal, Rig, Seen, batch, marker, wait};
+use crate::batch::{Checked, Codec};
+use crate::store::append::Appended;
 use crate::store::{AppendError, ReadError, StorageError};
 
 pub type Table = BTreeMap<String, String>;
@@ -20,7 +22,7 @@ pub(super) use require;
 
 #[derive(Clone, Debug)]
 pub enum Write {
-    /// Keys, each set to a new value or deleted, in a producer's transaction or in none.
+    /// Keys, each set to a new value or deleted, by a producer with an id or by one without.
     Records {
         keys: Vec<(u8, bool)>,
         codec: Codec,
@@ -56,8 +58,33 @@ pub struct Model {
     pub start_min: i64,
     pub start_max: i64,
     sequences: BTreeMap<i64, i32>,
-    /// A write that was neither acknowledged nor refused.
-    in_doubt: Option<Write>,
+    /// Writes that are not yet known to be delivered, oldest first.
+    in_doubt: Vec<Sent>,
+}
+
+#[derive(Clone)]
+struct Sent {
+    write: Write,
+    batch: Checked,
+    /// Where it belongs.
+    base_offset: i64,
+}
+
+impl Sent {
+    fn send(&self, rig: &Rig) -> Result<Appended, AppendError> {
+        let header = self.batch.header;
+        if header.is_transactional() && !header.is_control() {
+            wait(rig.partition.admit_transaction(header.producer_id, 0))?;
+        }
+        wait(rig.partition.append(self.batch.clone()))
+    }
+}
+
+/// Producers from this id on are only idempotent.
+pub const FIRST_IDEMPOTENT: i64 = 1000;
+
+fn is_transactional(producer: i64) -> bool {
+    producer < FIRST_IDEMPOTENT
 }
 
 pub fn apply(table: &mut Table, seen: &Seen) {
@@ -68,9 +95,9 @@ pub fn apply(table: &mut Table, seen: &Seen) {
 }
 
 impl Model {
-    fn records(&self, keys: &[(u8, bool)]) -> impl Iterator<Item = Seen> {
+    fn records(keys: &[(u8, bool)], base_offset: i64) -> impl Iterator<Item = Seen> {
         keys.iter()
-            .zip(self.end_offset..)
+            .zip(base_offset..)
             .map(|(&(key, deletes), offset)| Seen {
                 offset,
                 key: format!("key{key}"),
@@ -79,41 +106,107 @@ impl Model {
     }
 
     pub fn write(&mut self, rig: &Rig, write: &Write) -> Result<(), StorageError> {
-        let checked = match write {
-            Write::End { producer, commit } => marker(*producer, 0, *commit),
-            Write::Records {
-                keys,
-                codec,
-                producer,
-            } => {
-                let mut builder = batch().codec(*codec);
-                if let Some(id) = *producer {
-                    wait(rig.partition.admit_transaction(id, 0))?;
-                    builder = builder
-                        .producer(id, 0, self.sequences.get(&id).copied().unwrap_or(0))
-                        .transactional();
+        self.pipeline(rig, std::slice::from_ref(write), || None)
+    }
+
+    /// Has a new producer go on at `sequence`, as one does that the partition has forgotten.
+    pub fn resume_producer(&mut self, id: i64, sequence: i32) {
+        self.sequences.entry(id).or_insert(sequence);
+    }
+
+    /// Sends one producer's batches as librdkafka does. None waits for the answer to the one
+    /// before, a success counts for all earlier ones too, and the rest are sent again in order.
+    pub fn pipeline(
+        &mut self,
+        rig: &Rig,
+        writes: &[Write],
+        mut refusal: impl FnMut() -> Option<Refusal>,
+    ) -> Result<(), StorageError> {
+        self.queue(writes);
+        while !self.in_doubt.is_empty() {
+            let send = |sent: &Sent| rig.refusing(refusal(), || sent.send(rig));
+            let answers = Vec::from_iter(self.in_doubt.iter().map(send));
+            let mut unanswered = 0;
+            for answer in answers {
+                unanswered += 1;
+                match answer {
+                    Ok(appended) => wait(appended.ticket.durable())?,
+                    Err(_) if !rig.machine.fs.is_powered() => return Err(StorageError::Stopped),
+                    Err(error) if error.is_retriable() => continue,
+                    Err(error) => panic!("{writes:?} made the client give up: {error}"),
                 }
-                for seen in self.records(keys) {
-                    builder = builder.record(
-                        Some(seen.key.as_bytes()),
-                        seen.value.as_deref().map(str::as_bytes),
-                    );
-                }
-                builder.checked()
+                let delivered = Vec::from_iter(self.in_doubt.drain(..mem::take(&mut unanswered)));
+                delivered.iter().for_each(|sent| self.take_in(&sent.write));
             }
-        };
-        match rig.try_append(checked) {
-            Ok(offset) => {
-                assert_eq!(offset, self.end_offset);
-                self.take_in(write);
-                Ok(())
-            }
-            Err(AppendError::Storage(error)) => {
-                self.in_doubt = Some(write.clone());
-                Err(error)
-            }
-            Err(error) => panic!("{write:?} was refused: {error}"),
         }
+        Ok(())
+    }
+
+    /// Sends batches whose answers never arrive.
+    pub fn send_unanswered(&mut self, rig: &Rig, writes: &[Write], stored: usize) {
+        self.queue(writes);
+        for sent in self.in_doubt.iter().take(stored) {
+            wait(sent.send(rig).unwrap().ticket.durable()).unwrap();
+        }
+    }
+
+    fn queue(&mut self, writes: &[Write]) {
+        let mut base_offset = self.end_offset;
+        for write in writes {
+            let batch = match write {
+                Write::End { producer, commit } => marker(*producer, 0, *commit),
+                Write::Records {
+                    keys,
+                    codec,
+                    producer,
+                } => {
+                    let mut builder = batch().codec(*codec);
+                    if let Some(id) = *producer {
+                        let sequence = self.sequences.entry(id).or_default();
+                        builder = builder.producer(id, 0, *sequence);
+                        *sequence += keys.len() as i32;
+                    }
+                    if producer.is_some_and(is_transactional) {
+                        builder = builder.transactional();
+                    }
+                    for seen in Self::records(keys, base_offset) {
+                        let value = seen.value.as_deref().map(str::as_bytes);
+                        builder = builder.record(Some(seen.key.as_bytes()), value);
+                    }
+                    builder.checked()
+                }
+            };
+            let (write, records) = (write.clone(), batch.header.record_count);
+            self.in_doubt.push(Sent {
+                write,
+                batch,
+                base_offset,
+            });
+            base_offset += i64::from(records);
+        }
+    }
+
+    /// After a restart, a batch in doubt may or may not be stored. An idempotent producer sends it
+    /// again, and it must then be there once, where it belongs.
+    fn resolve_doubts(&mut self, rig: &Rig) -> Result<(), String> {
+        let offsets = wait(rig.partition.offsets()).map_err(|error| error.to_string())?;
+        for sent in mem::take(&mut self.in_doubt) {
+            if let Write::Records {
+                producer: Some(_), ..
+            } = sent.write
+            {
+                let appended = sent.send(rig).map_err(|error| error.to_string())?;
+                wait(appended.ticket.durable()).map_err(|error| error.to_string())?;
+                require!(
+                    appended.base_offset == sent.base_offset,
+                    "{appended:?} is out of place"
+                );
+            } else if offsets.high_watermark <= sent.base_offset {
+                break;
+            }
+            self.take_in(&sent.write);
+        }
+        Ok(())
     }
 
     fn take_in(&mut self, write: &Write) {
@@ -134,17 +227,11 @@ impl Model {
                 self.end_offset += 1;
             }
             Write::Records { keys, producer, .. } => {
-                let (fate, at_ms) = (producer.map_or(Fate::Committed, Fate::Open), self.now_ms);
-                let records: Vec<_> = self.records(keys).collect();
-                self.history.extend(
-                    records
-                        .into_iter()
-                        .map(|seen| Written { seen, fate, at_ms }),
-                );
+                let open = producer.filter(|&id| is_transactional(id));
+                let (fate, at_ms) = (open.map_or(Fate::Committed, Fate::Open), self.now_ms);
+                let records = Self::records(keys, self.end_offset);
+                (self.history).extend(records.map(|seen| Written { seen, fate, at_ms }));
                 self.end_offset += keys.len() as i64;
-                if let Some(id) = producer {
-                    *self.sequences.entry(*id).or_default() += keys.len() as i32;
-                }
             }
         }
     }
@@ -198,14 +285,8 @@ impl Model {
     /// Nothing acknowledged is lost, no offset has moved, no aborted record shows, no live value
     /// is gone and no deleted key is back. Gives the records that a new consumer gets.
     pub fn check(&mut self, rig: &Rig) -> Result<Vec<Seen>, String> {
+        self.resolve_doubts(rig)?;
         let offsets = wait(rig.partition.offsets()).map_err(|error| error.to_string())?;
-        if let Some(write) = self
-            .in_doubt
-            .take()
-            .filter(|_| offsets.high_watermark > self.end_offset)
-        {
-            self.take_in(&write);
-        }
         require!(
             offsets.high_watermark == self.end_offset,
             "the log ends at {offsets:?}, not {}",

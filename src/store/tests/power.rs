@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::model::{Model, Write, require};
-use super::rig::{Machine, RETENTION_MS, Rig, Stop, compacted, wait};
+use super::model::{FIRST_IDEMPOTENT, Model, Write, require};
+use super::rig::{Machine, RETENTION_MS, Refusal, Rig, Stop, compacted, wait};
 use crate::batch::Codec;
 use crate::config::TopicConfig;
 use crate::fs::Fs;
@@ -31,7 +31,9 @@ fn machine(seed: u64) -> Machine {
         segment_bytes: 250,
         ..compacted()
     };
-    Machine::new(seed, topic)
+    let mut machine = Machine::new(seed, topic);
+    machine.storage.disk_reserve_bytes = Some(1 << 20);
+    machine
 }
 
 /// Appends, rolls, swaps, a purge, transactions, retention and the topic's deletion.
@@ -99,6 +101,41 @@ fn live(machine: &Machine, promised: &mut Promised) -> Result<(), StorageError> 
     promised.deletion_ended = true;
     promised.removed_dir = machine.fs.is_powered().then(|| rig.partition.dir.clone());
     Ok(())
+}
+
+/// An idempotent and a transactional producer, both new to the partition, have three batches in
+/// flight when the first is refused. Then the middle one is.
+fn live_refused(
+    machine: &Machine,
+    promised: &mut Promised,
+    refusal: Refusal,
+) -> Result<(), StorageError> {
+    let rig = machine.boot()?;
+    promised.cluster_id = Some(rig.store.cluster_id().to_owned());
+    for producer in [FIRST_IDEMPOTENT, 1] {
+        let writes = [
+            &[(1, false), (2, false)][..],
+            &[(3, true)],
+            &[(3, false), (4, false)],
+        ]
+        .map(|keys| Write::Records {
+            keys: keys.to_vec(),
+            codec: Codec::None,
+            producer: Some(producer),
+        });
+        // The first batch needs a new file.
+        rig.partition.open_log()?.seal();
+        let mut sends = 0..;
+        let refuses = || {
+            sends
+                .next()
+                .filter(|send| [0, 4].contains(send))
+                .map(|_| refusal)
+        };
+        promised.model.pipeline(&rig, &writes, refuses)?;
+    }
+    let (producer, commit) = (1, true);
+    promised.model.write(&rig, &Write::End { producer, commit })
 }
 
 fn check_recovery(machine: &Machine, promised: &Promised) -> Result<(), String> {
@@ -189,6 +226,25 @@ fn a_power_cut_or_a_kill_at_any_call_breaks_no_promise() {
                 panic!("{stop:?} at call {call}, {description}: {reason}")
             });
         }
+    }
+}
+
+#[test]
+fn refusals_among_pipelined_batches_and_a_cut_at_any_call_break_no_promise() {
+    for refusal in Refusal::ALL {
+        // Syncs race with the batches behind them, so the number of calls varies.
+        let is_whole_life = |&call: &u64| {
+            let (machine, mut promised) = (machine(call), Promised::default());
+            machine.fs.cut_power_at(call);
+            let is_whole = live_refused(&machine, &mut promised, refusal).is_ok();
+            for stop in [Stop::PowerCut, Stop::PowerCut, Stop::PowerCut, Stop::Kill] {
+                check_recovery(&machine.after(stop), &promised).unwrap_or_else(|reason| {
+                    panic!("{refusal:?}, {stop:?} at call {call}: {reason}")
+                });
+            }
+            is_whole
+        };
+        assert!((0..1000).find(is_whole_life).unwrap() > 30);
     }
 }
 

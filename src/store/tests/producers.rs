@@ -1,6 +1,7 @@
 //! Idempotent producers: a resent batch is stored once, and a gap is refused.
 
 use super::rig::*;
+use crate::fs::sim::Fault;
 use crate::store::AppendError;
 
 fn send(rig: &Rig, id: i64, epoch: i16, sequence: i32) -> Result<i64, AppendError> {
@@ -51,23 +52,104 @@ fn sequences_follow_on_within_an_epoch_and_wrap() {
 }
 
 #[test]
-fn quiet_producers_are_forgotten_by_age_and_by_number() {
+fn a_full_table_refuses_newcomers_and_forgets_producers_only_by_age() {
     let mut machine = Machine::new(0, compacted());
     machine.storage.producers_per_partition_max = 3;
     let rig = machine.boot().unwrap();
-    let known = || {
-        wait(rig.partition.producers())
-            .unwrap()
-            .iter()
-            .map(|known| known.producer_id)
-            .collect::<Vec<_>>()
-    };
-    for id in [4, 3, 2, 1] {
+    for id in [4, 3, 2] {
         send(&rig, id, 0, 0).unwrap();
         rig.pass_time(1000);
     }
-    assert_eq!(known(), [1, 2, 3]);
+    assert!(matches!(
+        send(&rig, 1, 0, 0),
+        Err(AppendError::TooManyProducers)
+    ));
+    assert!(rig.store.troubles()[0].contains("max.producers.per.partition"));
+    assert_eq!(send(&rig, 4, 0, 0).unwrap(), 0);
+
     rig.pass_time(machine.storage.producer_id_expiration_ms - 2000);
-    assert_eq!(known(), [1]);
-    send(&rig, 2, 0, 77).unwrap();
+    let known = wait(rig.partition.producers()).unwrap();
+    assert_eq!(Vec::from_iter(known.iter().map(|it| it.producer_id)), [2]);
+    send(&rig, 1, 0, 0).unwrap();
+    send(&rig, 3, 0, 77).unwrap();
+    assert_eq!(rig.store.troubles(), [""; 0]);
+}
+
+#[test]
+fn a_refused_batch_is_overtaken_by_none_of_its_epoch() {
+    for first in [0, 77, i32::MAX - 1] {
+        let rig = Rig::new(compacted());
+        let next = first.checked_add(2).unwrap_or(0);
+        let refuse = |id| {
+            rig.machine.fs.fail_at(rig.machine.fs.calls(), Fault::Io);
+            assert!(matches!(
+                send(&rig, id, 0, first),
+                Err(AppendError::Storage(_))
+            ));
+            assert!(matches!(
+                send(&rig, id, 0, next),
+                Err(AppendError::Overtaking)
+            ));
+        };
+        refuse(1);
+        assert_eq!(
+            [first, next].map(|it| send(&rig, 1, 0, it).unwrap()),
+            [0, 2]
+        );
+        // A client that gives the batch up takes a new epoch.
+        refuse(2);
+        assert_eq!(send(&rig, 2, 1, 0).unwrap(), 4);
+    }
+}
+
+#[test]
+fn a_resent_batch_is_recognised_on_a_full_disk() {
+    let rig = Rig::new(compacted());
+    send(&rig, 1, 0, 0).unwrap();
+    let mut machine = rig.stop(Stop::Kill);
+    machine.storage.disk_reserve_bytes = Some(u64::MAX / 2);
+    let rig = machine.boot().unwrap();
+    assert_eq!(send(&rig, 1, 0, 0).unwrap(), 0);
+    assert!(send(&rig, 1, 0, 2).is_err());
+}
+
+#[test]
+fn time_in_which_a_producer_could_not_resend_does_not_expire_it() {
+    let day_ms = Machine::new(0, compacted())
+        .storage
+        .producer_id_expiration_ms;
+    let outages: [fn(Rig, i64) -> Rig; 2] = [
+        |rig, ms| {
+            let machine = rig.stop(Stop::Kill);
+            machine.clock.jump_wall(ms);
+            machine.boot().unwrap()
+        },
+        |rig, ms| {
+            rig.machine.clock.suspend(ms);
+            rig
+        },
+    ];
+    for outage in outages {
+        let rig = Rig::new(compacted());
+        send(&rig, 1, 0, 0).unwrap();
+        rig.pass_time(5000);
+        let rig = outage(rig, 2 * day_ms);
+        (0..2).for_each(|_| rig.pass_time(1000));
+        assert_eq!(send(&rig, 1, 0, 0).unwrap(), 0);
+    }
+}
+
+#[test]
+fn a_recovered_write_dates_its_producer_late_and_its_erasure_early() {
+    let rig = Rig::new(compacted());
+    rig.put("gone", "Alice");
+    rig.pass_time(5000);
+    rig.pass_time(2 * rig.machine.storage.producer_id_expiration_ms);
+    let write = |rig: &Rig| rig.append(batch().producer(1, 0, 0).delete("gone"));
+    assert_eq!(write(&rig), 1);
+    let rig = rig.restart(Stop::Kill);
+    rig.pass_time(0);
+    assert!(!rig.machine.stores("Alice"));
+    rig.pass_time(3_600_000);
+    assert_eq!(write(&rig), 1);
 }

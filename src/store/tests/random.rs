@@ -1,9 +1,9 @@
-//! The model test: seeded random writes, passes, clock steps, setting changes and restarts.
+//! The model test: seeded random writes, refusals, passes, clock steps, setting changes and restarts.
 
 use fastrand::Rng;
 
-use super::model::{Fate, Model, Table, Write, apply, require};
-use super::rig::{Machine, Rig, Seen, Stop, compacted, wait};
+use super::model::{FIRST_IDEMPOTENT, Fate, Model, Table, Write, apply, require};
+use super::rig::{Machine, Refusal, Rig, Seen, Stop, compacted, wait};
 use crate::batch::Codec;
 use crate::config::TopicConfig;
 
@@ -40,6 +40,27 @@ fn random_settings(rng: &mut Rng) -> TopicConfig {
     }
 }
 
+fn random_write(rng: &mut Rng, producer: Option<i64>) -> Write {
+    let only_deletes = rng.u8(..8) == 0;
+    let keys = (0..rng.u8(1..5))
+        .map(|_| (rng.u8(..KEYS), only_deletes || rng.u8(..5) == 0))
+        .collect();
+    let codec = if rng.bool() {
+        Codec::None
+    } else {
+        rng.choice(Codec::ALL).unwrap()
+    };
+    Write::Records {
+        keys,
+        codec,
+        producer,
+    }
+}
+
+fn random_stop(rng: &mut Rng) -> Stop {
+    [Stop::Clean, Stop::Kill, Stop::PowerCut][rng.usize(..3)]
+}
+
 impl Run {
     fn new_follower(model: &Model, rig: &Rig) -> Follower {
         Follower {
@@ -53,26 +74,27 @@ impl Run {
     fn step(&mut self, mut rig: Rig) -> Result<Rig, String> {
         let rng = &mut self.rng;
         match rng.u8(..100) {
-            0..45 => {
-                let keys = (0..rng.u8(1..5))
-                    .map(|_| (rng.u8(..KEYS), rng.u8(..4) == 0))
-                    .collect();
-                let codec = if rng.bool() {
-                    Codec::None
-                } else {
-                    rng.choice(Codec::ALL).unwrap()
-                };
+            0..35 => {
                 let producer = (rng.u8(..6) == 0).then(|| rng.i64(1..3));
                 self.model
-                    .write(
-                        &rig,
-                        &Write::Records {
-                            keys,
-                            codec,
-                            producer,
-                        },
-                    )
+                    .write(&rig, &random_write(rng, producer))
                     .unwrap();
+            }
+            35..45 => {
+                // Some are new to the partition, and some it knows.
+                let producer = rng.i64(1..8) + FIRST_IDEMPOTENT * rng.i64(0..2);
+                self.model.resume_producer(producer, rng.i32(0..2) * 77);
+                let writes =
+                    Vec::from_iter((0..rng.u8(2..=5)).map(|_| random_write(rng, Some(producer))));
+                if rng.u8(..5) == 0 {
+                    self.model
+                        .send_unanswered(&rig, &writes, rng.usize(..=writes.len()));
+                    rig = rig.restart(random_stop(rng));
+                } else {
+                    let refusal = || rng.choice(Refusal::ALL).filter(|_| rng.u8(..3) == 0);
+                    self.model.pipeline(&rig, &writes, refusal).unwrap();
+                }
+                self.model.check(&rig)?;
             }
             45..57 => {
                 if let Some(producer) = rng.choice(self.model.open_producers()) {
@@ -107,7 +129,7 @@ impl Run {
                 rig.pass_time(0);
             }
             86..91 => {
-                rig = rig.restart([Stop::Clean, Stop::Kill, Stop::PowerCut][rng.usize(..3)]);
+                rig = rig.restart(random_stop(rng));
                 self.model.check(&rig)?;
             }
             91 => {
@@ -205,6 +227,7 @@ fn run(seed: u64) -> Result<(), String> {
     // Room for three keys makes most passes end early.
     machine.storage.dedupe_buffer_bytes = if rng.bool() { 140 } else { 1 << 20 };
     machine.storage.open_files_max = Some(2);
+    machine.storage.disk_reserve_bytes = Some(1 << 20);
     let mut rig = machine.boot().unwrap();
     let model = Model::default();
     let mut run = Run {
@@ -221,9 +244,7 @@ fn run(seed: u64) -> Result<(), String> {
     run.model.check(&rig)?;
     run.model.check_settles(&rig)?;
     wait(rig.store.shutdown());
-    let problems = crate::store::offline::verify(&rig.machine.fs, rig.store.data_dir())
-        .unwrap()
-        .problems;
+    let problems = rig.machine.offline().found.problems;
     require!(problems.is_empty(), "{problems:?}");
     Ok(())
 }

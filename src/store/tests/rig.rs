@@ -12,7 +12,9 @@ use crate::batch::testing::BatchBuilder;
 use crate::batch::{self, Checked, Entry, Header, Marker};
 use crate::clock::Clock;
 use crate::config::{StorageConfig, TopicConfig};
-use crate::fs::sim::SimFs;
+use crate::fs::sim::{Call, Fault, SimFs};
+use crate::log::names::is_set_aside;
+use crate::store::offline::Offline;
 use crate::store::*;
 
 pub const WALL_MS: i64 = 1_800_000_000_000;
@@ -70,6 +72,24 @@ pub enum Stop {
     Clean,
     Kill,
     PowerCut,
+}
+
+/// What can keep a batch from being stored, for a while.
+#[derive(Clone, Copy, Debug)]
+pub enum Refusal {
+    /// The disk is down to its reserve, half of which is open to tombstones.
+    Reserve,
+    Fault(Fault),
+}
+
+impl Refusal {
+    pub const ALL: [Self; 5] = [
+        Self::Reserve,
+        Self::Fault(Fault::NoSpace),
+        Self::Fault(Fault::Io),
+        Self::Fault(Fault::ShortWrite),
+        Self::Fault(Fault::NoDescriptors),
+    ];
 }
 
 /// All that outlasts a process.
@@ -130,7 +150,10 @@ impl Machine {
         if exists.is_none() {
             rig.record_topic("yes")?;
         }
-        wait(rig.store.remove_unclaimed());
+        if exists == Some(false) {
+            rig.store.claim_deleted(&[Uuid::from_u128(1)].into());
+            wait(rig.store.remove_deleted());
+        }
         Ok(rig)
     }
 
@@ -147,17 +170,28 @@ impl Machine {
         }
     }
 
+    /// The stopped store, checked.
+    pub fn offline(&self) -> Offline {
+        Offline::read(
+            Arc::new(self.fs.clone()),
+            self.clock.clone(),
+            Path::new(DATA_DIR),
+        )
+        .unwrap()
+    }
+
     /// Whether any file holds these bytes, one that is unlinked but open included.
     pub fn stores(&self, text: &str) -> bool {
         self.everything_stored().contains(text)
     }
 
-    /// The bytes of every file as text, but for the ballast's random ones.
+    /// The bytes of every file as text, but for the ballast's random ones and those that are set
+    /// aside, which `erase` and `status` report.
     pub fn everything_stored(&self) -> String {
         let files = self.fs.contents();
-        let wanted = files
-            .iter()
-            .filter(|(path, _)| !path.ends_with("lastword.ballast"));
+        let wanted = files.iter().filter(|(path, _)| {
+            !path.ends_with("lastword.ballast") && !is_set_aside(&path.to_string_lossy())
+        });
         wanted
             .map(|(_, bytes)| String::from_utf8_lossy(bytes))
             .collect()
@@ -222,6 +256,32 @@ impl Rig {
         self.record_topic("no")?;
         wait(self.store.remove_partitions(vec![self.partition.clone()]));
         Ok(())
+    }
+
+    /// Runs `append` while the disk refuses. Syncs are spared, since one that fails stops the store.
+    pub fn refusing<T>(&self, refusal: Option<Refusal>, append: impl FnOnce() -> T) -> T {
+        let fs = &self.machine.fs;
+        let lasts = Arc::new(());
+        match refusal {
+            None => {}
+            Some(Refusal::Reserve) => {
+                self.store.shared.room.ran_out();
+                let reserve = self.machine.storage.disk_reserve_bytes.unwrap();
+                fs.set_capacity(Some(fs.used_bytes() + reserve * 3 / 4));
+            }
+            Some(Refusal::Fault(fault)) => {
+                let lasts = Arc::downgrade(&lasts);
+                fs.fail_when(move |call, _| {
+                    let is_hit = matches!(call, Call::Write | Call::Create | Call::CreateDir);
+                    (is_hit && lasts.strong_count() > 0).then_some(fault)
+                });
+            }
+        }
+        let result = append();
+        if let Some(Refusal::Reserve) = refusal {
+            fs.set_capacity(None);
+        }
+        result
     }
 
     /// Appends a batch and waits for its acknowledgement.

@@ -105,3 +105,16 @@ fn a_late_batch_cannot_reopen_a_transaction() {
     rig.try_append(marker(1, 1, false)).unwrap();
     assert!(matches!(late(1), Err(AppendError::InvalidEpoch)));
 }
+
+#[test]
+fn records_behind_an_open_transaction_have_deadlines_of_their_own() {
+    let rig = Rig::new(compacted());
+    rig.append(batch().put("a", "1").put("b", "1").delete("a"));
+    in_transaction(&rig, 1, batch().put("c", "1"));
+    rig.pass_time(RETENTION_MS / 2);
+    rig.delete("b");
+    rig.pass_time(RETENTION_MS - 1);
+    assert!(!rig.status().overdue);
+    rig.pass_time(1);
+    assert!(rig.status().overdue);
+}

@@ -19,6 +19,7 @@ use kafka_protocol::messages::{ProduceRequest, ProduceResponse, TransactionalId}
 use super::{Found, partition_of, topic_by_name_or_id};
 use crate::api::{Api, Context, Refusal, Reply, storage_error, text, txn};
 use crate::batch::{self, Checked, Codec, Rejection};
+use crate::catalog::check_topic_name;
 use crate::config::TopicConfig;
 use crate::store::{AppendError, Partition, Ticket};
 use crate::txn::Producer;
@@ -44,6 +45,7 @@ async fn handle(context: &mut Context, body: Bytes) -> Result<Reply, Refusal> {
         record_errors_left: RECORD_ERRORS_MAX,
         compressed_batches: 0,
         last_error: None,
+        must_close: false,
     };
     let mut response = ProduceResponse::default();
     for topic in request.topic_data {
@@ -57,9 +59,8 @@ async fn handle(context: &mut Context, body: Bytes) -> Result<Reply, Refusal> {
             Partition::prepare_for_appends(&partitions).await;
         }
         for data in topic.partition_data {
-            answers
-                .partition_responses
-                .push(produce.answer(&found, data).await);
+            let answer = produce.answer(&found, &answers.name, data).await;
+            answers.partition_responses.push(answer);
         }
         response.responses.push(answers);
     }
@@ -74,6 +75,9 @@ async fn handle(context: &mut Context, body: Bytes) -> Result<Reply, Refusal> {
         _ => context.encode(&response)?,
     };
     reply.tickets = produce.tickets;
+    if produce.must_close {
+        reply = reply.then_close("a batch was refused, and those behind it must not overtake it");
+    }
     Ok(reply)
 }
 
@@ -86,6 +90,8 @@ struct Produce<'a> {
     record_errors_left: usize,
     compressed_batches: usize,
     last_error: Option<ResponseError>,
+    /// A refusal could not be remembered, so the batches in flight behind it must not be read.
+    must_close: bool,
 }
 
 /// Why a partition's batch was not stored.
@@ -96,6 +102,12 @@ struct Failure {
 }
 
 impl Failure {
+    /// Whether an idempotent producer will try again. Java's splits a batch that is too large.
+    fn is_sent_again(&self, batch: &batch::Header) -> bool {
+        let is_split = self.error == ResponseError::MessageTooLarge && batch.record_count > 1;
+        batch.producer_id >= 0 && (self.error.is_retriable() || is_split)
+    }
+
     /// Kafka tells where the log starts if it judged the batch by its records or by its producer.
     async fn start_offset(&self, topic: &Found, index: i32) -> i64 {
         use ResponseError::{
@@ -123,17 +135,30 @@ impl Produce<'_> {
     async fn answer(
         &mut self,
         topic: &Found,
+        name: &str,
         data: PartitionProduceData,
     ) -> PartitionProduceResponse {
         let index = data.index;
+        let header = batch::Header::parse(data.records.as_deref().unwrap_or_default());
         let answer = match self.append(topic, data).await {
             Ok(answer) => answer,
             Err(failure) => {
+                if let Some(header) = header.ok().filter(|it| failure.is_sent_again(it)) {
+                    let name = topic.as_ref().map_or(name, |topic| &topic.name);
+                    self.remember_refusal(name, index, &header);
+                }
                 let start_offset = failure.start_offset(topic, index).await;
                 self.refuse(failure).with_log_start_offset(start_offset)
             }
         };
         answer.with_index(index)
+    }
+
+    /// A topic that was named by an unknown id has no name here, and may be made again under it.
+    fn remember_refusal(&mut self, topic: &str, index: i32, batch: &batch::Header) {
+        let refusals = self.context.broker.store.refusals();
+        self.must_close |= topic.is_empty()
+            || (check_topic_name(topic).is_ok() && !refusals.add(topic, index, batch));
     }
 
     async fn append(
@@ -214,7 +239,10 @@ impl Produce<'_> {
                 txn::write_error(why, self.context.version >= ABORTABLE_VERSION)
             }
             (AppendError::NotInTransaction, _) => ResponseError::InvalidTxnState,
-            (AppendError::TooManyProducers, _) => ResponseError::PolicyViolation,
+            // OUT_OF_ORDER_SEQUENCE_NUMBER would have librdkafka abort its transaction.
+            (AppendError::Overtaking | AppendError::TooManyProducers, _) => {
+                ResponseError::KafkaStorageError
+            }
             (AppendError::Storage(cause), _) => storage_error(cause),
         };
         Failure {

@@ -1,7 +1,9 @@
 //! The answers of `get`, `explain` and `erase`.
 
 use super::{bullets, bytes_of, identity, table};
-use crate::inspect::report::{Explanation, KeyState, Lookup, Receipt, Searched, VersionReport};
+use crate::inspect::report::{
+    Explanation, Key, KeyState, Lookup, Receipt, Searched, VersionReport,
+};
 use crate::inspect::text::{self, count, printable, quoted};
 
 fn state_name(state: KeyState) -> &'static str {
@@ -84,16 +86,11 @@ fn value_of(version: &VersionReport) -> String {
 
 pub fn receipt(receipt: &Receipt) -> String {
     let mut out = identity(&receipt.broker);
-    out += &match receipt.erased {
-        true => format!(
-            "Erased: no value of this key is left in {}.\n",
-            receipt.topic
-        ),
-        false => format!(
-            "NOT erased from {}:\n{}",
-            receipt.topic,
-            bullets(&receipt.reasons)
-        ),
+    let topic = &receipt.topic;
+    out += &match (receipt.erased, receipt.found) {
+        (true, true) => format!("Erased: no value of this key is left in {topic}.\n"),
+        (true, false) => format!("No such key was found in {topic}, so nothing was removed.\n"),
+        (false, _) => format!("NOT erased from {topic}:\n{}", bullets(&receipt.reasons)),
     };
     let tombstones = receipt.tombstones.iter();
     let tombstones =
@@ -123,7 +120,29 @@ pub fn receipt(receipt: &Receipt) -> String {
         "cannot reach",
         receipt.cannot_reach.iter().cloned(),
     );
-    out + &table(&rows)
+    out += &table(&rows);
+    if !receipt.similar_keys.is_empty() {
+        out += "\nA key must match byte for byte. These contain what you gave, and may be other \
+                people's.\nTo erase one, and all its values, for good:\n";
+        out.extend(
+            receipt
+                .similar_keys
+                .iter()
+                .map(|key| erase_command(topic, key)),
+        );
+    }
+    out
+}
+
+fn erase_command(topic: &str, key: &Key) -> String {
+    let bytes = bytes_of(&key.key, key.key_encoding);
+    // An argument cannot hold every byte, and must not look like an option.
+    if printable(&bytes).as_bytes() == bytes && !bytes.starts_with(b"-") {
+        format!("  lastword erase {topic} {}\n", text::shell_word(&key.key))
+    } else {
+        let (hex, shown) = (hex::encode(&bytes), quoted(&bytes));
+        format!("  lastword erase {topic} --hex {hex}   # {shown}\n")
+    }
 }
 
 fn searched(searched: &Searched) -> String {

@@ -50,8 +50,11 @@ pub fn compaction(pass: &Compaction) -> String {
 }
 
 pub fn backup(backup: &Backup) -> String {
+    let left_out = (backup.deleted_topics.iter())
+        .map(|topic| format!("The topic {topic} was deleted meanwhile, and is not in the copy.\n"));
+    let left_out = String::from_iter(left_out);
     format!(
-        "{}Copied {} ({}) to {} in {}.\n\
+        "{}Copied {} ({}) to {} in {}.\n{left_out}\
          To restore: lastword serve --data-dir {}\n\
          A restore brings back keys deleted after {}, and gives out later offsets again.",
         identity(&backup.broker),

@@ -16,6 +16,7 @@ pub fn status(status: &Status) -> String {
             identity(&status.broker),
             health(&status.health)
         ),
+        promises_off(&status.promises_off),
         topics(&status.topics, now_ms),
     ];
     sections.extend(status.topics.iter().map(|topic| partitions(topic, now_ms)));
@@ -25,6 +26,13 @@ pub fn status(status: &Status) -> String {
     sections.extend(status.strays.as_ref().map(strays));
     sections.retain(|section| !section.is_empty());
     sections.join("\n")
+}
+
+fn promises_off(promises: &[String]) -> String {
+    match promises {
+        [] => String::new(),
+        _ => format!("Promises that are off\n{}", bullets(promises)),
+    }
 }
 
 fn or_dash(cell: Option<impl ToString>) -> String {

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
+use super::ledger::AbortedRange;
 use crate::batch::Header;
-use crate::log::AbortedRange;
 
 pub struct AbortedSet(HashMap<i64, Vec<AbortedRange>>);
 

@@ -1,0 +1,96 @@
+//! Batches that were refused and will be sent again.
+//!
+//! An idempotent producer has several batches in flight, and takes the success of one as proof
+//! that all earlier ones are stored. A partition that knows the producer refuses a gap in its
+//! sequence. For one that does not, or that does not exist yet, only this table shows the gap.
+//! It need not outlast the process: a client that reconnects starts again with its oldest batch.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use crate::batch::Header;
+use crate::clock::Clock;
+
+const ENTRIES_MAX: usize = 65_536;
+/// A producer that has not tried again for this long has nothing in flight.
+const KEPT_MS: i64 = 3_600_000;
+
+/// A topic's name, a partition's index and a producer id.
+type Key = (Arc<str>, i32, i64);
+
+pub struct Refusals {
+    oldest: Mutex<HashMap<Key, Refused>>,
+    clock: Clock,
+}
+
+struct Refused {
+    epoch: i16,
+    sequence: i32,
+    at_ms: i64,
+}
+
+impl Refused {
+    /// Sequences wrap, so the half that follows this one counts as later.
+    fn precedes(&self, batch: &Header) -> bool {
+        let ahead = batch.base_sequence.wrapping_sub(self.sequence) & i32::MAX;
+        batch.producer_epoch == self.epoch && (1..=i32::MAX / 2).contains(&ahead)
+    }
+}
+
+impl Refusals {
+    pub(super) fn new(clock: Clock) -> Self {
+        Self {
+            oldest: Mutex::default(),
+            clock,
+        }
+    }
+
+    /// Remembers a refusal. If it says that there is no room, the batches in flight must be
+    /// stopped in another way.
+    #[must_use]
+    pub fn add(&self, topic: &str, index: i32, batch: &Header) -> bool {
+        if batch.producer_id < 0 || batch.is_control() {
+            return true;
+        }
+        let key = (topic.into(), index, batch.producer_id);
+        let mut oldest = self.oldest.lock();
+        match oldest.get(&key) {
+            Some(known) if known.precedes(batch) || known.epoch > batch.producer_epoch => {}
+            None if oldest.len() >= ENTRIES_MAX => return false,
+            _ => {
+                let refused = Refused {
+                    epoch: batch.producer_epoch,
+                    sequence: batch.base_sequence,
+                    at_ms: self.clock.liveness_ms(),
+                };
+                oldest.insert(key, refused);
+            }
+        }
+        true
+    }
+
+    /// Whether an earlier batch of the same producer has yet to be sent again.
+    pub(super) fn is_overtaken_by(&self, topic: &Arc<str>, index: i32, batch: &Header) -> bool {
+        batch.producer_id >= 0 && {
+            let key = (topic.clone(), index, batch.producer_id);
+            (self.oldest.lock().get(&key)).is_some_and(|refused| refused.precedes(batch))
+        }
+    }
+
+    /// The partition has taken a batch, so from now on it knows the producer's sequence itself.
+    pub(super) fn remove(&self, topic: &Arc<str>, index: i32, batch: &Header) {
+        if batch.producer_id >= 0 && !batch.is_control() {
+            let key = (topic.clone(), index, batch.producer_id);
+            self.oldest.lock().remove(&key);
+        }
+    }
+
+    pub(super) fn expire(&self) {
+        let cutoff_ms = self.clock.liveness_ms() - KEPT_MS;
+        let mut oldest = self.oldest.lock();
+        oldest.retain(|_, refused| refused.at_ms > cutoff_ms);
+        oldest.shrink_to_fit();
+    }
+}
