@@ -5,11 +5,10 @@ use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::process::Command;
 
-use kafka_protocol::messages::DeleteTopicsRequest;
 use tempfile::TempDir;
 
 use crate::STORAGE_ERROR;
-use crate::support::{BatchBuilder, Broker, Client, Process, topic_name, wait_until};
+use crate::support::{BatchBuilder, Broker, Client, Process, wait_until};
 
 const DISK_BYTES: usize = 16 << 20;
 const VALUE_BYTES: usize = 100_000;
@@ -22,9 +21,14 @@ struct SmallDisk {
 
 impl SmallDisk {
     fn mount() -> Self {
+        Self::with_inodes(10_000)
+    }
+
+    fn with_inodes(inodes: usize) -> Self {
         let mount_point = TempDir::new().unwrap();
-        let script =
-            format!(r#"mount -t tmpfs -o size={DISK_BYTES} none "$1" && echo mounted && exec cat"#);
+        let script = format!(
+            r#"mount -t tmpfs -o size={DISK_BYTES},nr_inodes={inodes} none "$1" && echo mounted && exec cat"#
+        );
         let mut command = Command::new("unshare");
         command.args(["--map-root-user", "--mount", "sh", "-c", &script, "sh"]);
         let mut holder = Process::spawn(command.arg(mount_point.path()));
@@ -50,10 +54,15 @@ impl SmallDisk {
             .start()
     }
 
+    /// The path by which the test reaches a file on the disk.
+    fn path(&self, name: &str) -> PathBuf {
+        let (pid, mount_point) = (self.holder.pid(), self.mount_point.path().display());
+        format!("/proc/{pid}/root{mount_point}/{name}").into()
+    }
+
     /// Takes every free byte, as another program might, and returns the file that holds them.
     fn fill(&self) -> PathBuf {
-        let (pid, mount_point) = (self.holder.pid(), self.mount_point.path().display());
-        let path = PathBuf::from(format!("/proc/{pid}/root{mount_point}/filler"));
+        let path = self.path("filler");
         let error = fs::write(&path, vec![1; DISK_BYTES]).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::StorageFull);
         path
@@ -79,11 +88,6 @@ fn write_until_refused(client: &mut Client, topic: &str) -> usize {
         .count();
     assert!(accepted > 0 && accepted < attempts.len(), "{accepted}");
     accepted
-}
-
-fn delete_topic(client: &mut Client, topic: &str) -> i16 {
-    let request = DeleteTopicsRequest::default().with_topic_names(vec![topic_name(topic)]);
-    client.call(5, &request).responses[0].error_code
 }
 
 #[test]
@@ -140,6 +144,42 @@ fn with_no_byte_free_a_topic_can_be_deleted_to_make_room() {
     write_until_refused(&mut client, "bulky");
     disk.fill();
 
-    assert_eq!(delete_topic(&mut client, "bulky"), 0);
+    assert_eq!(client.delete_topic("bulky"), 0);
     wait_until("room", || is_accepted(&mut client, "kept"));
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn with_no_inode_free_health_is_degraded_until_there_are_some() {
+    let disk = SmallDisk::with_inodes(100);
+    let broker = disk.broker();
+    let mut client = broker.client();
+    client.create_topic("users", 1, &[]);
+    let fillers = (0..).map(|number| disk.path(&format!("filler-{number}")));
+    let fillers = Vec::from_iter(fillers.take_while(|path| fs::write(path, "").is_ok()));
+    assert!(!is_accepted(&mut client, "users"));
+    assert!(broker.cli(&["health"]).failure().contains("inodes"));
+
+    fillers
+        .iter()
+        .for_each(|path| fs::remove_file(path).unwrap());
+    assert!(is_accepted(&mut client, "users"));
+    wait_until("health", || broker.cli(&["health"]).status.success());
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_backup_that_only_the_broker_can_see_is_no_success() {
+    let disk = SmallDisk::mount();
+    let broker = disk.broker();
+    let path = |name| disk.mount_point.path().join(name).display().to_string();
+    let refusal = broker.cli(&["backup", &path("private")]).failure();
+    assert!(
+        refusal.contains("NOT here") && !refusal.contains("Copied"),
+        "{refusal}"
+    );
+    broker
+        .cli(&["backup", "--remote", &path("meant")])
+        .success();
+    assert!(disk.path("meant/lastword.meta").exists());
 }

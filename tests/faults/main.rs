@@ -1,4 +1,4 @@
-//! The real binary on a disk that fills up or damages its files, and with much falling due at once.
+//! The real binary on a disk that fills up, stalls or damages its files, and at awkward moments.
 
 #[path = "../support/mod.rs"]
 mod support;
@@ -7,6 +7,11 @@ mod damage;
 mod due_together;
 #[cfg(target_os = "linux")]
 mod full_disk;
+#[cfg(target_os = "linux")]
+mod refusals;
+#[cfg(target_os = "linux")]
+mod syncs;
+mod timing;
 
 use std::fs;
 use std::path::Path;

@@ -141,3 +141,31 @@ fn a_heartbeat_is_refused_with_its_reason() {
     }
     assert!(client.list_groups(&[]).is_empty());
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn members_of_a_group_that_could_not_be_saved_are_told_to_join_again() {
+    for has_offsets in [false, true] {
+        let mut broker = Broker::start();
+        let mut client = broker.client();
+        client.create_topic("orders", 1, &[]);
+        if has_offsets {
+            client.commit("g", "orders", 0, 0);
+        }
+        broker.limit_file_size(Some(0));
+        let epoch = client.call(1, &entry("m")).member_epoch;
+        assert!(epoch > 0);
+
+        broker.restart();
+        let mut client = broker.client();
+        let commit = commit_request("g", "orders", 1)
+            .with_member_id(text("m"))
+            .with_generation_id_or_member_epoch(epoch);
+        let codes = [
+            client.call(1, &heartbeat("m", epoch)).error_code,
+            client.call(9, &commit).topics[0].partitions[0].error_code,
+        ];
+        assert_eq!(codes.map(error), [Some(ResponseError::UnknownMemberId); 2]);
+        assert_eq!(partitions(&client.call(1, &entry("m"))), 1);
+    }
+}

@@ -1,11 +1,12 @@
 //! `backup`, and serving what it wrote.
 
 use std::fs;
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
 use crate::support::{BatchBuilder, Broker, lastword, run, wait_until};
-use crate::tools::{Transaction, assert_mentions, on_disk, table};
+use crate::tools::{Transaction, assert_mentions, on_disk, segments, table};
 
 #[test]
 fn a_backup_of_a_busy_broker_is_whole_and_can_be_served() {
@@ -87,11 +88,65 @@ fn a_backup_goes_neither_over_other_files_nor_into_the_data() {
     let occupied = broker.scratch().join("occupied");
     fs::create_dir(&occupied).unwrap();
     fs::write(occupied.join("precious"), "x").unwrap();
-    let refusal = |path: &std::path::Path| broker.cli(&["backup", path.to_str().unwrap()]).exits(2);
+    let refusal = |path: &Path| broker.cli(&["backup", path.to_str().unwrap()]).exits(2);
     assert_mentions(refusal(&occupied), &["not empty"]);
     assert_eq!(fs::read_dir(&occupied).unwrap().count(), 1);
     assert_mentions(
         refusal(&broker.data_dir().join("inside")),
         &["inside the data directory"],
     );
+}
+
+#[test]
+fn a_url_or_another_host_is_no_directory() {
+    let broker = Broker::start();
+    let backup = |target| {
+        let mut command = lastword();
+        command.current_dir(broker.scratch());
+        run(command.args(["backup", target, "--http", &broker.http_address()]))
+    };
+    for target in ["s3://bucket/x", "file:///tmp/x", "ann@host:backups", "~/x"] {
+        assert_mentions(backup(target).exits(2), &["not to a URL"]);
+    }
+    assert_eq!(fs::read_dir(broker.scratch()).unwrap().count(), 1);
+    backup("2030-01-01T12:30").exits(0);
+}
+
+#[test]
+fn a_backup_names_damage_and_copies_the_rest() {
+    let harms: [fn(&Path); 2] = [
+        |segment| fs::remove_file(segment.with_file_name("manifest")).unwrap(),
+        |segment| {
+            let mut bytes = fs::read(segment).unwrap();
+            bytes[65] ^= 1;
+            fs::write(segment, bytes).unwrap();
+        },
+    ];
+    for harm in harms {
+        let mut broker = Broker::start();
+        for topic in ["harmed", "sound"] {
+            let mut client = table(&broker, topic, 1, &[]);
+            ["first", "second"]
+                .iter()
+                .for_each(|key| _ = client.put(topic, key, "v"));
+        }
+        assert!(broker.stop().success());
+        harm(&segments(broker.data_dir(), "harmed")[0]);
+        broker.restart();
+        let copy = broker.scratch().join("copy");
+        let printed = broker.cli(&["backup", copy.to_str().unwrap()]).exits(2);
+        assert_mentions(printed, &["harmed-0.", "can be served"]);
+
+        let mut restored = Broker::builder().data_dir(&copy).start();
+        assert_eq!(restored.client().contents("sound"), ["first=v", "second=v"]);
+        assert_ne!(restored.client().fetch("harmed", 0, 0).error_code, 0);
+        assert!(restored.stop().success());
+        run(lastword()
+            .arg("verify")
+            .arg(&copy)
+            .args(["--repair", "--yes"]))
+        .exits(0);
+        restored.restart();
+        restored.cli(&["get", "harmed", "second"]).exits(0);
+    }
 }

@@ -143,3 +143,48 @@ fn erase_names_the_transaction_in_its_way_and_removes_aborted_values() {
     broker.cli(&["erase", "t", KEY]).exits(0);
     assert!(!on_disk(broker.data_dir(), SECRET));
 }
+
+#[test]
+fn erasing_a_key_that_is_not_there_says_so_and_shows_keys_that_contain_it() {
+    let broker = Broker::start();
+    let mut client = table(&broker, "t", 1, &[]);
+    let near = (0..20).fold(BatchBuilder::new(), |batch, id| {
+        batch.put(format!("{id}42"), "v")
+    });
+    let records = near
+        .put(r#"{"id":42}"#, SECRET)
+        .put(b"\0\0\0\0\x01\x0442", "v")
+        .put("other", "v");
+    client.produce("t", 0, records.build());
+
+    let receipt = broker.json(&["erase", "t", "42"], 0);
+    assert_eq!(
+        (&receipt["found"], &receipt["values_removed"]),
+        (&json!(false), &json!(0))
+    );
+    assert_eq!(
+        receipt["similar_keys"][1],
+        json!({"key": r#"{"id":42}"#, "key_encoding": "text"})
+    );
+    let printed = broker.cli(&["erase", "t", "42"]).exits(0);
+    assert_mentions(
+        &printed,
+        &[
+            "No such key",
+            r#"erase t '{"id":42}'"#,
+            "erase t --hex 0000000001043432",
+        ],
+    );
+    assert!(
+        !printed.contains("Erased") && !printed.contains("other\n"),
+        "{printed}"
+    );
+    assert_eq!(client.end_offset("t", 0), 23);
+
+    let receipt = broker.json(&["erase", "t", r#"{"id":42}"#], 0);
+    assert_eq!(
+        (&receipt["found"], &receipt["similar_keys"]),
+        (&json!(true), &json!([]))
+    );
+    assert!(!on_disk(broker.data_dir(), SECRET));
+}

@@ -1,5 +1,8 @@
 //! `health`, and deadlines that are missed.
 
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
 use serde_json::json;
 
 use crate::support::{BatchBuilder, Broker, wait_until};
@@ -63,4 +66,24 @@ fn a_full_disk_degrades_health() {
         &["degraded", "disk is full"],
     );
     assert_eq!(broker.metric("lastword_disk_full"), Some(1.0));
+}
+
+#[test]
+fn a_transaction_that_opens_after_an_overwrite_makes_it_miss_no_deadline() {
+    let broker = Broker::start();
+    let mut client = table(&broker, "t", 1, &[("max.compaction.lag.ms", "5000")]);
+    client.put("t", "k", "old");
+    client.put("t", "k", "new");
+    sleep(Duration::from_secs(4));
+    let opened = Instant::now();
+    let _open = Transaction::begin(&broker, "late", "t", BatchBuilder::new().put("other", "v"));
+    wait_until("the erasure", || {
+        client.contents("t") == ["k=new", "other=v"]
+    });
+    // The transaction's own records fall due in their turn.
+    let health = broker.cli(&["health"]);
+    assert!(
+        health.status.success() || opened.elapsed() >= Duration::from_millis(4990),
+        "{health:?}"
+    );
 }

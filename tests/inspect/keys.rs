@@ -208,3 +208,17 @@ fn get_sees_only_what_is_committed() {
     writing.end("t", true);
     assert_eq!(value(), "second");
 }
+
+#[test]
+fn what_a_change_of_policy_destroys_is_said_before_and_after_it() {
+    let mut broker = Broker::start();
+    let mut client = broker.client();
+    client.create_topic("events", 1, &[]);
+    client.put("events", "k", "v");
+    let explanation = broker.cli(&["explain", "events", "k"]).exits(0);
+    assert_mentions(explanation, &["destroys", "history", "without a key"]);
+    client.alter_topic("events", &[("cleanup.policy", "compact")]);
+    broker.wait_for_log("events is now compacted. That will destroy");
+    client.alter_topic("events", &[("cleanup.policy", "delete")]);
+    broker.wait_for_log("events now has the delete policy. That will destroy");
+}

@@ -13,5 +13,6 @@ mod metrics;
 mod missed;
 mod offline;
 mod page;
+mod repair;
 mod status;
 mod tools;

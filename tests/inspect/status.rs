@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{BatchBuilder, Broker};
+use crate::support::{BatchBuilder, Broker, lastword, run};
 use crate::tools::{assert_mentions, table};
 
 #[test]
@@ -105,4 +105,58 @@ fn tombstones_that_missed_their_key_are_counted_until_it_is_erased() {
 
     broker.cli(&["erase", "t", "stray-1"]).exits(0);
     assert_eq!(strays(), 1);
+}
+
+#[test]
+fn live_keys_are_the_true_count_or_none() {
+    let broker = Broker::start();
+    let mut client = table(&broker, "t", 4, &[("cleanup.policy", "compact,delete")]);
+    for partition in 0..3 {
+        let put = |batch: BatchBuilder, key| batch.put(format!("{partition}-{key}"), "v");
+        client.produce(
+            "t",
+            partition,
+            (0..100).fold(BatchBuilder::new(), put).build(),
+        );
+    }
+    let live_keys = || broker.json(&["status"], 0)["topics"][0]["live_keys"].as_u64();
+    broker.cli(&["erase", "t", "0-0"]).exits(0);
+    assert_eq!(live_keys(), None);
+    broker.cli(&["compact", "t"]).exits(0);
+    assert_eq!(live_keys(), Some(299));
+    client.delete_records("t", 50);
+    assert_eq!(live_keys(), None);
+    client.delete_records("t", 101);
+    assert_eq!(live_keys(), Some(200));
+}
+
+#[test]
+fn a_setting_that_turns_a_promise_off_is_named_by_the_start_config_and_status() {
+    for (setting, promise) in [
+        ("log.cleaner.enable=false", "erasure deadlines are off"),
+        ("log.cleaner.threads=0", "erasure deadlines are off"),
+        ("log.flush.interval.messages=10000", "on disk\" is off"),
+        ("log.flush.interval.ms=1000", "on disk\" is off"),
+    ] {
+        let broker = Broker::with(&[setting]);
+        assert_eq!(broker.log().matches(promise).count(), 1, "{}", broker.log());
+        assert_mentions(broker.cli(&["status"]).exits(0), &[promise]);
+        assert_mentions(
+            run(lastword().args(["config", "--override", setting])).exits(0),
+            &[promise],
+        );
+    }
+
+    let mut broker = Broker::with(&[
+        "log.flush.interval.ms=1000",
+        "log.flush.interval.messages=1",
+    ]);
+    assert_eq!(broker.json(&["status"], 0)["promises_off"], json!([]));
+    table(&broker, "hasty", 1, &[("flush.messages", "5")]);
+    assert_mentions(
+        broker.cli(&["status"]).exits(0),
+        &["for hasty, \"acknowledged"],
+    );
+    broker.restart();
+    assert_eq!(broker.log().matches("for hasty, \"acknowledged").count(), 2);
 }

@@ -209,3 +209,19 @@ fn systemd_is_told_when_it_is_ready() {
     assert_eq!(&message[..length], b"READY=1");
     assert!(process.stdout().contains(READY));
 }
+
+#[test]
+fn signals_that_ask_for_a_reload_or_a_dump_do_not_end_it() {
+    let mut broker = Broker::start();
+    for (signal, name) in [
+        (Signal::HUP, "SIGHUP"),
+        (Signal::QUIT, "SIGQUIT"),
+        (Signal::USR1, "SIGUSR1"),
+        (Signal::USR2, "SIGUSR2"),
+    ] {
+        broker.process().signal(signal);
+        broker.wait_for_log(&format!("ignoring {name}"));
+    }
+    broker.client().create_topic("users", 1, &[]);
+    assert!(broker.stop().success());
+}

@@ -190,6 +190,19 @@ impl Broker {
         status
     }
 
+    /// Makes every write beyond this position in a file fail, until the next start.
+    #[cfg(target_os = "linux")]
+    pub fn limit_file_size(&mut self, bytes: Option<u64>) {
+        use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit};
+        let maximum = getrlimit(Resource::Fsize).maximum;
+        let limit = Rlimit {
+            current: bytes.or(maximum),
+            maximum,
+        };
+        let pid = Pid::from_raw(self.process().pid() as i32);
+        prlimit(pid, Resource::Fsize, limit).unwrap();
+    }
+
     /// Adds an override for later restarts.
     pub fn set(&mut self, key: &str, value: impl ToString) {
         self.recipe = mem::take(&mut self.recipe).set(key, value);

@@ -4,6 +4,9 @@ use std::io::{self, Read, Write};
 
 use bytes::Bytes;
 use kafka_protocol::messages::create_topics_request::{CreatableTopic, CreatableTopicConfig};
+use kafka_protocol::messages::delete_records_request::{
+    DeleteRecordsPartition, DeleteRecordsTopic,
+};
 use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
 use kafka_protocol::messages::fetch_response::PartitionData;
 use kafka_protocol::messages::incremental_alter_configs_request::{
@@ -17,8 +20,9 @@ use kafka_protocol::messages::offset_fetch_request::OffsetFetchRequestTopic;
 use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
 use kafka_protocol::messages::produce_response::PartitionProduceResponse;
 use kafka_protocol::messages::{
-    CreateTopicsRequest, FetchRequest, IncrementalAlterConfigsRequest, InitProducerIdRequest,
-    ListOffsetsRequest, OffsetCommitRequest, OffsetFetchRequest, ProduceRequest,
+    CreateTopicsRequest, DeleteRecordsRequest, DeleteTopicsRequest, FetchRequest,
+    IncrementalAlterConfigsRequest, InitProducerIdRequest, ListOffsetsRequest, OffsetCommitRequest,
+    OffsetFetchRequest, ProduceRequest,
 };
 
 use super::{Batch, BatchBuilder, Client, Record, text, topic_name};
@@ -88,6 +92,25 @@ impl<S: Read + Write> Client<S> {
         let request = IncrementalAlterConfigsRequest::default().with_resources(vec![resource]);
         let result = self.call(1, &request).responses.remove(0);
         assert_eq!(result.error_code, 0, "{result:?}");
+    }
+
+    /// Deletes the records of partition 0 below `offset`.
+    #[track_caller]
+    pub fn delete_records(&mut self, topic: &str, offset: i64) {
+        let topic = DeleteRecordsTopic::default()
+            .with_name(topic_name(topic))
+            .with_partitions(vec![DeleteRecordsPartition::default().with_offset(offset)]);
+        let response = self.call(2, &DeleteRecordsRequest::default().with_topics(vec![topic]));
+        assert_eq!(
+            response.topics[0].partitions[0].error_code, 0,
+            "{response:?}"
+        );
+    }
+
+    /// Returns the error code.
+    pub fn delete_topic(&mut self, name: &str) -> i16 {
+        let request = DeleteTopicsRequest::default().with_topic_names(vec![topic_name(name)]);
+        self.call(5, &request).responses[0].error_code
     }
 
     /// The id and epoch of a new idempotent producer.

@@ -284,3 +284,22 @@ fn the_list_of_transactions_can_be_filtered() {
     assert_eq!(matching("app|.*-o.*").unwrap(), "app-open");
     assert_eq!(matching("a)(b"), Err(InvalidRegularExpression));
 }
+
+#[test]
+fn of_two_transactions_offsets_the_one_sent_later_wins_whichever_commits_last() {
+    let mut broker = broker_with_topic();
+    let [mut earlier, mut later] = ["a", "b"].map(|id| Session::start(&broker, id));
+    assert_eq!([earlier.add_offsets(), earlier.commit_offset(5)], [0; 2]);
+    assert_eq!(
+        [
+            later.add_offsets(),
+            later.commit_offset(10),
+            later.end(true)
+        ],
+        [0; 3]
+    );
+    broker.restart();
+    earlier.client = broker.client();
+    assert_eq!(earlier.end(true), 0);
+    assert_eq!(stable_offset(&broker), Ok(10));
+}

@@ -11,7 +11,7 @@ use kafka_protocol::messages::ApiKey;
 use super::login::{handshake, plain, scram};
 use super::{PASSWORD, Secured, USER};
 use crate::samples::{Filling, advertised};
-use crate::support::{Broker, BrokerBuilder, Client, text, wait_until};
+use crate::support::{Broker, BrokerBuilder, Client, lastword, run, text, wait_until};
 use crate::{answers, metadata};
 
 fn start(builder: BrokerBuilder) -> Secured {
@@ -178,5 +178,39 @@ fn users_come_from_a_jaas_file_named_as_for_kafka() {
     assert_ne!(
         plain(&mut secured.client(), "broker", "unused").error_code,
         0
+    );
+}
+
+#[test]
+fn a_placeholder_in_a_jaas_file_is_filled_in_or_stops_the_start() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let jaas =
+        r#"KafkaServer { a.PlainLoginModule required user_ann="${ann.password}-${year}"; };"#;
+    std::fs::write(&file, jaas).unwrap();
+    let options = format!(
+        "-Djava.security.auth.login.config={} -Dyear=2030",
+        file.path().display()
+    );
+    let secured =
+        start(Broker::builder().env("KAFKA_OPTS", &format!("-Dann.password=a=b {options}")));
+    let logs_in = |password| plain(&mut secured.client(), "ann", password).error_code == 0;
+    assert_eq!(
+        ["a=b-2030", "${ann.password}-${year}"].map(logs_in),
+        [true, false]
+    );
+
+    let mut serve = lastword();
+    serve
+        .env("KAFKA_OPTS", options)
+        .current_dir(secured.broker.scratch());
+    let refusal = run(serve.args([
+        "serve",
+        "--override",
+        "listeners=SASL_PLAINTEXT://127.0.0.1:0",
+    ]))
+    .failure();
+    assert!(
+        refusal.contains("user_ann") && refusal.contains("KAFKA_OPTS"),
+        "{refusal}"
     );
 }

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use kafka_protocol::messages::ApiVersionsRequest;
 use pkcs8::pkcs5::pbes2::Parameters;
 use pkcs8::{LineEnding, PrivateKeyInfoRef};
 use rustls::pki_types::PrivatePkcs8KeyDer;
@@ -157,4 +158,55 @@ fn the_secured_example_serves_the_user_that_is_filled_in() {
     let mut client = authority.connect(&port.address(), None);
     assert_eq!(login::plain(&mut client, "alice", "chosen").error_code, 0);
     client.create_topic("t", 1, &[]);
+}
+
+#[test]
+fn with_bitnamis_variables_clients_need_a_certificate_unless_one_says_otherwise() {
+    let authority = Authority::new("ours");
+    for (protocol, variables, admits_anonymous) in [
+        ("SSL", &[][..], false),
+        ("SSL", &[("KAFKA_TLS_CLIENT_AUTH", "none")], true),
+        ("SSL", &[("KAFKA_TLS_SSL_CLIENT_AUTH", "none")], true),
+        (
+            "SSL",
+            &[
+                ("KAFKA_TLS_CLIENT_AUTH", "required"),
+                ("KAFKA_CFG_SSL_CLIENT_AUTH", "none"),
+            ],
+            false,
+        ),
+        // There a password proves who the client is.
+        ("SASL_SSL", &[], true),
+        (
+            "SASL_SSL",
+            &[("KAFKA_TLS_SASL_SSL_CLIENT_AUTH", "required")],
+            false,
+        ),
+    ] {
+        let builder = Broker::builder()
+            .env("KAFKA_TLS_TYPE", "PEM")
+            .env("KAFKA_TLS_TRUSTSTORE_FILE", &authority.path("ca.pem"))
+            .env(
+                "KAFKA_CFG_SSL_KEYSTORE_LOCATION",
+                &authority.path("broker.pem"),
+            );
+        let builder = variables
+            .iter()
+            .fold(builder, |it, (name, value)| it.env(name, value));
+        let secured = Secured::start(protocol, builder);
+        let admits = |signer| {
+            let mut client = authority.connect(&secured.port.address(), signer);
+            client.try_call(3, &ApiVersionsRequest::default()).is_ok()
+        };
+        assert_eq!(
+            [admits(Some(&authority)), admits(None)],
+            [true, admits_anonymous],
+            "{protocol} {variables:?}"
+        );
+        assert!(
+            !secured.broker.log().contains("nearest"),
+            "{}",
+            secured.broker.log()
+        );
+    }
 }
