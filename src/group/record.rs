@@ -172,3 +172,32 @@ pub enum Assignor {
     Uniform,
     Range,
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_stored_form_of_an_offset_never_changes() {
+        let partition = TopicPartition::new(Uuid::from_bytes([b'i'; 16]), 1);
+        let value = Value::Offset(Committed {
+            offset: 2,
+            leader_epoch: -1,
+            metadata: "m".into(),
+            committed_ms: 3,
+            expires_ms: None,
+        });
+        for (item, tag) in [
+            (Item::Offset(partition), "\x02"),
+            (Item::PendingOffset(4, partition), "\x03\x08"),
+            (Item::ExpiredOffset(partition), "\x04"),
+        ] {
+            let stored = entry(&item.of(&"g".into()), Some(&value));
+            assert_eq!(
+                stored.key,
+                format!("\x01\x01g{tag}\x10iiiiiiiiiiiiiiii\x02").as_bytes()
+            );
+            assert_eq!(stored.value.unwrap(), b"\x01\x03\x04\x01\x01m\x06\x00");
+        }
+    }
+}
