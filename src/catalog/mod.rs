@@ -113,6 +113,12 @@ impl Catalog {
         self.topic_by_id(id).is_none() && !self.store.has_unclaimed(id)
     }
 
+    /// Whether a partition has files that the catalog has lost.
+    pub fn is_unclaimed(&self, topic_id: Uuid, index: i32) -> bool {
+        let unclaimed = self.store.unclaimed();
+        (unclaimed.iter()).any(|(_, id)| (id.topic_id, id.index) == (topic_id, index))
+    }
+
     /// A sentence for each promise that the present settings turn off.
     pub fn promises_off(&self) -> Vec<String> {
         let topics = self.topics();
@@ -200,6 +206,8 @@ impl Catalog {
         let catalog = Arc::clone(self);
         run_to_end(async move {
             ticket.durable().await?;
+            // A change that recovery took for torn would bring back older settings and producer ids.
+            let _else_the_next_checkpoint = catalog.log.checkpoint().await;
             catalog.apply(records);
             drop(turn);
             Ok(())

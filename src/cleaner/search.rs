@@ -332,7 +332,7 @@ pub fn sample_tombstones(log: &Log, count: usize) -> Result<Vec<(Vec<u8>, i64)>,
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SimilarKey {
     /// The text is only ever part of a longer word or number, as 42 is of 420.
-    is_within_word: bool,
+    pub is_within_word: bool,
     len: usize,
     pub key: Vec<u8>,
 }

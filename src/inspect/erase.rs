@@ -96,8 +96,9 @@ impl Inspector {
                 "{dir:?} belongs to no topic and was not searched: see `lastword verify`"
             ));
         }
-        if !receipt.found && !key.is_empty() {
-            receipt.similar_keys = similar_keys(&topic, key).await;
+        // A lone tombstone may be an earlier try with the same wrong key.
+        if receipt.values_removed + receipt.values_left == 0 && !key.is_empty() {
+            receipt.similar_keys = similar_keys(&topic, key, !receipt.found).await;
         }
         Ok(self.conclude(receipt, fates))
     }
@@ -265,7 +266,7 @@ impl Inspector {
 }
 
 /// A key as real software writes it often only contains what a person would call the key.
-async fn similar_keys(topic: &Topic, text: &[u8]) -> Vec<Key> {
+async fn similar_keys(topic: &Topic, text: &[u8], within_words: bool) -> Vec<Key> {
     let mut all = BTreeSet::new();
     for partition in &topic.partitions {
         // The receipt names a partition that cannot be read.
@@ -273,6 +274,7 @@ async fn similar_keys(topic: &Topic, text: &[u8]) -> Vec<Key> {
         all.extend(keys.unwrap_or_default());
         all = all.into_iter().take(SIMILAR_KEYS_MAX).collect();
     }
+    all.retain(|similar| within_words || !similar.is_within_word);
     let spelled = all.iter().map(|similar| Encoding::spell(&similar.key));
     spelled
         .map(|(key, key_encoding)| Key { key, key_encoding })

@@ -16,7 +16,7 @@ use super::ledger::{Ledger, Stored};
 use super::manifest::Manifest;
 use super::names::{self, MANIFEST, SEGMENT_EXTENSION, SegmentId};
 use super::producers::Producers;
-use super::salvage::{holds_batch, set_aside};
+use super::salvage::{holds_batch, move_aside, set_aside};
 use super::scan::{Scanner, damage_at};
 use super::segment::Segment;
 use super::summary::{Arrivals, Summary};
@@ -187,7 +187,10 @@ impl Recovery<'_> {
         };
         let end = index.read().extent();
         if let Some(reason) = &torn {
-            self.keep_if_sound(path, end.bytes)?;
+            if holds_batch(&*self.disk.fs, path, end.bytes)? {
+                let kept = set_aside(&*self.disk.fs, path, std::iter::once(end.bytes..size))?;
+                self.note_set_aside(path, &kept)?;
+            }
             tracing::warn!(
                 "{} ends in an unfinished write ({reason}): cutting {} bytes, at offset {}",
                 path.display(),
@@ -201,21 +204,15 @@ impl Recovery<'_> {
         Ok(torn.is_none())
     }
 
-    /// Sets aside the rest of a file that is about to be cut or removed, if it holds a sound batch.
-    fn keep_if_sound(&mut self, path: &Path, position: u64) -> Result<(), StorageError> {
-        let fs = &*self.disk.fs;
-        if holds_batch(fs, path, position)? {
-            let kept = set_aside(fs, path, std::iter::once(position..u64::MAX))?;
-            self.disk.sync_dir(self.dir)?;
-            self.has_set_aside = true;
-            tracing::warn!(
-                "{} has sound batches beyond an unfinished or damaged write. They are kept in {}. \
-                 After a power cut none of them was acknowledged; after anything else, check the disk",
-                path.display(),
-                kept.display()
-            );
-        }
-        Ok(())
+    fn note_set_aside(&mut self, source: &Path, kept: &Path) -> Result<(), StorageError> {
+        self.has_set_aside = true;
+        tracing::warn!(
+            "{} has sound batches beyond an unfinished or damaged write. They are kept in {}. \
+             After a power cut none of them was acknowledged; after anything else, check the disk",
+            source.display(),
+            kept.display()
+        );
+        self.disk.sync_dir(self.dir)
     }
 
     /// A segment that starts within the log was replaced, or is a rewrite that was never swapped
@@ -233,17 +230,23 @@ impl Recovery<'_> {
             .flat_map(|name| SegmentId::of_segment_file(name));
         for id in ids.filter(|id| id.base_offset >= end_offset) {
             let path = self.dir.join(id.file_name(SEGMENT_EXTENSION));
+            if !holds_batch(&*self.disk.fs, &path, 0)? {
+                continue;
+            }
             // Only what a manifest has covered is ever rewritten, so this manifest is an old one.
-            if id.generation > 0 && holds_batch(&*self.disk.fs, &path, 0)? {
+            if id.generation > 0 {
                 return Err(StorageError::damaged_file(&path, UNLISTED));
             }
-            self.keep_if_sound(&path, 0)?;
+            self.note_set_aside(&path, &move_aside(&*self.disk.fs, &path)?)?;
         }
         // After `kill -9` the manifest's name, or an adopted segment's, may not be durable yet.
         self.disk.sync_dir(self.dir)?;
         for name in &strays {
             let path = self.dir.join(name);
-            self.disk.fs.remove_file(&path).at(&path)?;
+            match self.disk.fs.remove_file(&path).at(&path) {
+                Err(error) if error.is_not_found() => {}
+                removed => removed?,
+            }
         }
         // A segment from beyond a torn tail must not come back once the log has reached its offset.
         if !strays.is_empty() {

@@ -122,12 +122,7 @@ pub fn set_aside(
     source: &Path,
     parts: impl IntoIterator<Item = Range<u64>>,
 ) -> Result<PathBuf, StorageError> {
-    let mut path = source.with_extension(DAMAGED_EXTENSION);
-    let mut copies = 1;
-    while fs.open(&path).is_ok() {
-        copies += 1;
-        path = source.with_extension(format!("{copies}.{DAMAGED_EXTENSION}"));
-    }
+    let path = free_name(fs, source);
     let copy = || {
         let file = fs.open(source).at(source)?;
         let size = file.size().at(source)?;
@@ -145,4 +140,20 @@ pub fn set_aside(
     // The caller tries again, and each try would leave another part of a copy.
     copy().inspect_err(|_| drop(fs.remove_file(&path)))?;
     Ok(path)
+}
+
+/// Sets a whole segment aside, which takes no room. The caller syncs the directory.
+pub fn move_aside(fs: &dyn Fs, source: &Path) -> Result<PathBuf, StorageError> {
+    let path = free_name(fs, source);
+    fs.rename(source, &path).at(source).map(|()| path)
+}
+
+fn free_name(fs: &dyn Fs, source: &Path) -> PathBuf {
+    let mut path = source.with_extension(DAMAGED_EXTENSION);
+    let mut copies = 1;
+    while fs.open(&path).is_ok() {
+        copies += 1;
+        path = source.with_extension(format!("{copies}.{DAMAGED_EXTENSION}"));
+    }
+    path
 }

@@ -27,6 +27,10 @@ impl Partition {
         let refusals = &self.shared.refusals;
         match &appended {
             Ok(_) => refusals.remove(topic, *index, &header),
+            // A gap in the sequence has the producer start afresh, with a new epoch.
+            Err(AppendError::Overtaking) if refusals.is_given_up(topic, *index, &header) => {
+                return Err(AppendError::OutOfOrderSequence);
+            }
             Err(error) if error.is_retriable() => {
                 let _the_connection_asks_too = refusals.add(topic, *index, &header);
             }

@@ -81,10 +81,12 @@ impl Store {
         let mut report = BackupReport::default();
         // Some of a deleted topic's files may have gone before they were copied. With the catalog
         // as it is now, the copy has none of the topic rather than a part.
-        let is_deleted = |log: &Arc<Partition>| log.check_present().is_err();
+        let deleted = logs.iter().filter(|log| log.check_present().is_err());
+        let deleted = BTreeSet::from_iter(deleted.map(|log| log.id().topic_id));
+        let is_deleted = |log: &Arc<Partition>| deleted.contains(&log.id().topic_id);
         let is_catalog =
             |log: &Arc<Partition>| log.is_internal() && *log.id().topic == *CATALOG_LOG;
-        if logs.iter().any(is_deleted)
+        if !deleted.is_empty()
             && let Some(place) = logs.iter().position(is_catalog)
         {
             let (catalog, source) = (&logs[place], logs[place].open_log()?.hold().cut());

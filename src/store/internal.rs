@@ -50,6 +50,11 @@ impl InternalLog {
         Ok(())
     }
 
+    /// Has the manifest list all that is written, so that no damage to it can pass for a torn write.
+    pub async fn checkpoint(&self) -> Result<(), StorageError> {
+        self.0.with_log(|_, log| log.commit(|_| {})).await
+    }
+
     /// Writes the entries as one batch, which a power cut leaves whole or absent. With no entries,
     /// the ticket covers what was appended before.
     pub fn append(&self, entries: &[Entry]) -> Result<Ticket, StorageError> {

@@ -115,12 +115,14 @@ impl Offline {
 
     /// At most how many records a repair loses of an internal log, if that is damaged.
     pub fn records_lost_of(&self, log: &str) -> Option<u64> {
+        let audit = self.audits.get(&self.internal_dir(log))?;
         let lost = |problem: &Problem| match &problem.loss {
+            // Only the manifest could say that the log was empty.
+            Loss::Bookkeeping if audit.bytes() == 0 => u64::MAX,
             Loss::Records(offsets) => (offsets.end - offsets.start).max(0).unsigned_abs(),
             _ => 0,
         };
-        let problems = &self.audits.get(&self.internal_dir(log))?.problems;
-        problems.iter().map(lost).reduce(u64::saturating_add)
+        audit.problems.iter().map(lost).reduce(u64::saturating_add)
     }
 
     /// Mends all that was found, at the losses that it names.

@@ -376,8 +376,15 @@ impl Partition {
             return Ok(log);
         }
         self.check_active()?;
-        let log = Log::open(self.shared.disk.clone(), self.dir.clone())
-            .inspect_err(|error| self.note(error))?;
+        let open = || {
+            Log::open(self.shared.disk.clone(), self.dir.clone())
+                .inspect_err(|error| self.note(error))
+        };
+        let log = match open() {
+            // The failure has freed the ballast.
+            Err(StorageError::DiskFull) => open(),
+            opened => opened,
+        }?;
         let log = self.log.get_or_init(|| log);
         self.chores.wake();
         Ok(log)

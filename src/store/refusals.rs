@@ -29,6 +29,8 @@ struct Refused {
     epoch: i16,
     sequence: i32,
     at_ms: i64,
+    /// The first later sequence that has come since.
+    follower: Option<i32>,
 }
 
 impl Refused {
@@ -56,14 +58,19 @@ impl Refusals {
         }
         let key = (topic.into(), index, batch.producer_id);
         let mut oldest = self.oldest.lock();
-        match oldest.get(&key) {
-            Some(known) if known.precedes(batch) || known.epoch > batch.producer_epoch => {}
-            None if oldest.len() >= ENTRIES_MAX => return false,
+        let is_full = oldest.len() >= ENTRIES_MAX;
+        match oldest.get_mut(&key) {
+            Some(known) if known.precedes(batch) => {
+                known.follower.get_or_insert(batch.base_sequence);
+            }
+            Some(known) if known.epoch > batch.producer_epoch => {}
+            None if is_full => return false,
             _ => {
                 let refused = Refused {
                     epoch: batch.producer_epoch,
                     sequence: batch.base_sequence,
                     at_ms: self.clock.liveness_ms(),
+                    follower: None,
                 };
                 oldest.insert(key, refused);
             }
@@ -77,6 +84,13 @@ impl Refusals {
             let key = (topic.clone(), index, batch.producer_id);
             (self.oldest.lock().get(&key)).is_some_and(|refused| refused.precedes(batch))
         }
+    }
+
+    /// Whether an overtaking batch has come for the second time. A producer sends its oldest batch
+    /// first, so it has then given up the refused one.
+    pub(super) fn is_given_up(&self, topic: &Arc<str>, index: i32, batch: &Header) -> bool {
+        let key = (topic.clone(), index, batch.producer_id);
+        (self.oldest.lock().get(&key)).is_some_and(|it| it.follower == Some(batch.base_sequence))
     }
 
     /// The partition has taken a batch, so from now on it knows the producer's sequence itself.

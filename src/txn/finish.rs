@@ -57,8 +57,8 @@ impl Transactions {
         let marker = self.marker(decided.producer, commit);
         for key in &decided.partitions {
             let Some(partition) = self.partition(key) else {
-                // A repair may yet give the catalog this topic back, with the transaction open.
-                if !self.catalog.is_deleted(key.0) {
+                // A repair may yet give the catalog this partition back, with the transaction open.
+                if self.catalog.is_unclaimed(key.0, key.1) {
                     owed.insert(*key);
                     result = Err(StorageError::Unclaimed);
                 }

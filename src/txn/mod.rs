@@ -27,6 +27,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
+use tracing::warn;
 
 pub use error::TransactionError;
 pub use transaction::{Phase, Producer, Transaction};
@@ -84,6 +85,7 @@ impl Transactions {
     /// Finishes the transactions that were decided at the last stop, and lets those that were open
     /// write to their partitions again.
     pub async fn resume(&self) {
+        self.abort_lost_offsets();
         for (id, transaction) in self.list() {
             match transaction.phase {
                 Phase::Ongoing => {
@@ -92,6 +94,22 @@ impl Transactions {
                 }
                 Phase::Decided { .. } => self.finish_or_report(&self.turns.take(&id).await).await,
                 Phase::Empty | Phase::Complete { .. } => {}
+            }
+        }
+    }
+
+    /// Offsets in a transaction that a repair has lost can never be committed, and would keep their
+    /// group from ever fetching the one that is.
+    fn abort_lost_offsets(&self) {
+        for producer_id in self.groups.pending_producers() {
+            let known = self
+                .transactional_id(producer_id)
+                .and_then(|id| self.describe(&id));
+            if known.is_none_or(|transaction| !transaction.has_offsets) {
+                warn!(
+                    "the transaction of producer {producer_id} is lost, so its offsets are not committed"
+                );
+                let _else_at_the_next_start = self.groups.end_transaction(producer_id, false);
             }
         }
     }

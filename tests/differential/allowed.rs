@@ -64,6 +64,12 @@ const ALLOWED: &[(&str, &[&str])] = &[
         &[r"Produce .*\.log_start_offset: Kafka -1, lastword 0"],
     ),
     (
+        "A member of an unknown group",
+        &[
+            r"(ConsumerGroupHeartbeat|OffsetCommit) \(an unknown group\) .*error_code: Kafka 69, lastword 25",
+        ],
+    ),
+    (
         "An abort by hand",
         &[r"Fetch \(a transaction aborted by hand\) .*\.records: "],
     ),

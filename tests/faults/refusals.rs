@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::ProduceRequest;
-use rdkafka::producer::Producer as _;
+use rdkafka::producer::{Producer as _, PurgeConfig};
 use uuid::Uuid;
 
 use crate::STORAGE_ERROR;
-use crate::support::{BatchBuilder, Broker, Client, PATIENCE, rd};
+use crate::support::{BatchBuilder, Broker, Client, PATIENCE, rd, wait_until};
 
 const COMPACTED: [(&str, &str); 1] = [("cleanup.policy", "compact")];
 
@@ -146,4 +146,22 @@ fn at_the_limit_of_producers_it_is_the_newcomer_that_waits() {
             .failure()
             .contains("max.producers.per.partition")
     );
+}
+
+#[test]
+fn librdkafka_goes_on_after_it_has_given_up_a_refused_batch() {
+    let mut broker = Broker::start();
+    broker.client().create_topic("users", 1, &[]);
+    let producer = rd::Producer::new(&broker.address(), &[("enable.idempotence", "true")]);
+    broker.limit_file_size(Some(50_000));
+    producer.send("users", "given up", Some(&"v".repeat(100_000)));
+    broker.wait_for_log("File too large");
+    wait_until("the purge", || {
+        producer.0.purge(PurgeConfig::default().queue());
+        producer.0.flush(Duration::from_millis(10)).is_ok()
+    });
+    assert!(producer.try_flush()[0].is_err());
+
+    producer.send("users", "next", Some("v"));
+    assert_eq!(producer.flush(), [0]);
 }

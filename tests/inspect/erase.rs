@@ -181,6 +181,11 @@ fn erasing_a_key_that_is_not_there_says_so_and_shows_keys_that_contain_it() {
     );
     assert_eq!(client.end_offset("t", 0), 23);
 
+    client.delete("t", "42");
+    let printed = broker.cli(&["erase", "t", "42"]).exits(0);
+    assert_mentions(&printed, &["nothing was removed", r#"erase t '{"id":42}'"#]);
+    assert!(!printed.contains("erase t 142"), "{printed}");
+
     let receipt = broker.json(&["erase", "t", r#"{"id":42}"#], 0);
     assert_eq!(
         (&receipt["found"], &receipt["similar_keys"]),

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use crate::support::{BatchBuilder, Broker, lastword, run, wait_until};
+use crate::support::{BatchBuilder, Broker, run, wait_until};
 use crate::tools::{Transaction, assert_mentions, files, on_disk, table};
 
 fn internal(broker: &Broker, log: &str) -> PathBuf {
@@ -23,16 +23,6 @@ fn garble(broker: &Broker, log: &str, text: &str) {
         .rposition(|it| it == text.as_bytes());
     bytes[position.unwrap()] ^= 1;
     fs::write(path, bytes).unwrap();
-}
-
-/// Repairs the directory, starts the broker, and returns what the repair printed.
-#[track_caller]
-fn repair(broker: &mut Broker) -> String {
-    let verify = |more: &[&str]| run(lastword().arg("verify").arg(broker.data_dir()).args(more));
-    verify(&[]).exits(1);
-    let printed = verify(&["--repair", "--yes"]).exits(0);
-    broker.restart();
-    printed
 }
 
 #[test]
@@ -81,7 +71,7 @@ fn whichever_internal_log_is_lost_the_start_is_refused_and_a_repair_keeps_every_
             run(&mut broker.serve_command()).exits(1),
             &[&format!("{log}.internal")],
         );
-        repair(&mut broker);
+        broker.repair();
         // A producer with an id that was used before would have this taken for a resent batch.
         assert_eq!(write(&broker, "3"), 2);
         assert_mentions(
@@ -129,7 +119,7 @@ fn a_topic_that_the_catalog_forgot_is_kept_reported_and_adopted_beside_its_names
     assert!(on_disk(&copy, "Alice"));
     assert!(broker.stop().success());
 
-    let printed = repair(&mut broker);
+    let printed = broker.repair();
     let name = &printed[printed.find("recovered-").unwrap()..][..42];
     let mut client = broker.client();
     assert_eq!(client.contents(name), ["user1=Alice"]);
@@ -151,7 +141,7 @@ fn settings_that_a_lost_change_brings_back_delete_nothing_until_they_are_confirm
     assert!(broker.stop().success());
     garble(&broker, "catalog", "987654321");
 
-    assert_mentions(repair(&mut broker), &["cleanup.paused"]);
+    assert_mentions(broker.repair(), &["cleanup.paused"]);
     assert_mentions(
         broker.cli(&["status"]).exits(0),
         &["for events", "cleanup.paused"],
@@ -174,30 +164,44 @@ fn the_loss_of_one_topics_only_record_leaves_the_others_as_they_are() {
     }
     assert!(broker.stop().success());
     garble(&broker, "catalog", "second");
-    assert_mentions(repair(&mut broker), &["into the topic second"]);
+    assert_mentions(broker.repair(), &["into the topic second"]);
     assert_eq!(broker.client().contents("second"), ["k=v"]);
     broker.cli(&["erase", "first", "k"]).exits(0);
 }
 
 #[test]
 fn tombstones_are_still_held_when_the_groups_offsets_are_lost() {
-    let mut broker = Broker::start();
-    let settings = [
-        ("delete.retention.ms", "1"),
-        ("tombstone.hold.max.ms", "604800000"),
+    let harms: [fn(&Broker); 3] = [
+        |broker| garble(broker, "groups", "stopped"),
+        |broker| {
+            (files(&internal(broker, "groups")).iter()).for_each(|it| fs::write(it, "").unwrap())
+        },
+        |broker| {
+            (["groups", "catalog"].iter())
+                .for_each(|it| fs::remove_dir_all(internal(broker, it)).unwrap())
+        },
     ];
-    let mut client = table(&broker, "users", 1, &settings);
-    client.put("users", "user1", "Alice");
-    client.commit("stopped", "users", 0, 1);
-    client.delete("users", "user1");
-    assert!(broker.stop().success());
-    garble(&broker, "groups", "stopped");
-    repair(&mut broker);
-    wait_until("the hold", || {
-        let status = broker.json(&["status", "users"], 0);
-        status["topics"][0]["partitions"][0]["held_for"][0] == "lost-in-repair"
-    });
-    assert_eq!(broker.client().contents("users"), ["user1 deleted"]);
+    for harm in harms {
+        let mut broker = Broker::with(&["offsets.retention.check.interval.ms=1"]);
+        let settings = [
+            ("cleanup.policy", "compact"),
+            ("delete.retention.ms", "1"),
+            ("tombstone.hold.max.ms", "604800000"),
+        ];
+        let mut client = table(&broker, "users", 1, &settings);
+        client.put("users", "user1", "Alice");
+        client.commit("stopped", "users", 0, 1);
+        client.delete("users", "user1");
+        assert!(broker.stop().success());
+        harm(&broker);
+        broker.repair();
+        broker.client().alter_topic("users", &settings);
+        wait_until("the hold", || {
+            let status = broker.json(&["status", "users"], 0);
+            status["topics"][0]["partitions"][0]["held_for"][0] == "lost-in-repair"
+        });
+        assert_eq!(broker.client().contents("users"), ["user1 deleted"]);
+    }
 }
 
 #[test]
@@ -213,10 +217,22 @@ fn a_transaction_that_the_coordinator_has_lost_stays_open_and_degrades_health() 
     broker.cli(&["health"]).exits(0);
     assert!(broker.stop().success());
     fs::remove_file(segment(&broker, "transactions")).unwrap();
-    repair(&mut broker);
+    broker.repair();
     assert_mentions(
         broker.cli(&["health"]).exits(1),
         &["--topic orders --partition 0 --start-offset 0"],
     );
     assert_eq!(broker.client().contents("orders"), ["k=v"]);
+}
+
+#[test]
+fn damage_to_a_change_made_just_before_a_kill_is_not_taken_for_a_torn_write() {
+    let mut broker = Broker::start();
+    let mut client = broker.client();
+    client.create_topic("events", 1, &[("retention.ms", "1")]);
+    client.alter_topic("events", &[("retention.ms", "987654321")]);
+    broker.kill();
+    garble(&broker, "catalog", "987654321");
+    assert_mentions(run(&mut broker.serve_command()).exits(1), &["damaged"]);
+    assert_mentions(broker.repair(), &["cleanup.paused"]);
 }

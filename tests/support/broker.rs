@@ -216,6 +216,16 @@ impl Broker {
         self.wait_for_log(READY);
     }
 
+    /// Repairs a stopped broker's damaged data and starts it. Returns what the repair printed.
+    #[track_caller]
+    pub fn repair(&mut self) -> String {
+        let verify = |more: &[&str]| run(lastword().arg("verify").arg(&self.data_dir).args(more));
+        assert_eq!(verify(&[]).status.code(), Some(1));
+        let printed = verify(&["--repair", "--yes"]).success();
+        self.restart();
+        printed
+    }
+
     /// The command that [`Broker::restart`] runs, for tests of a start that must fail.
     pub fn serve_command(&self) -> Command {
         let recipe = &self.recipe;

@@ -150,7 +150,7 @@ fn loss(problem: &Problem) -> String {
             format!("A repair loses the records at offsets {} to {}.{whose}", offsets.start, offsets.end - 1)
         }
         Loss::Offsets => "A repair keeps every record, but some may have other offsets than they were given.".into(),
-        Loss::Bookkeeping => "A repair keeps every record. It loses producers' sequences, missed deletes and the \
+        Loss::Bookkeeping => "A repair keeps every record that a segment holds. It loses producers' sequences, missed deletes and the \
                               start offset, and offsets past the last stored record are used again."
             .into(),
         Loss::ClusterId => "A repair gives the directory a new cluster id. If it is an unfinished backup, data is missing too.".into(),

@@ -30,13 +30,19 @@ pub fn make(client: &Client, directory: &Path, remote: bool) -> Result<Backup, C
             .metadata()
             .map_err(|error| error.kind())
     };
-    let was_a_backup = look().is_ok();
+    let before = look();
+    if before.as_ref().err() == Some(&ErrorKind::PermissionDenied) && !remote {
+        return Err(unusable(
+            "you may not look there, so the copy could not be checked. Run this as the broker's \
+             user, or pass --remote to take the broker's word for it",
+        ));
+    }
     let request = BackupRequest {
         directory: absolute.to_string_lossy().into_owned(),
     };
     let backup = client.post("/api/backup", &request)?;
     // The copy is private to the broker's user, so another user sees only that it is there.
-    let is_here = !was_a_backup && matches!(look(), Ok(_) | Err(ErrorKind::PermissionDenied));
+    let is_here = before.is_err() && matches!(look(), Ok(_) | Err(ErrorKind::PermissionDenied));
     if is_here || remote {
         return Ok(backup);
     }

@@ -169,6 +169,11 @@ impl Coordinator {
         topic.is_some_and(|topic| group.membership.may_read(&topic.name))
     }
 
+    /// The producers whose open transactions hold offsets.
+    pub fn pending_producers(&self) -> Vec<i64> {
+        self.by_transaction.keys().copied().collect()
+    }
+
     /// The records that end a producer's transaction in every group. None, if it has been ended.
     pub fn plan_transaction_end(&self, producer_id: i64, commit: bool) -> Vec<Record> {
         let mut records = Vec::new();

@@ -11,6 +11,11 @@ use uuid::Uuid;
 use super::Coordinator;
 use crate::group::record::{Committed, Item, Record, TopicPartition};
 
+/// Its two map nodes, beside the group's name.
+const POSITION_BYTES: usize = 128;
+/// They may take this fraction of `max.group.state.bytes`, on top of it.
+const MEMORY_SHARE: usize = 8;
+
 #[derive(Default)]
 pub struct Expired {
     /// Each group's last offset and its time.
@@ -62,9 +67,8 @@ impl Coordinator {
         partition: TopicPartition,
         listed: &[String],
     ) -> Vec<Record> {
-        let topic = self.topics.by_id(partition.topic_id);
-        let is_moot = topic.is_some_and(|topic| !topic.is_compacted)
-            || self.topics.is_deleted(partition.topic_id);
+        // A topic that is not compacted now may be again, as an adopted one will.
+        let is_moot = self.topics.is_deleted(partition.topic_id);
         let listed = BTreeSet::from_iter(listed.iter().map(String::as_str));
         let groups = self.expired.on(partition).map(|(group, _)| group);
         let done = groups.filter(|&group| {
@@ -74,7 +78,7 @@ impl Coordinator {
             .collect()
     }
 
-    /// Removes the oldest positions, if there are more of them than `max.groups`.
+    /// Removes the oldest positions, beyond `max.groups` of them or their share of memory.
     pub fn plan_expired_overflow(&self) -> Vec<Record> {
         let mut all = Vec::new();
         for (&partition, groups) in &self.expired.by_partition {
@@ -85,7 +89,16 @@ impl Coordinator {
             );
         }
         all.sort_unstable();
-        all.truncate(all.len().saturating_sub(self.config.groups_max));
+        let mut bytes = 0;
+        let kept = all
+            .iter()
+            .rev()
+            .take(self.config.groups_max)
+            .take_while(|(.., group)| {
+                bytes += POSITION_BYTES + group.len();
+                bytes <= self.config.state_bytes_max / MEMORY_SHARE
+            });
+        all.truncate(all.len() - kept.count());
         let removal = |(_, partition, group)| (Item::ExpiredOffset(partition).of(group), None);
         all.into_iter().map(removal).collect()
     }

@@ -386,3 +386,16 @@ fn an_expired_offset_on_a_compacted_topic_leaves_a_position_until_that_has_serve
     assert_eq!(rig.coordinator.positions(partition), []);
     assert_eq!(rig.coordinator.expired.partitions().len(), 1);
 }
+
+#[test]
+fn expired_offsets_stay_within_their_share_of_memory() {
+    let mut rig = Rig::with(|config| config.state_bytes_max = 8 * 300);
+    for topic in ["compacted 1", "compacted 2", "compacted 3"] {
+        rig.topics.set(topic, 1);
+        rig.commit(&outsider(), topic, 1).unwrap();
+        rig.advance(WEEK_MS);
+        rig.sweep();
+    }
+    rig.write(rig.coordinator.plan_expired_overflow());
+    assert_eq!(rig.coordinator.expired.partitions().len(), 2);
+}

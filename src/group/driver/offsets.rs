@@ -105,6 +105,11 @@ impl Groups {
         Ok(journal.ticket())
     }
 
+    /// The producers whose open transactions hold offsets.
+    pub fn pending_producers(&self) -> Vec<i64> {
+        self.read(|it| it.pending_producers())
+    }
+
     pub async fn fetch_offsets(
         &self,
         request: &FetchRequest,
@@ -229,7 +234,7 @@ impl Groups {
         if !records.is_empty() {
             tracing::warn!(
                 "forgetting the {} oldest expired offsets on compacted topics, to stay within \
-                 max.groups. Deletes that their groups miss will not be reported",
+                 max.groups and max.group.state.bytes. Deletes that their groups miss will not be reported",
                 records.len()
             );
         }

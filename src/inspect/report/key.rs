@@ -89,7 +89,7 @@ pub enum MistakeKind {
     SeveralPartitions,
 }
 
-/// What `erase` did, and what it found afterwards. If the key was `found` it holds no key and no
+/// What `erase` did, and what it found afterwards. But for `similar_keys` it holds no key and no
 /// value, so that it can be filed.
 #[derive(Debug, Deserialize, Serialize)]
 pub struct Receipt {
@@ -100,7 +100,7 @@ pub struct Receipt {
     /// The topic held a record of exactly this key. A broker that does not say is taken to mean so.
     #[serde(default = "yes")]
     pub found: bool,
-    /// If it held none, some keys that contain the given one. They were left alone.
+    /// If it held no value of it, some keys that contain the given one. They were left alone.
     #[serde(default)]
     pub similar_keys: Vec<Key>,
     /// No value of the key is left.

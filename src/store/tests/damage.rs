@@ -217,6 +217,7 @@ fn sound_batches_beyond_a_bad_one_in_the_tail_are_set_aside() {
         .for_each(|value| _ = rig.put("k", value));
     let machine = rig.stop(Stop::Kill);
     machine.flip(&machine.files(".log")[0], 140);
+    machine.fs.set_capacity(Some(machine.fs.used_bytes()));
     let rig = machine.boot().unwrap();
     assert_eq!(rig.records(), ["k=first"]);
     assert!(rig.status().had_set_aside);

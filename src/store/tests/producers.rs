@@ -96,8 +96,12 @@ fn a_refused_batch_is_overtaken_by_none_of_its_epoch() {
             [first, next].map(|it| send(&rig, 1, 0, it).unwrap()),
             [0, 2]
         );
-        // A client that gives the batch up takes a new epoch.
+        // A client that gives the batch up is told of the gap, and takes a new epoch.
         refuse(2);
+        assert!(matches!(
+            send(&rig, 2, 0, next),
+            Err(AppendError::OutOfOrderSequence)
+        ));
         assert_eq!(send(&rig, 2, 1, 0).unwrap(), 4);
     }
 }

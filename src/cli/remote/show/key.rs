@@ -88,6 +88,11 @@ pub fn receipt(receipt: &Receipt) -> String {
     let mut out = identity(&receipt.broker);
     let topic = &receipt.topic;
     out += &match (receipt.erased, receipt.found) {
+        (true, true) if receipt.values_removed == 0 => {
+            format!(
+                "Erased before: {topic} has only a tombstone of this key, so nothing was removed now.\n"
+            )
+        }
         (true, true) => format!("Erased: no value of this key is left in {topic}.\n"),
         (true, false) => format!("No such key was found in {topic}, so nothing was removed.\n"),
         (false, _) => format!("NOT erased from {topic}:\n{}", bullets(&receipt.reasons)),
