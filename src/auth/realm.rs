@@ -64,6 +64,13 @@ impl Realm {
             if password.is_empty() {
                 return Err(format!("the user {user:?} has an empty password"));
             }
+            if password.starts_with("${") && password.ends_with('}') {
+                tracing::warn!(
+                    "the {} password of {user:?} looks like a placeholder, and is taken as it is \
+                     written: only a JAAS file's are filled in",
+                    mechanism.name()
+                );
+            }
             match mechanism {
                 Mechanism::Plain => drop(self.password_digests.insert(user, digest(&password))),
                 Mechanism::Scram(hash) => {

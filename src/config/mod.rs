@@ -86,6 +86,7 @@ impl Config {
         };
         config.groups.check(&config.values)?;
         config.check_topics()?;
+        settings::security::check(&config.values, &config.network, &mut config.warnings);
         let declared = config.declared_topics.iter();
         let none = BrokerOverrides::default();
         let topics = declared.map(|it| (&*it.name, config.topic_config(&none, &it.overrides)));

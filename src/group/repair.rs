@@ -6,7 +6,7 @@ use crate::store::offline::{Amendments, Offline};
 
 /// Stands for the groups whose offsets are lost. No one knows where they were, so it has read as
 /// little as a group that has begun can have.
-const LOST_GROUPS: &str = "lost-in-repair";
+pub const LOST_GROUPS: &str = "lost-in-repair";
 
 /// Adds the groups' part to a repair, and to what the check found.
 pub fn plan(offline: &mut Offline, wall_ms: i64, plan: &mut Amendments) {
@@ -32,7 +32,7 @@ pub fn plan(offline: &mut Offline, wall_ms: i64, plan: &mut Amendments) {
     });
     plan.records.insert(LOG_NAME, records.collect());
     offline.found.consequences.push(format!(
-        "The group {LOST_GROUPS} stands in for the lost offsets: tombstones are held for it, and it \
-         is listed if one goes. Delete it once your consumers have caught up."
+        "The group {LOST_GROUPS} stands in for the lost offsets: it is listed if a tombstone goes, and \
+         holds them where tombstone.hold.max.ms is set. Delete it once your consumers have caught up."
     ));
 }

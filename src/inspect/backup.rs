@@ -35,8 +35,9 @@ impl Inspector {
         if !copied.damage.is_empty() {
             let damage = Vec::from_iter(copied.damage.iter().map(ToString::to_string));
             return Err(InspectError::Failed(format!(
-                "the backup in {directory} is finished, and what could be read can be served from \
-                 it. But it has this damage too, which `lastword verify` can repair: {}",
+                "the backup in {directory} is finished, but has the same damage as the data. Its other \
+                 partitions can be served, after `lastword verify --repair` if an internal log is \
+                 damaged: {}",
                 damage.join("; ")
             )));
         }

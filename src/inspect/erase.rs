@@ -99,6 +99,8 @@ impl Inspector {
         // A lone tombstone may be an earlier try with the same wrong key.
         if receipt.values_removed + receipt.values_left == 0 && !key.is_empty() {
             receipt.similar_keys = similar_keys(&topic, key, !receipt.found).await;
+            receipt.more_similar_keys = receipt.similar_keys.len() > SIMILAR_KEYS_MAX;
+            receipt.similar_keys.truncate(SIMILAR_KEYS_MAX);
         }
         Ok(self.conclude(receipt, fates))
     }
@@ -110,6 +112,7 @@ impl Inspector {
             key_sha256: hex::encode(digest(&SHA256, key)),
             found: false,
             similar_keys: Vec::new(),
+            more_similar_keys: false,
             erased: false,
             reasons: Vec::new(),
             at_ms: 0,
@@ -270,9 +273,9 @@ async fn similar_keys(topic: &Topic, text: &[u8], within_words: bool) -> Vec<Key
     let mut all = BTreeSet::new();
     for partition in &topic.partitions {
         // The receipt names a partition that cannot be read.
-        let keys = partition.keys_containing(text, SIMILAR_KEYS_MAX).await;
+        let keys = partition.keys_containing(text, SIMILAR_KEYS_MAX + 1).await;
         all.extend(keys.unwrap_or_default());
-        all = all.into_iter().take(SIMILAR_KEYS_MAX).collect();
+        all = all.into_iter().take(SIMILAR_KEYS_MAX + 1).collect();
     }
     all.retain(|similar| within_words || !similar.is_within_word);
     let spelled = all.iter().map(|similar| Encoding::spell(&similar.key));

@@ -72,7 +72,7 @@ fn summary(word: Option<LastWord<'_>>, values: u64, tombstones: u64) -> String {
     );
     let Some(word) = word else {
         return match values + tombstones {
-            0 => "The key is absent, and no record of it is stored: it was never written, or it was deleted and purged.".into(),
+            0 => "The key is absent, and no record of it is stored: it was never written in exactly these bytes, or it was deleted and purged.".into(),
             _ => format!("The key is absent, as none of its records counts. {stored}"),
         };
     };

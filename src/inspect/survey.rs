@@ -12,6 +12,7 @@ use super::text::{shell_word, time};
 use crate::catalog::Topic;
 use crate::cleaner::deadlines;
 use crate::config::TopicConfig;
+use crate::group::repair::LOST_GROUPS;
 use crate::store::{
     Obstacle, Partition, PartitionId, PartitionStatus, SegmentState, SegmentStatus, StorageError,
 };
@@ -218,9 +219,16 @@ fn hinders(obstacle: &Obstacle, kind: DeadlineKind) -> bool {
 }
 
 fn missed_delete_cure(group: &str, topic: &str) -> String {
+    if group == LOST_GROUPS {
+        return format!(
+            "It stands for the groups whose offsets a repair lost. Have each that was behind empty \
+             its own copy of the data and replay. Then: kafka-consumer-groups.sh --bootstrap-server \
+             HOST:PORT --delete --group {group}"
+        );
+    }
     format!(
         "Stop the group and empty its own copy of the data, then replay: a replay alone keeps the \
-         deleted key. To replay: kafka-consumer-groups.sh --bootstrap-server HOST:PORT --group {} \
+         deleted key. If it is at the start already, delete the group. To replay: kafka-consumer-groups.sh --bootstrap-server HOST:PORT --group {} \
          --topic {topic} --reset-offsets --to-earliest --execute",
         shell_word(group)
     )

@@ -157,6 +157,10 @@ fn erasing_a_key_that_is_not_there_says_so_and_shows_keys_that_contain_it() {
         .put("other", "v");
     client.produce("t", 0, records.build());
 
+    let command = format!(
+        r#"lastword erase t --http {} '{{"id":42}}'"#,
+        broker.http_address()
+    );
     let receipt = broker.json(&["erase", "t", "42"], 0);
     assert_eq!(
         (&receipt["found"], &receipt["values_removed"]),
@@ -171,8 +175,9 @@ fn erasing_a_key_that_is_not_there_says_so_and_shows_keys_that_contain_it() {
         &printed,
         &[
             "No such key",
-            r#"erase t '{"id":42}'"#,
-            "erase t --hex 0000000001043432",
+            &command,
+            "--hex 0000000001043432",
+            "More keys",
         ],
     );
     assert!(
@@ -183,8 +188,8 @@ fn erasing_a_key_that_is_not_there_says_so_and_shows_keys_that_contain_it() {
 
     client.delete("t", "42");
     let printed = broker.cli(&["erase", "t", "42"]).exits(0);
-    assert_mentions(&printed, &["nothing was removed", r#"erase t '{"id":42}'"#]);
-    assert!(!printed.contains("erase t 142"), "{printed}");
+    assert_mentions(&printed, &["nothing was removed", &command]);
+    assert!(!printed.contains(" 142\n"), "{printed}");
 
     let receipt = broker.json(&["erase", "t", r#"{"id":42}"#], 0);
     assert_eq!(

@@ -121,3 +121,14 @@ fn help_has_examples_and_completions_know_the_commands() {
         );
     }
 }
+
+#[test]
+fn certificates_asked_of_a_listener_that_is_not_there_get_a_warning() {
+    let shown = effective(
+        lastword()
+            .env("KAFKA_TLS_CLEINT_CLIENT_AUTH", "required")
+            .arg("config"),
+    );
+    let warning = shown["warnings"][0].as_str().unwrap();
+    assert!(warning.starts_with("$KAFKA_TLS_CLEINT_CLIENT_AUTH") && warning.contains("no effect"));
+}

@@ -91,7 +91,7 @@ fn present(found: &Verification, out: &mut impl Write) -> io::Result<()> {
     for path in &found.set_aside {
         writeln!(
             out,
-            "Note: damaged bytes are kept in {}. `lastword erase` reports them until you remove them.",
+            "Note: damaged bytes are kept in {}. No pass erases a value in them, and only you remove them.",
             path.display()
         )?;
     }

@@ -179,7 +179,7 @@ fn answer(command: &Command, options: &Options) -> Result<bool, ClientError> {
         }
         Command::Erase(key) => {
             let receipt: Receipt = client.post("/api/erase", &key.request()?)?;
-            print(options, &receipt, show::receipt)?;
+            print(options, &receipt, |it| show::receipt(it, &options.http))?;
             Ok(receipt.erased)
         }
         Command::Backup {

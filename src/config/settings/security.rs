@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::USER_PREFIX;
 use crate::config::setting::{boolean, class, int, list, long, password, section, string};
 use crate::config::value::Value;
-use crate::config::values::Values;
+use crate::config::values::{LISTENER_PREFIX, Values};
 use crate::config::{ConfigError, NetworkConfig, Origin, Protocol, Secret, listeners};
 
 const STORE_TYPES: &[&str] = &["JKS", "PKCS12", "PEM"];
@@ -127,6 +127,30 @@ pub(in crate::config) fn java_property<'a>(options: &'a str, name: &str) -> Opti
             .strip_prefix(name)?
             .strip_prefix('=')
     })
+}
+
+/// Warns of client certificates that are asked of a listener with no TLS, or of none.
+pub(in crate::config) fn check(
+    values: &Values,
+    network: &NetworkConfig,
+    warnings: &mut Vec<String>,
+) {
+    let controllers: Vec<String> = values.get("controller.listener.names");
+    let with_tls = network.listeners.iter().filter(|it| it.protocol.has_tls());
+    let known = Vec::from_iter(with_tls.map(|it| &it.name).chain(&controllers));
+    for (name, _, origin) in values.iter() {
+        if let Some(listener) = name
+            .strip_prefix(LISTENER_PREFIX)
+            .and_then(|it| it.strip_suffix(".ssl.client.auth"))
+            && !known
+                .iter()
+                .any(|known| known.eq_ignore_ascii_case(listener))
+        {
+            warnings.push(format!(
+                "{origin}: {name} has no effect, since no TLS listener has that name"
+            ));
+        }
+    }
 }
 
 fn secured_listeners(values: &Values) -> Result<BTreeMap<String, ListenerSecurity>, ConfigError> {

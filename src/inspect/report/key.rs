@@ -103,7 +103,10 @@ pub struct Receipt {
     /// If it held no value of it, some keys that contain the given one. They were left alone.
     #[serde(default)]
     pub similar_keys: Vec<Key>,
-    /// No value of the key is left.
+    /// There are more of those than are listed.
+    #[serde(default)]
+    pub more_similar_keys: bool,
+    /// No value of exactly this key is left.
     pub erased: bool,
     /// Why one is, or may be.
     pub reasons: Vec<String>,

@@ -214,3 +214,15 @@ fn a_placeholder_in_a_jaas_file_is_filled_in_or_stops_the_start() {
         "{refusal}"
     );
 }
+
+#[test]
+fn a_placeholder_that_nothing_fills_in_elsewhere_gets_a_warning() {
+    let jaas = r#"a.PlainLoginModule required user_ann="${ANN}";"#;
+    let log = start(Broker::builder().set("sasl.jaas.config", jaas))
+        .broker
+        .log();
+    assert!(
+        log.contains("looks like a placeholder") && !log.contains("ANN"),
+        "{log}"
+    );
+}

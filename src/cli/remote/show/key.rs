@@ -84,7 +84,8 @@ fn value_of(version: &VersionReport) -> String {
     }
 }
 
-pub fn receipt(receipt: &Receipt) -> String {
+/// `address` is the broker's, so that a command that is pasted erases on no other.
+pub fn receipt(receipt: &Receipt, address: &str) -> String {
     let mut out = identity(&receipt.broker);
     let topic = &receipt.topic;
     out += &match (receipt.erased, receipt.found) {
@@ -126,27 +127,36 @@ pub fn receipt(receipt: &Receipt) -> String {
         receipt.cannot_reach.iter().cloned(),
     );
     out += &table(&rows);
+    if !receipt.found || !receipt.similar_keys.is_empty() {
+        out += "\nA key must match byte for byte, as its producer encoded it: a number is often JSON, \
+                Avro or 8 bytes.\n";
+    }
     if !receipt.similar_keys.is_empty() {
-        out += "\nA key must match byte for byte. These contain what you gave, and may be other \
-                people's.\nTo erase one, and all its values, for good:\n";
+        out += "These keys contain what you gave, and may be other people's. To erase one, for good:\n";
+        let command = format!(
+            "lastword erase {topic} --http {}",
+            text::shell_word(address)
+        );
         out.extend(
             receipt
                 .similar_keys
                 .iter()
-                .map(|key| erase_command(topic, key)),
+                .map(|key| format!("  {command} {}\n", as_arguments(key))),
         );
+    }
+    if receipt.more_similar_keys {
+        out += "More keys contain it than are listed. Once you have erased some, run this again.\n";
     }
     out
 }
 
-fn erase_command(topic: &str, key: &Key) -> String {
+fn as_arguments(key: &Key) -> String {
     let bytes = bytes_of(&key.key, key.key_encoding);
     // An argument cannot hold every byte, and must not look like an option.
     if printable(&bytes).as_bytes() == bytes && !bytes.starts_with(b"-") {
-        format!("  lastword erase {topic} {}\n", text::shell_word(&key.key))
+        text::shell_word(&key.key)
     } else {
-        let (hex, shown) = (hex::encode(&bytes), quoted(&bytes));
-        format!("  lastword erase {topic} --hex {hex}   # {shown}\n")
+        format!("--hex {}   # {}", hex::encode(&bytes), quoted(&bytes))
     }
 }
 
