@@ -45,7 +45,7 @@ impl Tombstones {
         }
         for record in batch.records(scratch)? {
             let record = record?;
-            if record.key.is_some() && record.value.is_none() {
+            if record.is_tombstone() {
                 tombstones.add((record.offset - batch.header().base_offset) as i32);
             }
         }

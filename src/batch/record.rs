@@ -20,6 +20,10 @@ pub struct Record<'a> {
 }
 
 impl<'a> Record<'a> {
+    pub fn is_tombstone(&self) -> bool {
+        self.key.is_some() && self.value.is_none()
+    }
+
     /// The name and value of each header, in order. Names can repeat.
     pub fn headers(&self) -> impl Iterator<Item = (&'a [u8], Option<&'a [u8]>)> + use<'a> {
         let mut rest = self.headers;

@@ -110,13 +110,12 @@ impl Catalog {
 
     /// Whether the topic is gone for good. One that the catalog has lost is not, while it has files.
     pub fn is_deleted(&self, id: Uuid) -> bool {
-        self.topic_by_id(id).is_none() && !self.store.has_unclaimed(id)
+        self.topic_by_id(id).is_none() && !self.store.has_unclaimed(|it| it.topic_id == id)
     }
 
     /// Whether a partition has files that the catalog has lost.
     pub fn is_unclaimed(&self, topic_id: Uuid, index: i32) -> bool {
-        let unclaimed = self.store.unclaimed();
-        (unclaimed.iter()).any(|(_, id)| (id.topic_id, id.index) == (topic_id, index))
+        (self.store).has_unclaimed(|it| (it.topic_id, it.index) == (topic_id, index))
     }
 
     /// A sentence for each promise that the present settings turn off.

@@ -51,12 +51,9 @@ pub fn plan(
         }
     }
     let known = BTreeSet::from_iter(salvaged.topics.iter().map(|topic| topic.id));
-    let adopted = Vec::from_iter(
-        dirs.values()
-            .filter(|dirs| !known.contains(&dirs[0].1.topic_id)),
-    );
-    let adopted = Vec::from_iter(adopted.into_iter().map(|dirs| Definition {
-        id: dirs[0].1.topic_id,
+    let unknown = dirs.iter().filter(|(id, _)| !known.contains(id));
+    let adopted = Vec::from_iter(unknown.map(|(&id, dirs)| Definition {
+        id,
         name: dirs[0].1.topic.to_string(),
         partitions: 0,
         overrides: Overrides::from(

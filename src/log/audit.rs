@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::error::{AtPath, StorageError};
 use super::index::Extent;
 use super::manifest::Manifest;
-use super::names::{MANIFEST, SEGMENT_EXTENSION, SegmentId};
+use super::names::{MANIFEST, SegmentId};
 use super::recover::UNLISTED;
 use super::salvage::{Gap, Salvage, holds_batch};
 use super::scan::Scanner;
@@ -114,7 +114,7 @@ impl Audit {
     pub fn segment_files(&self, dir: &Path) -> Vec<PathBuf> {
         self.segments
             .iter()
-            .map(|audited| dir.join(audited.id.file_name(SEGMENT_EXTENSION)))
+            .map(|audited| audited.id.path_in(dir))
             .collect()
     }
 
@@ -196,14 +196,13 @@ impl Audit {
         on_disk: &[SegmentId],
         end_offset: i64,
     ) -> Result<(), StorageError> {
-        let path = |id: SegmentId| dir.join(id.file_name(SEGMENT_EXTENSION));
         let listed = Vec::from_iter(self.segments.iter().map(|audited| audited.id));
         let is_any_missing = listed.iter().any(|id| on_disk.binary_search(id).is_err());
         let mut strays = Vec::new();
         for &id in on_disk {
             if listed.binary_search(&id).is_err()
                 && (is_any_missing || id.base_offset >= end_offset)
-                && holds_batch(fs, &path(id), 0)?
+                && holds_batch(fs, &id.path_in(dir), 0)?
             {
                 strays.push(id);
             }
@@ -213,7 +212,7 @@ impl Audit {
         }
         for id in strays {
             self.problems.push(Problem {
-                file: path(id),
+                file: id.path_in(dir),
                 position: 0,
                 offset: Some(id.base_offset),
                 what: UNLISTED.to_owned(),
@@ -250,7 +249,7 @@ impl Audit {
         id: SegmentId,
         known: Extent,
     ) -> Result<i64, StorageError> {
-        let path = dir.join(id.file_name(SEGMENT_EXTENSION));
+        let path = id.path_in(dir);
         let file = fs.open(&path).at(&path)?;
         let size = file.size().at(&path)?;
         let mut reached = known;
@@ -282,7 +281,7 @@ impl Audit {
         expected: Option<Extent>,
     ) -> Result<(), StorageError> {
         let first_offset = offsets.start;
-        let path = dir.join(id.file_name(SEGMENT_EXTENSION));
+        let path = id.path_in(dir);
         let mut audited = Audited {
             id,
             size: expected.map_or(0, |expected| expected.bytes),

@@ -6,7 +6,6 @@ use super::Log;
 use super::error::{AtPath, StorageError};
 use super::ledger::{Ledger, Stored};
 use super::manifest::Manifest;
-use super::names::SEGMENT_EXTENSION;
 use super::producers::Producers;
 use super::scan::READ_BYTES;
 use super::writer::BufferedFile;
@@ -71,7 +70,7 @@ impl Cut<'_> {
         let (fs, mut damage) = (&*disk.fs, None);
         fs.create_dir(target).at(target)?;
         for stored in &self.ledger.segments {
-            let path = target.join(stored.id().file_name(SEGMENT_EXTENSION));
+            let path = stored.id().path_in(target);
             if let Some(error) = copy_checked(fs, stored, &path)? {
                 copy_unchecked(fs, stored.segment.path(), stored.bytes(), &path)?;
                 damage.get_or_insert(error);

@@ -54,6 +54,7 @@ pub struct Mark {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LastPass {
     pub wall_ms: i64,
+    /// Only the stored format needs it: [`Ledger::live_keys`] is the count to show.
     pub live_keys: u64,
     pub tombstones: u64,
 }

@@ -36,6 +36,11 @@ impl SegmentId {
         format!("{:020}.{}.{extension}", self.base_offset, self.generation)
     }
 
+    /// The file of its batches, in a log's directory.
+    pub fn path_in(self, dir: &Path) -> PathBuf {
+        dir.join(self.file_name(SEGMENT_EXTENSION))
+    }
+
     /// The segment whose batches a file holds.
     pub fn of_segment_file(name: &str) -> Option<Self> {
         Self::parse(name).and_then(|(id, extension)| (extension == SEGMENT_EXTENSION).then_some(id))

@@ -14,7 +14,7 @@ use super::error::{AtPath, StorageError, Wait};
 use super::index::Extent;
 use super::ledger::{Ledger, Stored};
 use super::manifest::Manifest;
-use super::names::{self, MANIFEST, SEGMENT_EXTENSION, SegmentId};
+use super::names::{self, MANIFEST, SegmentId};
 use super::producers::Producers;
 use super::salvage::{holds_batch, move_aside, set_aside};
 use super::scan::{Scanner, damage_at};
@@ -229,7 +229,7 @@ impl Recovery<'_> {
             .iter()
             .flat_map(|name| SegmentId::of_segment_file(name));
         for id in ids.filter(|id| id.base_offset >= end_offset) {
-            let path = self.dir.join(id.file_name(SEGMENT_EXTENSION));
+            let path = id.path_in(self.dir);
             if !holds_batch(&*self.disk.fs, &path, 0)? {
                 continue;
             }

@@ -4,7 +4,7 @@
 //! and a new manifest is the one commit point, so a repair that is interrupted can be run again.
 //! The result counts as never cleaned, and keeps the deadlines that were running.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use super::Log;
@@ -13,7 +13,7 @@ use super::disk::Disk;
 use super::error::{AtPath, StorageError};
 use super::ledger::{Ledger, Progress, Stored};
 use super::manifest::Manifest;
-use super::names::{SEGMENT_EXTENSION, SegmentId};
+use super::names::SegmentId;
 use super::producers::Producers;
 use super::salvage::{holds_batch, set_aside};
 use super::segment::Segment;
@@ -92,7 +92,7 @@ impl Audit {
 impl Repair<'_> {
     fn take_segment(&mut self, audited: &Audited) -> Result<(), StorageError> {
         let fs = &*self.disk.fs;
-        let path = self.path(audited.id);
+        let path = audited.id.path_in(self.dir);
         let file = match fs.open(&path).at(&path) {
             Err(error) if error.is_not_found() => return Ok(()),
             file => file?,
@@ -168,7 +168,7 @@ impl Repair<'_> {
             base_offset,
             generation: self.ledger.progress.generation,
         };
-        let path = self.path(id);
+        let path = id.path_in(self.dir);
         let file = self.disk.fs.create(&path).at(&path)?;
         Ok((id, BufferedFile::new(file, &path)))
     }
@@ -180,9 +180,5 @@ impl Repair<'_> {
             let segment = Segment::existing(self.disk, self.dir, id, summary.extent);
             self.ledger.segments.push(Stored { segment, summary });
         }
-    }
-
-    fn path(&self, id: SegmentId) -> PathBuf {
-        self.dir.join(id.file_name(SEGMENT_EXTENSION))
     }
 }

@@ -116,8 +116,7 @@ fn scan_for_tombstone(
         if !header.is_control() && !aborted.contains(header) {
             for record in batch.records(&mut scratch)? {
                 let record = record?;
-                let is_tombstone = record.key.is_some() && record.value.is_none();
-                if is_tombstone && offsets.contains(&record.offset) {
+                if record.is_tombstone() && offsets.contains(&record.offset) {
                     last = Some(record.offset);
                 }
             }

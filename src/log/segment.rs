@@ -12,7 +12,7 @@ use super::disk::{CachedFile, Disk};
 use super::envelope::Envelope;
 use super::error::{AtPath, StorageError, Wait};
 use super::index::{CHUNK_BYTES, Extent, Index};
-use super::names::{INDEX_EXTENSION, SEGMENT_EXTENSION, SegmentId};
+use super::names::{INDEX_EXTENSION, SegmentId};
 use super::scan::{Scanner, damage_at};
 use crate::batch::{HEADER_BYTES, Header};
 use crate::fs::File;
@@ -58,7 +58,7 @@ impl Segment {
         Arc::new(Self {
             id,
             disk: disk.clone(),
-            file: CachedFile::new(dir.join(id.file_name(SEGMENT_EXTENSION))),
+            file: CachedFile::new(id.path_in(dir)),
             stored,
             index: OnceLock::new(),
             index_loading: Mutex::new(()),

@@ -21,10 +21,10 @@ impl Store {
         table.unclaimed.iter().filter_map(parse).collect()
     }
 
-    pub fn has_unclaimed(&self, topic_id: Uuid) -> bool {
+    pub fn has_unclaimed(&self, matches: impl Fn(PartitionId) -> bool) -> bool {
         let table = self.table.lock();
-        let suffix = || topic_id.simple().to_string();
-        table.unclaimed.iter().any(|name| name.ends_with(&suffix()))
+        let mut names = table.unclaimed.iter();
+        names.any(|name| PartitionId::parse(name).is_some_and(&matches))
     }
 
     /// Takes the directories of topics that the catalog calls deleted, for

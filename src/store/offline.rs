@@ -10,7 +10,7 @@ use crate::batch::Entry;
 use crate::cleaner::FILTER_FILE;
 use crate::clock::Clock;
 use crate::fs::Fs;
-use crate::log::names::{self, FILTER_EXTENSION, INDEX_EXTENSION, SEGMENT_EXTENSION, SegmentId};
+use crate::log::names::{self, FILTER_EXTENSION, INDEX_EXTENSION, SegmentId};
 use crate::log::{AtPath, Audit, Disk, INDEX_FILE, StorageError, segment_ids};
 pub use crate::log::{Loss, Manifest, Problem};
 
@@ -138,7 +138,7 @@ impl Offline {
         }
         let mut amended = Vec::new();
         for (log, records) in amendments.records {
-            let dir = data_dir.join(directory::internal_dir_name(log));
+            let dir = self.internal_dir(log);
             amended.push((self.audits.remove(&dir).unwrap_or_default(), dir, records));
         }
         for (dir, audit) in self.audits {
@@ -177,7 +177,7 @@ pub fn log_dirs(fs: &dyn Fs, data_dir: &Path) -> Result<Vec<PathBuf>, StorageErr
 
 /// Every segment file in a log's directory, in offset order, with those that a crash left behind.
 pub fn segment_files(fs: &dyn Fs, log_dir: &Path) -> Result<Vec<PathBuf>, StorageError> {
-    let path = |id: SegmentId| log_dir.join(id.file_name(SEGMENT_EXTENSION));
+    let path = |id: SegmentId| id.path_in(log_dir);
     Ok(segment_ids(fs, log_dir)?.into_iter().map(path).collect())
 }
 
