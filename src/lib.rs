@@ -29,9 +29,10 @@
 //   group, auth      consumer groups; SASL
 //   catalog          topics and their settings
 //   store            the data directory, group commit, and when to clean
+//   search, repair   finding keys in a log; verifying and repairing one
 //   cleaner          one pass of compaction
 //   log              one partition
-//   batch, fs        record batches; the file system
+//   batch, fs, format   record batches; the file system; what is stored, as frozen types
 //   config, clock, metrics
 mod api;
 mod auth;
@@ -44,6 +45,7 @@ pub mod cli;
 mod clock;
 mod config;
 mod embed;
+mod format;
 mod fs;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
@@ -53,6 +55,8 @@ mod http;
 mod inspect;
 mod log;
 mod metrics;
+mod repair;
+mod search;
 mod server;
 mod store;
 mod txn;

@@ -18,14 +18,15 @@ const LAYERS: &[&[&str]] = &[
     &["group", "auth"],
     &["catalog"],
     &["store"],
+    &["search", "repair"],
     &["cleaner"],
     &["log"],
-    &["batch", "fs"],
+    &["batch", "fs", "format"],
     &["config", "clock", "metrics"],
 ];
 
 /// A crate, and the highest module that may not use it. Nor may any below.
-const KEPT_OUT: &[(&str, &str)] = &[("kafka_protocol", "broker"), ("tokio", "cleaner")];
+const KEPT_OUT: &[(&str, &str)] = &[("kafka_protocol", "broker"), ("tokio", "search")];
 
 struct Source {
     /// Relative to `src`.

@@ -1,8 +1,8 @@
 //! The memory budget for requests and replies in flight.
 //!
-//! It is cut into equal shares, so that clients who exhaust one kind of memory hold up only others
-//! who need the same kind. Within a share, takers wait in line until it is under its limit and
-//! then take what they need, so a share overshoots by one taker's bite at most. Whoever holds a
+//! It is cut into pools, so that clients who exhaust one kind of memory hold up only others
+//! who need the same kind. Within a pool, takers wait in line until it is under its limit and
+//! then take what they need, so a pool overshoots by one taker's bite at most. Whoever holds a
 //! [`Charge`] while waiting on a client also asks [`Charge::has_outstayed`], which keeps the line
 //! moving. Small amounts are never charged, so a heartbeat never waits.
 
@@ -14,19 +14,21 @@ use tokio::sync::{Notify, Semaphore};
 /// How long a holder may keep one other waiting. It shrinks as the line grows.
 const PATIENCE_MS: i64 = 4000;
 
-/// Each may fill `max.decompressed.batch.bytes`, which is outside the shares, and keep a core busy.
+/// Each may fill `max.decompressed.batch.bytes`, which is outside the pools, and keep a core busy.
 const LARGE_CHECKS_MAX: usize = 1;
 
-/// The shares of one server.
+/// The pools of one server.
 #[derive(Debug)]
 pub struct Budget {
-    /// Frames of an ordinary size.
-    pub frames: Arc<Share>,
-    /// Frames far larger than any that clients send by default.
-    pub huge_frames: Arc<Share>,
+    /// Produce requests of an ordinary size, until they are written. A stalled disk can fill this.
+    pub writes: Arc<Pool>,
+    /// Produce requests far larger than any that clients send by default.
+    pub huge_writes: Arc<Pool>,
+    /// Other requests, until they are decoded.
+    pub frames: Arc<Pool>,
     /// Large requests once they are decoded, for as long as they are being served.
-    pub decoded: Arc<Share>,
-    pub replies: Arc<Share>,
+    pub decoded: Arc<Pool>,
+    pub replies: Arc<Pool>,
     /// Turns at checking a batch that decompresses to a lot.
     pub(super) large_checks: Arc<Semaphore>,
 }
@@ -38,12 +40,13 @@ impl Budget {
     pub const PATIENCE_STEP_MS: i64 = 500;
 
     pub fn new(total_bytes: usize) -> Self {
-        let share = || Arc::new(Share::new(total_bytes / 4));
+        let pool = |sixteenths: usize| Arc::new(Pool::new(total_bytes / 16 * sixteenths));
         Self {
-            frames: share(),
-            huge_frames: share(),
-            decoded: share(),
-            replies: share(),
+            writes: pool(4),
+            huge_writes: pool(3),
+            frames: pool(1),
+            decoded: pool(4),
+            replies: pool(4),
             large_checks: Arc::new(Semaphore::new(LARGE_CHECKS_MAX)),
         }
     }
@@ -51,7 +54,7 @@ impl Budget {
 
 /// One kind of memory.
 #[derive(Debug)]
-pub struct Share {
+pub struct Pool {
     limit: usize,
     used: AtomicUsize,
     waiting: AtomicUsize,
@@ -60,7 +63,7 @@ pub struct Share {
     released: Notify,
 }
 
-impl Share {
+impl Pool {
     fn new(limit: usize) -> Self {
         Self {
             limit: limit.max(1),
@@ -71,10 +74,10 @@ impl Share {
         }
     }
 
-    /// An empty charge on this share.
+    /// An empty charge on this pool.
     pub fn charge(self: &Arc<Self>) -> Charge {
         Charge {
-            share: Arc::clone(self),
+            pool: Arc::clone(self),
             bytes: 0,
         }
     }
@@ -84,7 +87,7 @@ impl Share {
         self.is_under_limit() && self.waiting.load(Ordering::Relaxed) == 0
     }
 
-    /// Waits in line until the share is under its limit. Charge it before the next `await`.
+    /// Waits in line until the pool is under its limit. Charge it before the next `await`.
     pub async fn room(&self) {
         if self.has_room() {
             return;
@@ -101,7 +104,7 @@ impl Share {
     }
 }
 
-/// A place in a share's line, given up on drop.
+/// A place in a pool's line, given up on drop.
 struct Waiting<'a>(&'a AtomicUsize);
 
 impl<'a> Waiting<'a> {
@@ -117,10 +120,10 @@ impl Drop for Waiting<'_> {
     }
 }
 
-/// Bytes taken from a share until this is dropped.
+/// Bytes taken from a pool until this is dropped.
 #[derive(Debug)]
 pub struct Charge {
-    share: Arc<Share>,
+    pool: Arc<Pool>,
     bytes: usize,
 }
 
@@ -132,33 +135,33 @@ impl Charge {
     /// Counts memory that is already in use, whatever the limit.
     pub fn add(&mut self, bytes: usize) {
         self.bytes += bytes;
-        self.share.used.fetch_add(bytes, Ordering::Relaxed);
+        self.pool.used.fetch_add(bytes, Ordering::Relaxed);
     }
 
     /// Takes `step` more bytes on the way to `rest` more, or else all of `rest`, and says which.
     ///
-    /// Holders that wait for more could fill the share and then wait for each other. So steps come
+    /// Holders that wait for more could fill the pool and then wait for each other. So steps come
     /// only from its first half, and the other half goes to holders that will need nothing more.
     pub async fn grow(&mut self, step: usize, rest: usize) -> usize {
-        let fits = |share: &Share| share.used.load(Ordering::Relaxed) + step <= share.limit / 2;
-        if !fits(&self.share) {
-            self.share.room().await;
+        let fits = |pool: &Pool| pool.used.load(Ordering::Relaxed) + step <= pool.limit / 2;
+        if !fits(&self.pool) {
+            self.pool.room().await;
         }
-        let taken = if fits(&self.share) { step } else { rest };
+        let taken = if fits(&self.pool) { step } else { rest };
         self.add(taken);
         taken
     }
 
-    /// Whether the other holders alone have taken the share twice over.
+    /// Whether the other holders alone have taken the pool twice over.
     pub fn is_beyond_reason(&self) -> bool {
-        let others = self.share.used.load(Ordering::Relaxed) - self.bytes;
-        self.bytes > 0 && others / 2 > self.share.limit
+        let others = self.pool.used.load(Ordering::Relaxed) - self.bytes;
+        self.bytes > 0 && others / 2 > self.pool.limit
     }
 
     /// Whether a holder that has made no progress for `stalled_ms` should give way to those who
     /// wait. Ask again every [`Budget::PATIENCE_STEP_MS`].
     pub fn has_outstayed(&self, stalled_ms: i64) -> bool {
-        let waiting = self.share.waiting.load(Ordering::Relaxed) as i64;
+        let waiting = self.pool.waiting.load(Ordering::Relaxed) as i64;
         stalled_ms >= Budget::PATIENCE_STEP_MS && stalled_ms.saturating_mul(waiting) >= PATIENCE_MS
     }
 }
@@ -166,8 +169,8 @@ impl Charge {
 impl Drop for Charge {
     fn drop(&mut self) {
         if self.bytes > 0 {
-            self.share.used.fetch_sub(self.bytes, Ordering::Relaxed);
-            self.share.released.notify_one();
+            self.pool.used.fetch_sub(self.bytes, Ordering::Relaxed);
+            self.pool.released.notify_one();
         }
     }
 }
@@ -185,17 +188,17 @@ mod tests {
             .is_ready()
     }
 
-    fn full_share() -> (Arc<Share>, Charge) {
-        let share = Arc::new(Share::new(100));
-        let mut holder = share.charge();
+    fn full_pool() -> (Arc<Pool>, Charge) {
+        let pool = Arc::new(Pool::new(100));
+        let mut holder = pool.charge();
         holder.add(100);
-        (share, holder)
+        (pool, holder)
     }
 
     #[test]
     fn takers_go_in_order_once_there_is_room() {
-        let (share, holder) = full_share();
-        let (mut first, mut second) = (pin!(share.room()), pin!(share.room()));
+        let (pool, holder) = full_pool();
+        let (mut first, mut second) = (pin!(pool.room()), pin!(pool.room()));
         assert!(!is_done(first.as_mut()) && !is_done(second.as_mut()));
         drop(holder);
         assert!(!is_done(second.as_mut()));
@@ -203,9 +206,9 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn past_half_a_share_a_frame_takes_all_that_it_needs_or_waits() {
-        let share = Arc::new(Share::new(100));
-        let (mut first, mut second) = (share.charge(), share.charge());
+    async fn past_half_a_pool_a_frame_takes_all_that_it_needs_or_waits() {
+        let pool = Arc::new(Pool::new(100));
+        let (mut first, mut second) = (pool.charge(), pool.charge());
         assert_eq!(first.grow(30, 500).await, 30);
         assert_eq!(second.grow(30, 500).await, 500);
         let mut waiting = pin!(first.grow(30, 470));
@@ -216,9 +219,9 @@ mod tests {
 
     #[test]
     fn a_holder_gives_way_only_to_someone_who_waits() {
-        let (share, holder) = full_share();
+        let (pool, holder) = full_pool();
         assert!(!holder.has_outstayed(i64::MAX));
-        let mut waiting = pin!(share.room());
+        let mut waiting = pin!(pool.room());
         assert!(!is_done(waiting.as_mut()));
         assert!(!holder.has_outstayed(PATIENCE_MS - 1));
         assert!(holder.has_outstayed(PATIENCE_MS));

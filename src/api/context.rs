@@ -13,6 +13,7 @@ use super::security::Login;
 use super::{Budget, Charge, Part, Refusal, Reply, guard};
 use crate::auth::Realm;
 use crate::broker::Broker;
+use crate::store::Pipeline;
 
 /// About what a decoded field and its part of the answer take.
 const FIELD_BYTES: usize = 64;
@@ -51,6 +52,7 @@ pub struct Context {
     /// What the frame takes, if it is large.
     pub(super) frame: Option<Charge>,
     pub(super) last_covers: Covers,
+    pub(super) pipeline: Pipeline,
 }
 
 impl Context {
@@ -74,6 +76,7 @@ impl Context {
             decoded: None,
             frame: None,
             last_covers: Covers::default(),
+            pipeline: Pipeline::default(),
         }
     }
 
@@ -148,22 +151,31 @@ impl Context {
     }
 
     /// Frames `response` as the answer to the request in hand.
-    pub(super) fn encode<M>(&self, response: &M) -> Result<Reply, Refusal>
-    where
-        M: Encodable + HeaderVersion,
-    {
-        let encode = || {
-            let mut frame = Vec::with_capacity(9 + response.compute_size(self.version)?);
-            frame.extend_from_slice(&[0; 4]);
-            ResponseHeader::default()
-                .with_correlation_id(self.correlation_id)
-                .encode(&mut frame, M::header_version(self.version))?;
-            response.encode(&mut frame, self.version).map(|()| frame)
-        };
-        let mut frame = encode().map_err(|error| Refusal::Unencodable(error.to_string()))?;
-        let size = i32::try_from(frame.len() - 4)
-            .map_err(|_| Refusal::Unencodable("it is larger than 2 GiB".to_owned()))?;
-        frame[..4].copy_from_slice(&size.to_be_bytes());
-        Ok(Reply::new(vec![Part::Bytes(frame.into())], &self.budget))
+    pub(super) fn encode<M: Encodable + HeaderVersion>(
+        &self,
+        response: &M,
+    ) -> Result<Reply, Refusal> {
+        encode(response, self.version, self.correlation_id, &self.budget)
     }
+}
+
+pub(super) fn encode<M: Encodable + HeaderVersion>(
+    response: &M,
+    version: i16,
+    correlation_id: i32,
+    budget: &Budget,
+) -> Result<Reply, Refusal> {
+    let encode = || {
+        let mut frame = Vec::with_capacity(9 + response.compute_size(version)?);
+        frame.extend_from_slice(&[0; 4]);
+        ResponseHeader::default()
+            .with_correlation_id(correlation_id)
+            .encode(&mut frame, M::header_version(version))?;
+        response.encode(&mut frame, version).map(|()| frame)
+    };
+    let mut frame = encode().map_err(|error| Refusal::Unencodable(error.to_string()))?;
+    let size = i32::try_from(frame.len() - 4)
+        .map_err(|_| Refusal::Unencodable("it is larger than 2 GiB".to_owned()))?;
+    frame[..4].copy_from_slice(&size.to_be_bytes());
+    Ok(Reply::new(vec![Part::Bytes(frame.into())], budget))
 }

@@ -1,9 +1,11 @@
 //! An answer on its way to the socket.
 
+use std::pin::Pin;
+
 use bytes::Bytes;
 
 use super::{Budget, Charge, Refusal};
-use crate::store::{FileRange, Ticket};
+use crate::store::FileRange;
 
 /// A piece of a frame.
 pub enum Part {
@@ -11,12 +13,14 @@ pub enum Part {
     File(FileRange),
 }
 
+pub type Pending = Pin<Box<dyn Future<Output = Result<Reply, Refusal>> + Send + Sync>>;
+
 /// One response frame, length prefix included. It has no parts if the client wants no answer.
 #[derive(Default)]
 pub struct Reply {
     pub parts: Vec<Part>,
-    /// Writes that must be durable before the frame is sent.
-    pub tickets: Vec<Ticket>,
+    /// Gives the reply that takes this one's place, once its writes are done.
+    pub pending: Option<Pending>,
     /// What the parts take in memory, if they are large.
     pub charge: Option<Charge>,
     /// Why to close the connection once the frame is sent.

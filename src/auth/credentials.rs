@@ -1,21 +1,23 @@
 //! The SCRAM credentials that `kafka-configs` manages, kept in an internal log.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
 
 use super::{Credential, Hash};
 use crate::batch::Entry;
-use crate::store::{InternalLog, StorageError, Store, record};
+use crate::format::record::Record;
+use crate::format::{credential as stored, mirror};
+use crate::store::{InternalLog, StorageError, Store};
 
 const LOG_NAME: &str = "credentials";
 
-/// A record's key. It is stored, so add only at the end.
-#[derive(Serialize, Deserialize)]
 enum Key {
     Scram { user: String, hash: Hash },
 }
+
+mirror!(enum Key = stored::Key { Scram { user, hash } });
 
 /// Sets a credential, or with `None` deletes it.
 pub struct Change {
@@ -29,16 +31,16 @@ type Table = BTreeMap<(String, Hash), Credential>;
 /// Every stored credential.
 pub struct Credentials {
     log: InternalLog,
-    table: Mutex<Table>,
+    table: Arc<Mutex<Table>>,
 }
 
 impl Credentials {
-    pub fn open(store: &std::sync::Arc<Store>) -> Result<Self, StorageError> {
-        let log = store.internal_log(LOG_NAME)?;
+    pub fn open(store: &Store) -> Result<Self, StorageError> {
+        let log = store.logs.open_internal(LOG_NAME)?;
         let mut table = Table::new();
         log.replay(|key, value| {
-            let Key::Scram { user, hash } = record::decode(key)?;
-            let credential = value.map(record::decode).transpose()?;
+            let Key::Scram { user, hash } = stored::Key::decode(key)?;
+            let credential = value.map(stored::Value::decode).transpose()?;
             apply(
                 &mut table,
                 Change {
@@ -49,7 +51,7 @@ impl Credentials {
             );
             Ok(())
         })?;
-        let table = Mutex::new(table);
+        let table = Arc::new(Mutex::new(table));
         Ok(Self { log, table })
     }
 
@@ -74,16 +76,14 @@ impl Credentials {
         if changes.is_empty() {
             return Ok(());
         }
-        let entries: Vec<_> = changes.iter().map(entry).collect();
-        let ticket = {
-            let mut table = self.table.lock();
-            let ticket = self.log.append(&entries)?;
-            changes
-                .into_iter()
-                .for_each(|change| apply(&mut table, change));
-            ticket
-        };
-        ticket.durable().await
+        let table = Arc::clone(&self.table);
+        let written = self.log.submit(move |log| {
+            log.append(&Vec::from_iter(changes.iter().map(entry)))?;
+            let mut table = table.lock();
+            changes.into_iter().for_each(|it| apply(&mut table, it));
+            Ok(())
+        });
+        written.await
     }
 }
 
@@ -93,8 +93,8 @@ fn entry(change: &Change) -> Entry {
         hash: change.hash,
     };
     Entry {
-        key: record::encode(&key),
-        value: change.credential.as_ref().map(record::encode),
+        key: stored::Key::encode(&key),
+        value: change.credential.as_ref().map(stored::Value::encode),
     }
 }
 

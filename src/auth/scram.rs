@@ -4,11 +4,12 @@ use std::num::NonZeroU32;
 
 use base64::prelude::{BASE64_STANDARD as BASE64, Engine};
 use ring::{digest, hmac, pbkdf2};
-use serde::{Deserialize, Serialize};
 use subtle::ConstantTimeEq;
 
-/// The hash function of a SCRAM mechanism. It is stored, so add only at the end.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+use crate::format::{credential as stored, mirror};
+
+/// The hash function of a SCRAM mechanism.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Hash {
     Sha256,
     Sha512,
@@ -56,13 +57,16 @@ impl Hash {
 }
 
 /// What lets the broker check a password without knowing it.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct Credential {
     pub iterations: u32,
     salt: Vec<u8>,
     stored_key: Vec<u8>,
     server_key: Vec<u8>,
 }
+
+mirror!(enum Hash = stored::Hash { Sha256, Sha512 });
+mirror!(struct Credential = stored::Value { iterations, salt, stored_key, server_key });
 
 impl Credential {
     /// The iteration counts that Kafka accepts.

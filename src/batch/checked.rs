@@ -53,7 +53,7 @@ impl Tombstones {
     }
 
     #[inline]
-    pub(super) fn add(&mut self, offset_delta: i32) {
+    pub fn add(&mut self, offset_delta: i32) {
         if self.count == 0 {
             self.first_delta = offset_delta;
         }

@@ -62,7 +62,7 @@ pub struct Catalog {
 impl Catalog {
     /// Replays the log, and adds every topic's partitions to the store.
     pub fn open(store: Arc<Store>, config: Arc<Config>) -> Result<Arc<Self>, StorageError> {
-        let log = store.internal_log(CATALOG_LOG)?;
+        let log = store.logs.open_internal(CATALOG_LOG)?;
         // Only the last record of each key is applied, so the store opens nothing of deleted topics.
         let mut latest = BTreeMap::new();
         let (mut deleted, mut half_deleted) = (BTreeSet::new(), BTreeSet::new());
@@ -78,7 +78,7 @@ impl Catalog {
             latest.insert(record.key(), record);
             Ok(())
         })?;
-        store.claim_deleted(&deleted);
+        store.logs.claim_deleted(&deleted);
         let catalog = Self {
             store,
             config,
@@ -95,7 +95,7 @@ impl Catalog {
 
     /// Removes the files of topics whose deletion a crash or a failure interrupted.
     pub async fn finish_deletions(self: Arc<Self>) {
-        if self.store.remove_deleted().await {
+        if self.store.logs.remove_deleted().await {
             self.forget_deleted(self.half_deleted.iter().copied());
         }
     }
@@ -104,18 +104,20 @@ impl Catalog {
     fn forget_deleted(&self, ids: impl Iterator<Item = Uuid>) {
         let tombstones = Vec::from_iter(ids.map(|id| Key::Topic(id).tombstone()));
         if !tombstones.is_empty() {
-            let _else_at_the_next_start = self.log.append(&tombstones);
+            let _else_at_the_next_start = self.log.append(tombstones);
         }
     }
 
     /// Whether the topic is gone for good. One that the catalog has lost is not, while it has files.
     pub fn is_deleted(&self, id: Uuid) -> bool {
-        self.topic_by_id(id).is_none() && !self.store.has_unclaimed(|it| it.topic_id == id)
+        self.topic_by_id(id).is_none() && !self.store.logs.has_unclaimed(|it| it.topic_id == id)
     }
 
     /// Whether a partition has files that the catalog has lost.
     pub fn is_unclaimed(&self, topic_id: Uuid, index: i32) -> bool {
-        (self.store).has_unclaimed(|it| (it.topic_id, it.index) == (topic_id, index))
+        (self.store)
+            .logs
+            .has_unclaimed(|it| (it.topic_id, it.index) == (topic_id, index))
     }
 
     /// A sentence for each promise that the present settings turn off.
@@ -167,7 +169,7 @@ impl Catalog {
             let topic = catalog.topic_by_id(id).ok_or(CatalogError::UnknownTopic)?;
             catalog.commit(turn, vec![Record::TopicDeleted(id)]).await?;
             let partitions = topic.partitions.clone();
-            if catalog.store.remove_partitions(partitions).await {
+            if catalog.store.logs.remove_partitions(partitions).await {
                 catalog.forget_deleted([id].into_iter());
             }
             info!("deleted topic {}", topic.name);
@@ -201,10 +203,10 @@ impl Catalog {
         records: Vec<Record>,
     ) -> Result<(), CatalogError> {
         let entries: Vec<_> = records.iter().map(Record::to_entry).collect();
-        let ticket = self.log.append(&entries)?;
+        let ticket = self.log.append(entries);
         let catalog = Arc::clone(self);
         run_to_end(async move {
-            ticket.durable().await?;
+            ticket.await?;
             // A change that recovery took for torn would bring back older settings and producer ids.
             let _else_the_next_checkpoint = catalog.log.checkpoint().await;
             catalog.apply(records);

@@ -1,16 +1,16 @@
-//! What the catalog's log holds. These formats are on disk: add variants only at the end.
+//! What the catalog's log holds.
 
-use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::batch::Entry;
 use crate::config::Overrides;
-use crate::store::record::{decode, encode};
+use crate::format::record::Record as _;
+use crate::format::{catalog as stored, mirror};
 
 /// What a record is about. Compaction keeps the last record of each.
 ///
 /// A topic goes by its id, so that the tombstone of a deleted one does not keep its name on disk.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Key {
     BrokerSettings,
     ProducerIds,
@@ -18,7 +18,7 @@ pub(super) enum Key {
 }
 
 /// The whole new state of one key.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) enum Record {
     BrokerSettings {
         this_broker: Overrides,
@@ -35,7 +35,7 @@ pub(super) enum Record {
 }
 
 /// All that is stored of a topic.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) struct Definition {
     pub id: Uuid,
     pub name: String,
@@ -43,10 +43,16 @@ pub(super) struct Definition {
     pub overrides: Overrides,
 }
 
+mirror!(enum Key = stored::Key { BrokerSettings, ProducerIds, Topic(id) });
+mirror!(enum Record = stored::Value {
+    BrokerSettings { this_broker, cluster_default }, ProducerIds { end }, Topic(it), TopicDeleted(id),
+});
+mirror!(struct Definition = stored::Topic { id, name, partitions, overrides });
+
 impl Key {
     pub fn tombstone(self) -> Entry {
         Entry {
-            key: encode(&self),
+            key: stored::Key::encode(&self),
             value: None,
         }
     }
@@ -63,14 +69,14 @@ impl Record {
 
     pub fn to_entry(&self) -> Entry {
         Entry {
-            key: encode(&self.key()),
-            value: Some(encode(self)),
+            key: stored::Key::encode(&self.key()),
+            value: Some(stored::Value::encode(self)),
         }
     }
 
     pub fn from_entry(key: &[u8], value: Option<&[u8]>) -> Result<Self, String> {
-        match (decode(key)?, value) {
-            (_, Some(value)) => decode(value),
+        match (stored::Key::decode(key)?, value) {
+            (_, Some(value)) => stored::Value::decode(value),
             (Key::Topic(id), None) => Ok(Self::TopicDeleted(id)),
             (key, None) => Err(format!("{key:?} cannot be deleted")),
         }

@@ -94,7 +94,7 @@ impl<'a> Applier<'a> {
                 topic_id: definition.id,
                 index,
             };
-            self.store.add_partition(id, Arc::clone(&config))
+            self.store.logs.add_partition(id, Arc::clone(&config))
         }));
 
         let topic = Arc::new(Topic {

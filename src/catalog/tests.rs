@@ -16,7 +16,7 @@ const RETENTION: &str = "log.cleaner.delete.retention.ms";
 struct NoGroups;
 
 impl GroupPositions for NoGroups {
-    fn committed(&self, _: &PartitionId) -> Vec<(String, i64)> {
+    fn committed(&self, _: &PartitionId) -> Vec<(Arc<str>, i64)> {
         Vec::new()
     }
 }
@@ -227,8 +227,7 @@ async fn a_deleted_topic_leaves_no_trace_on_disk() {
     store.start(Arc::new(NoGroups));
     let topic = catalog.create_topic(sized("secret-name", 1)).await.unwrap();
     let batch = BatchBuilder::new().put("secret-key", "value").checked();
-    let appended = topic.partitions[0].append(batch).await.unwrap();
-    appended.ticket.durable().await.unwrap();
+    topic.partitions[0].append(batch).await.unwrap();
     let holds = |trace: &[u8]| {
         let mut files = fs.contents().into_iter();
         files.any(|(_, bytes)| bytes.windows(trace.len()).any(|window| window == trace))
@@ -328,7 +327,7 @@ async fn a_deletion_that_is_held_up_is_finished_after_any_time_and_a_restart() {
     let catalog = open(&fs, &[]);
     let topic = catalog.create_topic(sized("a", 1)).await.unwrap();
     let appended = topic.partitions[0].append(BatchBuilder::new().put("k", "v").checked());
-    appended.await.unwrap().ticket.durable().await.unwrap();
+    appended.await.unwrap();
     fs.fail_when(|call, _| (call == Call::RemoveDir).then_some(Fault::Io));
     catalog.delete_topic(topic.id).await.unwrap();
     for _ in 0..3 {

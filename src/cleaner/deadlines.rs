@@ -1,21 +1,24 @@
 //! What a log's cleaning is due for, and when. These rules do no I/O, and times are monotonic.
+//!
+//! The scheduler, `status` and `explain` all read them here, so they cannot disagree.
 
 use crate::batch::Header;
 use crate::config::TopicConfig;
-use crate::log::{Ledger, Mark, Producers, Progress, Stored};
+use crate::log::{DeleteHorizon, LogState, SegmentMeta, Version};
 
 /// A deadline under a second counts as a second.
 const DEADLINE_MS_MIN: i64 = 1000;
-/// How often to look again at what only a client can change: an open transaction, a group's position.
-const RECHECK_MS: i64 = 250;
+/// An open transaction rolls the active segment no more often than this.
+const ROLL_MS_MIN: i64 = 250;
 /// A compacted topic's segments stay this small, so that one delete rewrites little.
 const SEGMENT_BYTES_MAX: u64 = 64 * 1024 * 1024;
-/// Up to this many marks are kept apart, so that they stay exact if the retention is shortened.
-const EXACT_MARKS: usize = 64;
+/// Up to this many horizons are kept apart, so that they stay exact if the retention is shortened.
+const EXACT_HORIZONS: usize = 64;
 
-/// What the rules need besides the ledger.
+/// A log at one moment, with all else that the rules need.
 #[derive(Clone, Copy)]
-pub struct Circumstances<'a> {
+pub struct Deadlines<'a> {
+    pub version: &'a Version,
     pub config: &'a TopicConfig,
     pub now_ms: i64,
     /// Nothing is purged before this, so that consumers can reconnect after a start or a pause.
@@ -31,25 +34,27 @@ pub struct Circumstances<'a> {
 
 /// What is pending on a log.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Outlook {
-    /// When the active segment must end.
-    pub seal_ms: Option<i64>,
-    /// When a pass over the dirty records is due, and may run.
-    pub clean_ms: Option<i64>,
+pub struct CleaningPlan {
     /// The dirty records below this offset may be cleaned now.
     pub cleanable_end: i64,
     /// The earliest deadline of an erasure.
     pub erase_ms: Option<i64>,
+    /// A pass over the cleanable records would work towards that deadline.
+    pub can_erase: bool,
     /// What keeps that erasure from its deadline.
     pub delay: Option<Delay>,
+    /// When the dirty ratio starts a pass.
+    pub ratio_ms: Option<i64>,
     /// When the next tombstone goes, unless groups that hold it read it sooner.
     pub purge_ms: Option<i64>,
     /// A pass that starts now purges below this offset.
     pub purge_end: i64,
     /// A tombstone has outlived its retention, and waits for a group.
     pub held: bool,
-    /// When to look again.
-    pub wake_ms: Option<i64>,
+    /// When the passing of time next changes this plan.
+    pub recheck_ms: Option<i64>,
+    /// The end of the open transaction may make a pass due.
+    pub awaits_marker: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,12 +63,24 @@ pub enum Delay {
     OpenTransaction { producer_id: i64, first_offset: i64 },
 }
 
+/// When the pass over one record comes, and the purge if it is a tombstone.
+#[derive(Clone, Copy, Debug)]
+pub struct RemovalEstimate {
+    pub is_cleaned: bool,
+    /// When that pass starts, if it has a deadline.
+    pub erase_ms: Option<i64>,
+    /// What holds that pass back.
+    pub delay: Option<Delay>,
+    pub purge_ms: i64,
+    /// When it is purged even if a group holds it.
+    pub hold_end_ms: i64,
+}
+
 /// The size at which a topic's segments roll.
 pub fn segment_bytes(config: &TopicConfig) -> u64 {
-    if config.compact {
-        config.segment_bytes.min(SEGMENT_BYTES_MAX)
-    } else {
-        config.segment_bytes
+    match config.compact {
+        true => config.segment_bytes.min(SEGMENT_BYTES_MAX),
+        false => config.segment_bytes,
     }
 }
 
@@ -72,26 +89,15 @@ pub fn retention_ms(config: &TopicConfig) -> i64 {
     config.delete_retention_ms.max(DEADLINE_MS_MIN)
 }
 
-/// A tombstone may go a tenth of its retention late. Half of that is for merged marks, and half
+/// A tombstone may go a tenth of its retention late. Half of that is for merged horizons, and half
 /// for gathering purges into fewer rewrites.
 fn slack_ms(config: &TopicConfig) -> i64 {
     retention_ms(config) / 20
 }
 
-/// By when the values that a segment's dirty records overwrite or delete must be gone.
-pub fn erase_deadline(stored: &Stored, clean_offset: i64, config: &TopicConfig) -> Option<i64> {
-    let arrivals = stored.summary.arrivals;
-    let since_ms = if stored.next_offset() <= clean_offset || stored.bytes() == 0 {
-        return None;
-    } else if config.max_compaction_lag_ms < i64::MAX {
-        arrivals.first_ms
-    } else {
-        arrivals
-            .deletes
-            .filter(|deletes| deletes.last_offset >= clean_offset)?
-            .first_ms
-    };
-    Some(since_ms.saturating_add(erasure_ms(config)))
+/// When a purge that is due at `purge_ms` counts as late.
+pub fn purge_deadline(purge_ms: i64, config: &TopicConfig) -> i64 {
+    purge_ms.saturating_add(2 * slack_ms(config))
 }
 
 /// How long a deleted key's older values may stay. Overwrites have a deadline only if the lag is set.
@@ -102,251 +108,275 @@ pub fn erasure_ms(config: &TopicConfig) -> i64 {
     }
 }
 
+/// By when the values that a segment's dirty records overwrite or delete must be gone.
+fn erase_deadline(version: &Version, meta: &SegmentMeta, config: &TopicConfig) -> Option<i64> {
+    let since_ms = if !version.is_dirty(meta) {
+        return None;
+    } else if config.max_compaction_lag_ms < i64::MAX {
+        meta.arrivals.first_ms
+    } else {
+        let deletes = meta.arrivals.deletes;
+        deletes
+            .filter(|it| it.last_offset >= version.cleaned.clean_offset)?
+            .first_ms
+    };
+    Some(since_ms.saturating_add(erasure_ms(config)))
+}
+
+/// When the active segment must end: early enough to be ripe by its deadline, yet no more often
+/// than ten times in the lag that keeps the sealed ones waiting.
+pub fn seal_ms(version: &Version, config: &TopicConfig) -> Option<i64> {
+    let active = version.active().filter(|active| active.bytes() > 0)?;
+    let (first_ms, lag_ms) = (active.arrivals.first_ms, config.min_compaction_lag_ms);
+    let for_deadline = erase_deadline(version, active, config).map(|at_ms| {
+        at_ms
+            .saturating_sub(lag_ms)
+            .max(first_ms.saturating_add(lag_ms / 10))
+    });
+    let for_age = first_ms.saturating_add(config.segment_ms.max(DEADLINE_MS_MIN));
+    for_deadline.into_iter().chain([for_age]).min()
+}
+
 /// Whether the active segment should end before `batch`. A transaction can stop a pass inside a
 /// segment, and the records that are left then keep the deadline of the segment's oldest. So a
 /// segment in which one is open takes records for only a tenth of the time to its deadline.
 pub fn rolls_for_transaction(
-    ledger: &Ledger,
-    producers: &Producers,
+    state: &LogState,
     batch: &Header,
     config: &TopicConfig,
     now_ms: i64,
 ) -> bool {
-    let Some(active) = ledger.active().filter(|_| !batch.is_control()) else {
+    let Some(active) = state.version.active().filter(|_| !batch.is_control()) else {
         return false;
     };
-    let is_open_here = |(offset, _)| offset >= active.id().base_offset;
+    let is_open_here = |(offset, _)| offset >= active.base_offset();
     let allowed_ms = erasure_ms(config);
-    let is_old =
-        |deadline_ms: i64| now_ms - (deadline_ms - allowed_ms) >= (allowed_ms / 10).max(RECHECK_MS);
-    (batch.is_transactional() || producers.oldest_open().is_some_and(is_open_here))
-        && erase_deadline(active, ledger.progress.clean_offset, config).is_some_and(is_old)
+    let is_old = |deadline_ms: i64| {
+        now_ms - (deadline_ms - allowed_ms) >= (allowed_ms / 10).max(ROLL_MS_MIN)
+    };
+    (batch.is_transactional() || state.producers.oldest_open().is_some_and(is_open_here))
+        && erase_deadline(&state.version, active, config).is_some_and(is_old)
 }
 
 /// Notes that a pass has just cleaned the log up to `offset`.
-pub fn add_mark(marks: &mut Vec<Mark>, offset: i64, now_ms: i64, config: &TopicConfig) {
-    marks.push(Mark {
+pub fn add_horizon(
+    horizons: &mut Vec<DeleteHorizon>,
+    offset: i64,
+    now_ms: i64,
+    config: &TopicConfig,
+) {
+    horizons.push(DeleteHorizon {
         offset,
         first_ms: now_ms,
         last_ms: now_ms,
     });
-    let span_ms = |marks: &[Mark], later: usize| {
-        marks[later]
-            .last_ms
-            .saturating_sub(marks[later - 1].first_ms)
-    };
-    if marks.len() > EXACT_MARKS
-        && let Some(later) = (1..marks.len()).min_by_key(|&later| span_ms(marks, later))
-        && span_ms(marks, later) <= slack_ms(config)
+    let span_ms =
+        |later: usize| (horizons[later].last_ms).saturating_sub(horizons[later - 1].first_ms);
+    if horizons.len() > EXACT_HORIZONS
+        && let Some(later) = (1..horizons.len()).min_by_key(|&later| span_ms(later))
+        && span_ms(later) <= slack_ms(config)
     {
-        marks[later].first_ms = marks[later - 1].first_ms;
-        marks.remove(later - 1);
+        horizons[later].first_ms = horizons[later - 1].first_ms;
+        horizons.remove(later - 1);
     }
 }
 
-impl Circumstances<'_> {
-    pub fn outlook(&self, ledger: &Ledger) -> Outlook {
-        let mut outlook = Outlook {
-            seal_ms: ledger
-                .active()
-                .and_then(|active| self.seal_ms(active, ledger.progress.clean_offset)),
-            cleanable_end: self.cleanable_end(ledger),
-            purge_end: ledger.progress.purged_offset,
-            ..Outlook::default()
+impl CleaningPlan {
+    /// The earliest deadline that has come, and that a pass can meet.
+    pub fn due_deadline(&self, now_ms: i64) -> Option<i64> {
+        let deadlines = [self.erase_ms.filter(|_| self.can_erase), self.purge_ms];
+        deadlines
+            .into_iter()
+            .flatten()
+            .min()
+            .filter(|&at_ms| at_ms <= now_ms)
+    }
+
+    /// Whether a pass over the dirty records is due.
+    pub fn cleans(&self, now_ms: i64) -> bool {
+        let times = [self.erase_ms.filter(|_| self.can_erase), self.ratio_ms];
+        times.into_iter().flatten().any(|at_ms| at_ms <= now_ms)
+    }
+}
+
+impl Deadlines<'_> {
+    pub fn plan(&self) -> CleaningPlan {
+        let mut plan = CleaningPlan {
+            cleanable_end: self.cleanable_end(),
+            purge_end: self.version.cleaned.purged_offset,
+            ..CleaningPlan::default()
         };
-        self.plan_erasure(ledger, &mut outlook);
-        self.plan_by_ratio(ledger, &mut outlook);
-        self.plan_purge(ledger, &mut outlook);
-        let waits_for_client = outlook.held
-            || (matches!(outlook.delay, Some(Delay::OpenTransaction { .. }))
-                && self.is_due(outlook.erase_ms));
-        let recheck_ms = waits_for_client.then_some(self.now_ms + RECHECK_MS);
-        let times = [
-            outlook.wake_ms,
-            outlook.seal_ms,
-            outlook.clean_ms,
-            outlook.purge_ms,
-            recheck_ms,
-        ];
-        outlook.wake_ms = times.into_iter().flatten().min();
-        outlook
-    }
-
-    pub fn is_due(&self, at_ms: Option<i64>) -> bool {
-        at_ms.is_some_and(|at_ms| at_ms <= self.now_ms)
-    }
-
-    /// When a tombstone under this mark may go, if groups hold it for `hold_ms`.
-    pub fn expiry_ms(&self, mark: &Mark, hold_ms: i64) -> i64 {
-        mark.last_ms
-            .saturating_add(retention_ms(self.config))
-            .saturating_add(hold_ms)
-            .max(self.grace_end_ms)
+        self.plan_erasure(&mut plan);
+        self.plan_by_ratio(&mut plan);
+        self.plan_purge(&mut plan);
+        let ripening = self.dirty().map(|meta| Some(self.ripe_ms(meta)));
+        let times = ripening.chain([plan.erase_ms, plan.ratio_ms, plan.purge_ms]);
+        plan.recheck_ms = times.flatten().filter(|&at_ms| at_ms > self.now_ms).min();
+        plan
     }
 
     /// Whether a pass may clean below `clean_end`, and purge up to `last_purged_offset`.
-    pub fn allows(&self, ledger: &Ledger, clean_end: i64, last_purged_offset: Option<i64>) -> bool {
-        clean_end <= self.cleanable_end(ledger)
-            && last_purged_offset.is_none_or(|offset| offset < self.unheld_end(&ledger.progress))
+    pub fn allows(&self, clean_end: i64, last_purged_offset: Option<i64>) -> bool {
+        clean_end <= self.cleanable_end()
+            && last_purged_offset.is_none_or(|offset| offset < self.unheld_end())
     }
 
-    /// When min.compaction.lag.ms lets the cleaner at a segment.
-    pub fn ripe_ms(&self, stored: &Stored) -> i64 {
-        stored
-            .summary
-            .arrivals
-            .last_ms
-            .saturating_add(self.config.min_compaction_lag_ms)
-    }
-
-    /// Early enough for the segment to be ripe by its deadline, yet no more often than ten times
-    /// in the lag that keeps the sealed ones waiting.
-    fn seal_ms(&self, active: &Stored, clean_offset: i64) -> Option<i64> {
-        let (first_ms, lag_ms) = (
-            active.summary.arrivals.first_ms,
-            self.config.min_compaction_lag_ms,
-        );
-        let for_deadline = erase_deadline(active, clean_offset, self.config).map(|deadline_ms| {
-            deadline_ms
-                .saturating_sub(lag_ms)
-                .max(first_ms.saturating_add(lag_ms / 10))
-        });
-        let for_age = first_ms.saturating_add(self.config.segment_ms.max(DEADLINE_MS_MIN));
-        (active.bytes() > 0).then(|| for_deadline.map_or(for_age, |at_ms| at_ms.min(for_age)))
-    }
-
-    fn cleanable_end(&self, ledger: &Ledger) -> i64 {
-        let too_young =
-            |stored: &&Stored| ledger.is_dirty(stored) && self.ripe_ms(stored) > self.now_ms;
-        let first_barred = ledger.sealed().iter().find(too_young).or(ledger.active());
-        let end = first_barred.map_or(ledger.progress.end_offset, |stored| stored.id().base_offset);
-        self.open_transaction
-            .map_or(end, |(offset, _)| offset.min(end))
-            .max(ledger.progress.clean_offset)
+    pub fn estimate(&self, offset: i64) -> RemovalEstimate {
+        let is_cleaned = offset < self.version.cleaned.clean_offset;
+        // A pass cleans all that comes before what it is due for, so any later deadline serves too.
+        let deadline_ms = self.earliest_deadline(offset).map(|(at_ms, _)| at_ms);
+        let delay = (!is_cleaned)
+            .then(|| self.delay_past(deadline_ms, offset + 1))
+            .flatten();
+        let erase_ms = match delay {
+            Some(Delay::MinLag { until_ms }) => deadline_ms.and(Some(until_ms)),
+            _ => deadline_ms,
+        };
+        let horizon_ms = match is_cleaned {
+            true => self.horizon_ms(offset),
+            false => erase_ms.unwrap_or(self.now_ms),
+        };
+        RemovalEstimate {
+            is_cleaned,
+            erase_ms,
+            delay,
+            purge_ms: self.expiry_ms(horizon_ms, 0),
+            hold_end_ms: self.expiry_ms(horizon_ms, self.config.tombstone_hold_max_ms),
+        }
     }
 
     /// What the records below `end` wait for. A lag that has ended means nothing does.
-    pub fn delay_below(&self, ledger: &Ledger, end: i64) -> Delay {
-        if let Some((first_offset, producer_id)) =
-            self.open_transaction.filter(|&(offset, _)| offset < end)
-        {
+    pub fn delay_below(&self, end: i64) -> Delay {
+        if let Some((first_offset, producer_id)) = self.open_transaction.filter(|it| it.0 < end) {
             return Delay::OpenTransaction {
                 producer_id,
                 first_offset,
             };
         }
-        let waiting = ledger
-            .segments
-            .iter()
-            .filter(|stored| ledger.is_dirty(stored) && stored.id().base_offset < end);
+        let waiting = self.version.segments.iter();
+        let waiting =
+            waiting.filter(|meta| self.version.is_dirty(meta) && meta.base_offset() < end);
+        let until_ms = waiting.map(|meta| self.ripe_ms(meta)).max();
         Delay::MinLag {
-            until_ms: waiting
-                .map(|stored| self.ripe_ms(stored))
-                .max()
-                .unwrap_or(self.now_ms),
+            until_ms: until_ms.unwrap_or(self.now_ms),
         }
     }
 
-    fn plan_erasure(&self, ledger: &Ledger, outlook: &mut Outlook) {
-        let clean_offset = ledger.progress.clean_offset;
-        let deadlines = ledger.segments.iter().filter_map(|stored| {
-            Some((erase_deadline(stored, clean_offset, self.config)?, stored))
-        });
-        let Some((deadline_ms, stored)) = deadlines.min_by_key(|&(deadline_ms, _)| deadline_ms)
-        else {
+    /// What keeps the records below `end` from their deadline.
+    fn delay_past(&self, deadline_ms: Option<i64>, end: i64) -> Option<Delay> {
+        Some(self.delay_below(end)).filter(|delay| match *delay {
+            Delay::MinLag { until_ms } => Some(until_ms) > deadline_ms.max(Some(self.now_ms)),
+            Delay::OpenTransaction { .. } => true,
+        })
+    }
+
+    /// Among the segments that reach past `offset`.
+    fn earliest_deadline(&self, offset: i64) -> Option<(i64, &SegmentMeta)> {
+        let later = (self.version.segments.iter()).filter(|meta| meta.next_offset() > offset);
+        let deadline = |meta| Some((erase_deadline(self.version, meta, self.config)?, meta));
+        later.filter_map(deadline).min_by_key(|&(at_ms, _)| at_ms)
+    }
+
+    fn dirty(&self) -> impl Iterator<Item = &SegmentMeta> {
+        (self.version.sealed().iter()).filter(|meta| self.version.is_dirty(meta))
+    }
+
+    /// When min.compaction.lag.ms lets the cleaner at a segment.
+    fn ripe_ms(&self, meta: &SegmentMeta) -> i64 {
+        (meta.arrivals.last_ms).saturating_add(self.config.min_compaction_lag_ms)
+    }
+
+    fn cleanable_end(&self) -> i64 {
+        let too_young = self.dirty().find(|meta| self.ripe_ms(meta) > self.now_ms);
+        let first_barred = too_young.or(self.version.active());
+        let end = first_barred.map_or(self.version.end_offset, SegmentMeta::base_offset);
+        let end = (self.open_transaction).map_or(end, |(offset, _)| offset.min(end));
+        end.max(self.version.cleaned.clean_offset)
+    }
+
+    fn plan_erasure(&self, plan: &mut CleaningPlan) {
+        let Some((deadline_ms, meta)) = self.earliest_deadline(i64::MIN) else {
             return;
         };
-        outlook.erase_ms = Some(deadline_ms);
-        outlook.delay =
-            Some(self.delay_below(ledger, stored.next_offset())).filter(|delay| match delay {
-                Delay::MinLag { until_ms } => *until_ms > deadline_ms.max(self.now_ms),
-                Delay::OpenTransaction { .. } => true,
-            });
-        if outlook.cleanable_end > clean_offset.max(stored.id().base_offset) {
-            outlook.clean_ms = Some(deadline_ms);
-        } else {
-            // It is active, young or behind a transaction, or follows a segment that is young.
-            let dirty = ledger
-                .sealed()
-                .iter()
-                .filter(|stored| ledger.is_dirty(stored));
-            let changes = dirty
-                .map(|stored| self.ripe_ms(stored))
-                .chain([deadline_ms]);
-            outlook.wake_ms = changes.filter(|&at_ms| at_ms > self.now_ms).min();
-        }
+        plan.erase_ms = Some(deadline_ms);
+        plan.delay = self.delay_past(plan.erase_ms, meta.next_offset());
+        // Else it is active, young or behind a transaction, or follows a segment that is young.
+        plan.can_erase =
+            plan.cleanable_end > meta.base_offset().max(self.version.cleaned.clean_offset);
+        plan.awaits_marker = self.open_transaction.is_some() && deadline_ms <= self.now_ms;
     }
 
-    fn plan_by_ratio(&self, ledger: &Ledger, outlook: &mut Outlook) {
-        let (mut clean, mut cleanable, mut barred) = (0, 0, 0);
-        let can_advance = outlook.cleanable_end > ledger.progress.clean_offset;
-        for stored in ledger.sealed() {
-            match ledger.is_dirty(stored) {
-                false => clean += stored.bytes(),
-                true if can_advance && stored.id().base_offset < outlook.cleanable_end => {
-                    cleanable += stored.bytes()
-                }
-                true => barred += stored.bytes(),
-            }
-        }
+    fn plan_by_ratio(&self, plan: &mut CleaningPlan) {
+        let can_advance = plan.cleanable_end > self.version.cleaned.clean_offset;
+        let is_cleanable =
+            |meta: &&SegmentMeta| can_advance && meta.base_offset() < plan.cleanable_end;
+        let cleanable: u64 = self
+            .dirty()
+            .filter(is_cleanable)
+            .map(SegmentMeta::bytes)
+            .sum();
+        let dirty: u64 = self.dirty().map(SegmentMeta::bytes).sum();
+        let clean = self
+            .version
+            .sealed()
+            .iter()
+            .map(SegmentMeta::bytes)
+            .sum::<u64>()
+            - dirty;
         let is_worth = |dirty: u64| {
             dirty as f64 / (clean + dirty) as f64 > self.config.min_cleanable_dirty_ratio
         };
-        if is_worth(cleanable) {
-            outlook.clean_ms = outlook
-                .clean_ms
-                .into_iter()
-                .chain([self.ratio_check_ms])
-                .min();
-        } else if is_worth(cleanable + barred) {
-            let again_ms = self.ratio_check_ms.max(self.now_ms + DEADLINE_MS_MIN);
-            outlook.wake_ms = outlook.wake_ms.into_iter().chain([again_ms]).min();
+        plan.ratio_ms = is_worth(cleanable).then_some(self.ratio_check_ms);
+        plan.awaits_marker |=
+            self.open_transaction.is_some() && is_worth(dirty) && !is_worth(cleanable);
+    }
+
+    fn plan_purge(&self, plan: &mut CleaningPlan) {
+        let unheld_end = self.unheld_end();
+        let Some(first) = self.version.first_expirable() else {
+            plan.purge_end = unheld_end;
+            return;
+        };
+        plan.held = (unheld_end..self.expired_end(0)).contains(&first);
+        let hold_ms = i64::from(plan.held) * self.config.tombstone_hold_max_ms;
+        let rested_ms = (self.last_purge_ms).map(|it| it.saturating_add(slack_ms(self.config)));
+        plan.purge_ms = Some(self.expiry_ms(self.horizon_ms(first), hold_ms)).max(rested_ms);
+        if first >= unheld_end || plan.purge_ms <= Some(self.now_ms) {
+            plan.purge_end = unheld_end;
         }
     }
 
-    fn plan_purge(&self, ledger: &Ledger, outlook: &mut Outlook) {
-        let progress = &ledger.progress;
-        let (expired_end, unheld_end) = (self.expired_end(progress, 0), self.unheld_end(progress));
-        let first = ledger
-            .segments
-            .iter()
-            .find_map(|stored| stored.summary.first_expirable());
-        let Some(first) = first.filter(|&first| first < progress.clean_offset) else {
-            outlook.purge_end = unheld_end;
-            return;
-        };
-        let mark = progress
-            .marks
-            .iter()
-            .find(|mark| mark.offset > first)
-            .filter(|_| first >= progress.purged_offset);
-        outlook.held = (unheld_end..expired_end).contains(&first);
-        let hold_ms = i64::from(outlook.held) * self.config.tombstone_hold_max_ms;
-        let free_ms = mark.map_or(self.grace_end_ms, |mark| self.expiry_ms(mark, hold_ms));
-        let rested_ms = self
-            .last_purge_ms
-            .map(|last_ms| last_ms.saturating_add(slack_ms(self.config)));
-        outlook.purge_ms = Some(free_ms).max(rested_ms);
-        if first >= unheld_end || self.is_due(outlook.purge_ms) {
-            outlook.purge_end = unheld_end;
-        }
+    /// When the record at `offset`, which is clean, began to count its retention.
+    fn horizon_ms(&self, offset: i64) -> i64 {
+        let cleaned = &self.version.cleaned;
+        let horizon = cleaned.horizons.iter().find(|it| it.offset > offset);
+        (horizon.filter(|_| offset >= cleaned.purged_offset)).map_or(i64::MIN, |it| it.last_ms)
+    }
+
+    /// When a tombstone with this horizon may go, if groups hold it for `hold_ms`.
+    fn expiry_ms(&self, horizon_ms: i64, hold_ms: i64) -> i64 {
+        let retained_ms = horizon_ms.saturating_add(retention_ms(self.config));
+        retained_ms.saturating_add(hold_ms).max(self.grace_end_ms)
     }
 
     /// The offset below which tombstones have outlived their retention, and no group holds them.
-    fn unheld_end(&self, progress: &Progress) -> i64 {
-        let expired_end = self.expired_end(progress, 0);
+    fn unheld_end(&self) -> i64 {
+        let expired_end = self.expired_end(0);
         self.slowest_group.map_or(expired_end, |slowest| {
-            let hold_ms = self.config.tombstone_hold_max_ms;
-            slowest.clamp(self.expired_end(progress, hold_ms), expired_end)
+            slowest.clamp(
+                self.expired_end(self.config.tombstone_hold_max_ms),
+                expired_end,
+            )
         })
     }
 
     /// The offset below which tombstones have outlived their retention by `extra_ms`.
-    fn expired_end(&self, progress: &Progress, extra_ms: i64) -> i64 {
-        let expired = |mark: &&Mark| self.expiry_ms(mark, extra_ms) <= self.now_ms;
-        let last_expired = progress.marks.iter().take_while(expired).last();
+    fn expired_end(&self, extra_ms: i64) -> i64 {
+        let cleaned = &self.version.cleaned;
+        let expired = |it: &&DeleteHorizon| self.expiry_ms(it.last_ms, extra_ms) <= self.now_ms;
+        let last_expired = cleaned.horizons.iter().take_while(expired).last();
         last_expired
-            .map_or(0, |mark| mark.offset)
-            .max(progress.purged_offset)
+            .map_or(0, |it| it.offset)
+            .max(cleaned.purged_offset)
     }
 }

@@ -67,11 +67,18 @@ impl KeyMap {
         }
     }
 
+    /// What a map for `keys` keys takes, with no limit.
+    pub fn bytes_for(keys: u64) -> usize {
+        let slots = keys.saturating_add(keys / 9 + 2 + OVERFLOW_SLOTS as u64);
+        usize::try_from(slots).map_or(usize::MAX, |slots| slots.saturating_mul(SLOT_BYTES))
+    }
+
     pub fn len(&self) -> usize {
         self.len
     }
 
-    pub fn bytes(&self) -> usize {
+    #[cfg(test)]
+    fn bytes(&self) -> usize {
         self.slots.len() * SLOT_BYTES
     }
 

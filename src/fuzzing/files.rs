@@ -15,6 +15,8 @@ use crate::batch::testing::BatchBuilder;
 use crate::batch::{Batch, batches};
 use crate::broker::repair::Examination;
 use crate::clock::Clock;
+use crate::format::manifest::v2;
+use crate::log::names::MANIFEST;
 use crate::store::{FetchedRecords, Partition, ReadRequest, Search};
 
 /// Manifests, segments, indexes, filters and the internal logs.
@@ -45,11 +47,8 @@ fn run(input: &[u8]) -> bool {
         FORGE if path.extension() == Some("log".as_ref()) => {
             (0..bytes.len()).for_each(|start| batch::fix_checksum(&mut bytes[start..]));
         }
-        FORGE => {
-            if let Some((covered, crc)) = bytes.split_last_chunk_mut() {
-                *crc = crc32c::crc32c(covered).to_be_bytes();
-            }
-        }
+        FORGE if path.ends_with(MANIFEST) => _ = forge_manifest(bytes),
+        FORGE => _ = forge(bytes, 0),
         REMOVE => drop(files.remove(index)),
         _ => {}
     }
@@ -67,6 +66,26 @@ fn run(input: &[u8]) -> bool {
     served == *UNDAMAGED
 }
 
+/// Puts right the checksum that ends `bytes`, which continues `crc`.
+fn forge(bytes: &mut [u8], crc: u32) -> Option<u32> {
+    let (covered, stored) = bytes.split_last_chunk_mut()?;
+    let crc = crc32c::crc32c_append(crc, covered);
+    *stored = crc.to_be_bytes();
+    Some(crc)
+}
+
+/// Forges the header, and each frame for as long as their lengths make sense.
+fn forge_manifest(bytes: &mut [u8]) -> Option<()> {
+    let (header, mut rest) = bytes.split_at_mut_checked(v2::HEADER_BYTES)?;
+    let mut crc = forge(header, 0).and(Some(0))?;
+    loop {
+        let length = u32::from_be_bytes(*rest.first_chunk()?) as usize;
+        let frame;
+        (frame, rest) = rest.split_at_mut_checked(length + 8)?;
+        crc = forge(frame, crc)?;
+    }
+}
+
 /// `None` if the repair is refused.
 fn is_whole_after_repair(files: &Files) -> Option<bool> {
     let (disk, directory) = (disk_with(files), DATA_DIR.as_ref());
@@ -80,8 +99,8 @@ fn put_to_work(files: &Files) -> Option<Vec<Served>> {
     let disk = disk_with(files);
     runtime().block_on(async {
         let sandbox = Sandbox::start(&disk).await.ok()?;
-        let mut served = Vec::new();
-        for partition in sandbox.broker.store.partitions().iter().take(2) {
+        let (mut served, topics) = (Vec::new(), sandbox.broker.catalog.topics());
+        for partition in topics.iter().flat_map(|it| &it.partitions).take(2) {
             read_all(partition, &mut served).await;
             let _any_may_fail = (
                 partition.offset_for_time(NOW_MS, true).await,

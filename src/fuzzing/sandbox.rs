@@ -102,9 +102,9 @@ impl Sandbox {
         let Ok(reply) = answer.await else {
             return Ok(Vec::new());
         };
-        let reply = reply?;
-        for ticket in &reply.tickets {
-            ticket.durable().await.unwrap();
+        let mut reply = reply?;
+        if let Some(pending) = reply.pending.take() {
+            reply = pending.await?;
         }
         let parts = reply.parts.iter().filter_map(|part| match part {
             Part::Bytes(bytes) => Some(&bytes[..]),
@@ -123,8 +123,7 @@ impl Sandbox {
 }
 
 pub(super) async fn append(partition: &Arc<Partition>, batch: BatchBuilder) -> Option<()> {
-    let appended = partition.append(batch.checked()).await.ok()?;
-    appended.ticket.durable().await.ok()
+    partition.append(batch.checked()).await.ok().map(drop)
 }
 
 async fn make_fixture() -> Fixture {

@@ -54,6 +54,9 @@ pub enum GroupError {
     /// Passing: the disk is full, or the broker is stopping.
     #[error("the change could not be stored")]
     Unavailable,
+    /// Passing: the disk is stalled. The change may yet be stored.
+    #[error("the disk did not finish in time")]
+    TimedOut,
 }
 
 impl GroupError {

@@ -1,35 +1,39 @@
 //! What groups keep in their internal log.
 //!
-//! Every type here is a disk format. Enums may grow at the end; nothing else may change. The log
-//! is compacted, so records of different keys can be replayed in any order, and each value is the
-//! whole state of its key.
+//! The log is compacted, so records of different keys can be replayed in any order, and each value
+//! is the whole state of its key.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::batch::Entry;
-use crate::store::record::encode;
+use crate::format::record::Record as _;
+use crate::format::{group as stored, mirror};
 
 /// A new value for a key, or its removal.
 pub type Record = (Key, Option<Value>);
 
 pub fn entry(key: &Key, value: Option<&Value>) -> Entry {
     Entry {
-        key: encode(key),
-        value: value.map(encode),
+        key: stored::Key::encode(key),
+        value: value.map(stored::Value::encode),
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub fn decode(key: &[u8], value: Option<&[u8]>) -> Result<Record, String> {
+    let value = value.map(stored::Value::decode).transpose()?;
+    Ok((stored::Key::decode(key)?, value))
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Key {
     pub group: Arc<str>,
     pub item: Item,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Item {
     Group,
     /// A member of a consumer-protocol group. A classic group's are part of its `Group` value.
@@ -50,7 +54,7 @@ impl Item {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Value {
     Classic(ClassicState),
     Consumer(ConsumerState),
@@ -59,7 +63,7 @@ pub enum Value {
 }
 
 /// A partition by topic id, so that a topic made again under the same name inherits nothing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TopicPartition {
     pub topic_id: Uuid,
     pub index: i32,
@@ -71,7 +75,7 @@ impl TopicPartition {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Committed {
     pub offset: i64,
     pub leader_epoch: i32,
@@ -81,21 +85,21 @@ pub struct Committed {
     pub expires_ms: Option<i64>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Client {
     pub id: String,
     pub host: String,
 }
 
 /// One way of assigning that a classic member offers, with its input.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Protocol {
     pub name: String,
     pub metadata: Arc<[u8]>,
 }
 
 /// A classic group as it was when it last became stable or empty.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct ClassicState {
     pub generation: i32,
     /// Empty for a group that has only ever stored offsets.
@@ -106,7 +110,7 @@ pub struct ClassicState {
     pub members: BTreeMap<String, ClassicMember>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct ClassicMember {
     pub instance_id: Option<String>,
     pub client: Client,
@@ -117,7 +121,7 @@ pub struct ClassicMember {
     pub assignment: Arc<[u8]>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ConsumerState {
     /// Goes up whenever the members, their subscriptions or their topics change.
     pub epoch: i32,
@@ -131,7 +135,7 @@ pub struct ConsumerState {
 /// Partitions, each with the member epoch at which it was handed over.
 pub type Held = BTreeMap<TopicPartition, i32>;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct ConsumerMember {
     pub instance_id: Option<String>,
     pub rack_id: Option<String>,
@@ -151,14 +155,14 @@ pub struct ConsumerMember {
     pub revoking: Held,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Subscription {
     pub names: BTreeSet<String>,
     /// Empty for none.
     pub regex: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct ClassicSession {
     pub session_timeout_ms: i32,
     /// In order of preference, and never empty.
@@ -166,12 +170,40 @@ pub struct ClassicSession {
 }
 
 /// How the broker shares out the partitions of a consumer-protocol group.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Assignor {
     #[default]
     Uniform,
     Range,
 }
+
+mirror!(struct Key = stored::Key { group, item });
+mirror!(enum Item = stored::Item {
+    Group, Member(id), Offset(at), PendingOffset(producer_id, at), ExpiredOffset(at),
+});
+mirror!(enum Value = stored::Value { Classic(it), Consumer(it), Member(it), Offset(it) });
+mirror!(struct TopicPartition = stored::TopicPartition { topic_id, index });
+mirror!(struct Committed = stored::Committed {
+    offset, leader_epoch, metadata, committed_ms, expires_ms,
+});
+mirror!(struct Client = stored::Client { id, host });
+mirror!(struct Protocol = stored::Protocol { name, metadata });
+mirror!(struct ClassicState = stored::ClassicState {
+    generation, protocol_type, protocol, leader, empty_since_ms, members,
+});
+mirror!(struct ClassicMember = stored::ClassicMember {
+    instance_id, client, session_timeout_ms, rebalance_timeout_ms, protocols, assignment,
+});
+mirror!(struct ConsumerState = stored::ConsumerState {
+    epoch, assignment_epoch, topics_hash, empty_since_ms,
+});
+mirror!(struct ConsumerMember = stored::ConsumerMember {
+    instance_id, rack_id, client, rebalance_timeout_ms, subscription, assignor, classic, epoch,
+    previous_epoch, target, assigned, revoking,
+});
+mirror!(struct Subscription = stored::Subscription { names, regex });
+mirror!(struct ClassicSession = stored::ClassicSession { session_timeout_ms, protocols });
+mirror!(enum Assignor = stored::Assignor { Uniform, Range });
 
 #[cfg(test)]
 mod tests {

@@ -240,7 +240,7 @@ impl World {
                 .flat_map(|it| &it.owned)
                 .copied()
                 .collect();
-            let members = world.rig.coordinator.summaries()[0].members;
+            let members = world.rig.coordinator.sizes(None)[0].1;
             owned == all && members == world.models.len() && world.rig.state().ends_with("Stable")
         };
         for _ in 0..6 * SESSION_MS / TICK_MS {

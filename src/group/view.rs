@@ -17,21 +17,6 @@ pub struct GroupListing {
     pub state: &'static str,
 }
 
-/// A group and how far it has read.
-#[derive(Clone, Debug)]
-pub struct GroupSummary {
-    pub name: Arc<str>,
-    pub members: usize,
-    pub offsets: Vec<GroupOffset>,
-}
-
-#[derive(Clone, Debug)]
-pub struct GroupOffset {
-    pub topic: Arc<str>,
-    pub partition: i32,
-    pub offset: i64,
-}
-
 #[derive(Clone, Debug)]
 pub struct TopicOffsets {
     pub topic: Arc<str>,

@@ -3,7 +3,7 @@
 
 use crate::inspect::Measurements;
 use crate::inspect::report::{
-    HealthState, PartitionReport, Position, SegmentKind, Status, TopicStatus,
+    HealthState, PartitionReport, Position, SegmentKind, Status, TopicStatus, TopicTotal,
 };
 use crate::inspect::text::printable;
 use crate::metrics::Exposition;
@@ -53,13 +53,13 @@ fn broker(out: &mut Exposition, measured: &Measurements) {
     );
     out.single(
         "lastword_disk_full",
-        "1 if writes are refused for lack of room.",
-        u8::from(measured.is_disk_full),
+        "1 if writes are refused for lack of disk space.",
+        u8::from(measured.disk.is_full),
     );
-    if let Some(disk) = measured.disk {
+    if let Some(disk) = measured.disk.space {
         out.single(
             "lastword_disk_available_bytes",
-            "Free room where the data is.",
+            "Free space on the file system of the data directory.",
             disk.available_bytes,
         );
         out.single(
@@ -112,43 +112,52 @@ fn groups(out: &mut Exposition, status: &Status) {
     for (name, group) in &groups {
         members.sample(&[("consumergroup", name)], group.members);
     }
-    let mut add = |metric: &str, help: &str, value: fn(&Position) -> i64| {
-        let mut family = out.family(metric, help);
-        for (name, group) in &groups {
-            for at in &group.positions {
-                let partition = at.partition.to_string();
-                family.sample(
-                    &[
-                        ("consumergroup", name),
-                        ("topic", &at.topic),
-                        ("partition", &partition),
-                    ],
-                    value(at),
-                );
+    let mut add =
+        |metric: &str, help: &str, value: fn(&Position) -> i64, sum: fn(&TopicTotal) -> i64| {
+            let mut family = out.family(metric, help);
+            for (name, group) in &groups {
+                for at in &group.positions {
+                    let partition = at.partition.to_string();
+                    family.sample(
+                        &[
+                            ("consumergroup", name),
+                            ("topic", &at.topic),
+                            ("partition", &partition),
+                        ],
+                        value(at),
+                    );
+                }
             }
-        }
-        let metric = format!("{metric}_sum");
-        let mut family = out.family(&metric, "The same, summed over the topic's partitions.");
-        for (name, group) in &groups {
-            for positions in group.positions.chunk_by(|a, b| a.topic == b.topic) {
-                let sum = positions.iter().map(value).fold(0, i64::saturating_add);
-                family.sample(
-                    &[("consumergroup", name), ("topic", &positions[0].topic)],
-                    sum,
-                );
+            let metric = format!("{metric}_sum");
+            let mut family = out.family(&metric, "The same, summed over the topic's partitions.");
+            for (name, group) in &groups {
+                for total in &group.totals {
+                    family.sample(
+                        &[("consumergroup", name), ("topic", &total.topic)],
+                        sum(total),
+                    );
+                }
             }
-        }
-    };
+        };
     add(
         "kafka_consumergroup_current_offset",
         "The committed offset.",
         |at| at.offset,
+        |total| total.offset,
     );
     add(
         "kafka_consumergroup_lag",
         "Offsets that the group has yet to pass.",
         |at| at.lag,
+        |total| total.lag,
     );
+    let mut family = out.family(
+        "lastword_omitted_entries",
+        "What these metrics leave out, for http.max.listed.offsets.",
+    );
+    family.sample(&[("kind", "groups")], status.omitted.groups);
+    family.sample(&[("kind", "positions")], status.omitted.positions);
+    family.sample(&[("kind", "missed_deletes")], status.omitted.missed_deletes);
 
     let mut family = out.family(
         "lastword_group_missed_deletes",
@@ -203,10 +212,7 @@ fn topics(out: &mut Exposition, status: &Status) {
         "lastword_tombstone_holds",
         "Groups that hold tombstones past their retention, counted per partition.",
         &|topic| {
-            let holds = topic
-                .partitions
-                .iter()
-                .map(|partition| partition.held_for.len());
+            let holds = topic.partitions.iter().map(|partition| partition.holders);
             topic.compacted.then(|| holds.sum::<usize>() as f64)
         },
     );
@@ -217,7 +223,7 @@ fn topics(out: &mut Exposition, status: &Status) {
     );
     add(
         "lastword_deadline_overdue_seconds",
-        "How far past its deadline the latest erasure or purge is.",
+        "How far past its deadline the most overdue erasure or purge is.",
         &|topic| age(topic, |partition| partition.overdue_since_ms),
     );
     add(
@@ -276,7 +282,7 @@ fn backlog(out: &mut Exposition, status: &Status) {
     );
     out.single(
         "kafka_log_logcleaner_max_compaction_delay_secs",
-        "How far past its deadline the latest partition is.",
+        "How far past its deadline the most overdue partition is.",
         oldest_age(
             compacted().filter_map(|partition| partition.overdue_since_ms),
             status.now_ms,
@@ -308,7 +314,7 @@ fn cleaner(out: &mut Exposition, stats: &CleanerStats) {
     let counters = [
         (
             "lastword_cleaner_passes_total",
-            "Passes that ended well.",
+            "Compaction passes that succeeded.",
             stats.passes,
         ),
         (
@@ -338,7 +344,7 @@ fn cleaner(out: &mut Exposition, stats: &CleanerStats) {
         ),
         (
             "lastword_missed_deletes_total",
-            "Times that a removed tombstone passed a group by.",
+            "Times that a group was listed because a tombstone was removed before it had read it.",
             stats.missed_deletes,
         ),
     ];

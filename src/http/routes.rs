@@ -108,17 +108,22 @@ struct StatusQuery {
     topic: Option<String>,
     /// The page polls, and the search for strays reads the disk.
     strays: Option<bool>,
+    limit: Option<usize>,
 }
 
 async fn status(State(inspector): Shared, query: Parameters<StatusQuery>) -> Answer<Status> {
-    let Query(StatusQuery { topic, strays }) = query?;
+    let Query(StatusQuery {
+        topic,
+        strays,
+        limit,
+    }) = query?;
     Ok(Json(match topic {
         Some(topic) => {
             inspector
-                .topic_status(&topic, strays.unwrap_or(true))
+                .topic_status(&topic, strays.unwrap_or(true), limit)
                 .await?
         }
-        None => inspector.status().await,
+        None => inspector.status(limit).await,
     }))
 }
 

@@ -10,7 +10,7 @@ use std::time::Duration;
 use ring::digest::{SHA256, digest};
 use tokio::time::{Instant, sleep};
 
-use super::fate::{Fate, Forecast};
+use super::removal::{Forecast, Removal};
 use super::report::{Key, Receipt, Searched, Tombstone, Unread};
 use super::text::{Encoding, count, time};
 use super::{InspectError, Inspector, in_partition};
@@ -19,8 +19,8 @@ use crate::catalog::Topic;
 use crate::store::{AppendError, KeySearch, Obstacle, Partition, Search, Standing, StorageError};
 
 /// A reader that holds a replaced file is cut off well within this. A backup may take longer.
-const PINNED_WAIT_MAX: Duration = Duration::from_secs(10);
-const PINNED_POLL: Duration = Duration::from_millis(20);
+const RETIRED_WAIT_MAX: Duration = Duration::from_secs(10);
+const RETIRED_POLL: Duration = Duration::from_millis(20);
 
 const SIMILAR_KEYS_MAX: usize = 10;
 
@@ -58,17 +58,17 @@ impl Inspector {
         deletions.resize_with(topic.partitions.len(), Deletion::default);
         for (partition, deletion) in topic.partitions.iter().zip(&mut deletions) {
             if deletion.values_before > 0 && deletion.hindrance.is_none() {
-                deletion.hindrance = match partition.compact_now().await {
+                deletion.hindrance = match partition.erase_now().await {
                     Ok(pass) => pass.obstacle.map(|obstacle| self.describe(&obstacle)),
                     Err(error) => Some(error.to_string()),
                 };
             }
         }
-        let patience = Instant::now() + PINNED_WAIT_MAX;
-        let mut fates = Vec::new();
+        let give_up_at = Instant::now() + RETIRED_WAIT_MAX;
+        let mut removals = Vec::new();
         for (partition, deletion) in topic.partitions.iter().zip(&deletions) {
             if let Err(error) = self
-                .check(partition, key, deletion, patience, &mut receipt)
+                .check(partition, key, deletion, give_up_at, &mut receipt)
                 .await
             {
                 receipt.reasons.push(in_partition(
@@ -78,19 +78,21 @@ impl Inspector {
             }
             if let Some(offset) = deletion.tombstone_offset {
                 self.note_tombstone(partition, offset, &mut receipt);
-                if let Ok(status) = partition.status().await {
+                if let (Ok(status), Ok(estimate)) =
+                    (partition.status().await, partition.estimate(offset).await)
+                {
                     let forecast = Forecast {
                         inspector: self,
                         partition,
                         config: &topic.config,
                         status,
                     };
-                    fates.push(forecast.tombstone(offset));
+                    removals.push(forecast.tombstone(offset, estimate));
                 }
             }
         }
         for (dir, _) in
-            (self.broker.store.unclaimed().iter()).filter(|(_, id)| id.is_of(&topic.name))
+            (self.broker.store.logs.unclaimed().iter()).filter(|(_, id)| id.is_of(&topic.name))
         {
             receipt.reasons.push(format!(
                 "{dir:?} belongs to no topic and was not searched: see `lastword verify`"
@@ -102,7 +104,7 @@ impl Inspector {
             receipt.more_similar_keys = receipt.similar_keys.len() > SIMILAR_KEYS_MAX;
             receipt.similar_keys.truncate(SIMILAR_KEYS_MAX);
         }
-        Ok(self.conclude(receipt, fates))
+        Ok(self.conclude(receipt, removals))
     }
 
     fn blank_receipt(&self, topic: &str, key: &[u8]) -> Receipt {
@@ -170,7 +172,6 @@ impl Inspector {
         let appended = partition
             .append(Checked::from_entries(&[tombstone], self.now_ms()))
             .await?;
-        appended.ticket.durable().await?;
         Ok(appended.base_offset)
     }
 
@@ -180,7 +181,7 @@ impl Inspector {
         partition: &Arc<Partition>,
         key: &[u8],
         deletion: &Deletion,
-        patience: Instant,
+        give_up_at: Instant,
         receipt: &mut Receipt,
     ) -> Result<(), StorageError> {
         let found = partition.find_key(key, Search::Exhaustive).await?;
@@ -203,12 +204,13 @@ impl Inspector {
             ));
         }
         // The search does not see replaced files, so these are counted after it.
-        while partition.pinned_files() > 0 {
-            if Instant::now() >= patience {
-                doubts.push(self.describe(&Obstacle::PinnedFiles(partition.pinned_files())));
+        loop {
+            let retired = partition.retired_files().await?;
+            if retired.is_empty() || Instant::now() >= give_up_at {
+                doubts.extend(retired.iter().map(|it| self.describe(it)));
                 break;
             }
-            sleep(PINNED_POLL).await;
+            sleep(RETIRED_POLL).await;
         }
         for path in partition.damaged_files().await? {
             doubts.push(format!(
@@ -233,22 +235,22 @@ impl Inspector {
         receipt
             .groups_yet_to_read
             .extend(groups.map(|(group, offset)| Unread {
-                group,
+                group: group.to_string(),
                 partition: index,
                 offset,
             }));
     }
 
-    fn conclude(&self, mut receipt: Receipt, fates: Vec<Fate>) -> Receipt {
+    fn conclude(&self, mut receipt: Receipt, removals: Vec<Removal>) -> Receipt {
         receipt.erased = receipt.reasons.is_empty() && receipt.values_left == 0;
         receipt.at_ms = self.now_ms();
         receipt.time = time(receipt.at_ms);
-        let last = fates
+        let last = removals
             .into_iter()
-            .max_by_key(|fate| fate.goes_at_ms.unwrap_or(i64::MAX));
-        receipt.key_goes_at_ms = last.as_ref().and_then(|fate| fate.goes_at_ms);
+            .max_by_key(|removal| removal.goes_at_ms.unwrap_or(i64::MAX));
+        receipt.key_goes_at_ms = last.as_ref().and_then(|removal| removal.goes_at_ms);
         receipt.key_fate = match last {
-            Some(fate) => format!("It is still in its tombstone. {}", fate.sentence),
+            Some(removal) => format!("It is still in its tombstone. {}", removal.sentence),
             None if receipt.erased => "No record of it is stored.".into(),
             None => "It stays.".into(),
         };

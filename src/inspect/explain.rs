@@ -1,12 +1,12 @@
-//! `explain`: every stored version of a key, its fate, and the usual mistakes.
+//! `explain`: every stored version of a key, when it goes, and the usual mistakes.
 
-use super::fate::{Fate, Forecast};
 use super::get::LastWord;
+use super::removal::{Forecast, Removal};
 use super::report::{Explanation, KeyState, Mistake, MistakeKind, Role, VersionReport};
 use super::text::{Encoding, count};
 use super::{InspectError, Inspector, strays};
 use crate::catalog::Topic;
-use crate::store::{KeyVersion, Search, Standing};
+use crate::store::{Estimate, KeyVersion, Search, Standing, StorageError};
 
 /// Enough of a value to know it by. `get` gives all of it.
 const PREVIEW_BYTES: usize = 200;
@@ -17,12 +17,9 @@ impl Inspector {
     pub async fn explain(&self, topic: &str, key: &[u8]) -> Result<Explanation, InspectError> {
         let topic = self.topic(topic)?;
         let (mut versions, mut newest) = (Vec::new(), Vec::new());
-        let (mut values, mut tombstones) = (0, 0);
+        let (mut values, mut tombstones, mut retired) = (0, 0, String::new());
         for partition in &topic.partitions {
             let found = partition.find_key(key, Search::Filtered).await?;
-            if found.versions.is_empty() {
-                continue;
-            }
             let status = partition.status().await?;
             let forecast = Forecast {
                 inspector: self,
@@ -30,9 +27,16 @@ impl Inspector {
                 config: &topic.config,
                 status,
             };
-            versions.extend(
-                (0..found.versions.len()).map(|index| report(&forecast, &found.versions[index..])),
-            );
+            retired.extend(forecast.retired_files().map(|why| {
+                let index = partition.id().index;
+                format!(" Partition {index} may hold more of its values, because {why}.")
+            }));
+            if found.versions.is_empty() {
+                continue;
+            }
+            for index in 0..found.versions.len() {
+                versions.push(report(&forecast, &found.versions[index..]).await?);
+            }
             values += found.values;
             tombstones += found.tombstones;
             let mut last_word = found.versions.into_iter().rfind(is_committed);
@@ -51,7 +55,7 @@ impl Inspector {
         Ok(Explanation {
             topic: topic.name.to_string(),
             state: word.map_or(KeyState::Absent, LastWord::state),
-            summary: summary(word, values, tombstones),
+            summary: summary(word, values, tombstones) + &retired,
             now_ms: self.now_ms(),
             versions_omitted: (values + tombstones).saturating_sub(versions.len() as u64),
             versions,
@@ -88,7 +92,10 @@ fn summary(word: Option<LastWord<'_>>, values: u64, tombstones: u64) -> String {
 }
 
 /// Reports the first of `versions`. The rest are the later ones in its partition.
-fn report(forecast: &Forecast<'_>, versions: &[KeyVersion]) -> VersionReport {
+async fn report(
+    forecast: &Forecast<'_>,
+    versions: &[KeyVersion],
+) -> Result<VersionReport, StorageError> {
     let version = &versions[0];
     let successor = versions[1..].iter().find(|later| is_committed(later));
     let role = match (version.standing, successor, &version.value) {
@@ -99,9 +106,14 @@ fn report(forecast: &Forecast<'_>, versions: &[KeyVersion]) -> VersionReport {
         (Standing::Committed, None, Some(_)) => Role::Live,
         (Standing::Committed, None, None) => Role::Tombstone,
     };
-    let fate = fate(forecast, version, successor);
+    // A superseded record goes in the pass over its successor, and any other in the pass over itself.
+    let decider = successor
+        .filter(|_| role == Role::Superseded)
+        .unwrap_or(version);
+    let estimate = forecast.partition.estimate(decider.offset).await?;
+    let removal = removal(forecast, version, successor, estimate);
     let (value, value_encoding) = version.value.as_deref().map(preview).unzip();
-    VersionReport {
+    Ok(VersionReport {
         partition: forecast.partition.id().index,
         offset: version.offset,
         timestamp_ms: version.timestamp,
@@ -109,40 +121,40 @@ fn report(forecast: &Forecast<'_>, versions: &[KeyVersion]) -> VersionReport {
         value_bytes: value.as_ref().map(|_| version.value_bytes),
         value,
         value_encoding,
-        goes_at_ms: fate.goes_at_ms,
-        fate: fate.sentence,
-    }
+        goes_at_ms: removal.goes_at_ms,
+        fate: removal.sentence,
+    })
 }
 
-fn fate(forecast: &Forecast<'_>, version: &KeyVersion, successor: Option<&KeyVersion>) -> Fate {
+fn removal(
+    forecast: &Forecast<'_>,
+    version: &KeyVersion,
+    successor: Option<&KeyVersion>,
+    estimate: Estimate,
+) -> Removal {
     match (version.standing, successor) {
-        (Standing::Open { producer_id }, _) => Fate::undated(format!(
+        (Standing::Open { producer_id }, _) => Removal::undated(format!(
             "It is part of {}, which is still open. It counts only if that commits.",
             forecast.inspector.transaction_name(producer_id)
         )),
         (Standing::Unsynced, _) => {
-            Fate::undated("It is being written, and counts once it is on disk.")
+            Removal::undated("It is being written, and counts once it is on disk.")
         }
-        (Standing::BeforeStart, _) => Fate::undated(
+        (Standing::BeforeStart, _) => Removal::undated(
             "It is before the start of the log, so no fetch returns it. It goes when its segment is removed or rewritten.",
         ),
         _ if !forecast.config.compact => forecast.uncompacted(),
-        (Standing::Aborted, _) => {
-            forecast.erased_with(version.offset, "Its transaction was aborted")
-        }
+        (Standing::Aborted, _) => forecast.erased_with(estimate, "Its transaction was aborted"),
         (Standing::Committed, Some(successor)) => {
             let verb = if successor.value.is_some() {
                 "replaced"
             } else {
                 "deleted"
             };
-            forecast.erased_with(
-                successor.offset,
-                &format!("Offset {} {verb} it", successor.offset),
-            )
+            forecast.erased_with(estimate, &format!("Offset {} {verb} it", successor.offset))
         }
         (Standing::Committed, None) if version.value.is_some() => forecast.live(),
-        (Standing::Committed, None) => forecast.tombstone(version.offset),
+        (Standing::Committed, None) => forecast.tombstone(version.offset, estimate),
     }
 }
 

@@ -8,8 +8,9 @@ mod backup;
 mod compact;
 mod erase;
 mod explain;
-mod fate;
 mod get;
+mod groups;
+mod removal;
 pub mod report;
 mod status;
 mod strays;
@@ -27,7 +28,7 @@ pub use self::status::Measurements;
 use self::text::{quoted, time};
 use crate::broker::Broker;
 use crate::catalog::Topic;
-use crate::store::{Obstacle, Partition, StorageError};
+use crate::store::{Holder, Obstacle, Partition, StorageError};
 
 /// Answers for one broker. It keeps no state of the broker's own and runs nothing in the background.
 pub struct Inspector {
@@ -100,7 +101,7 @@ impl Inspector {
     }
 
     /// The groups that have yet to read the record at `offset`, and where each stands.
-    fn groups_before(&self, partition: &Partition, offset: i64) -> Vec<(String, i64)> {
+    fn groups_before(&self, partition: &Partition, offset: i64) -> Vec<(Arc<str>, i64)> {
         let mut groups =
             crate::store::GroupPositions::committed(&*self.broker.groups, partition.id());
         groups.retain(|&(_, committed)| committed <= offset);
@@ -144,10 +145,15 @@ impl Inspector {
             Obstacle::Failed(error) => {
                 format!("the last pass failed and will be tried again: {error}")
             }
-            Obstacle::PinnedFiles(files) => format!(
-                "a stalled reader or a running backup still holds {}",
-                text::count(*files as u64, "replaced file")
-            ),
+            Obstacle::RetiredFiles(files, holder) => {
+                let files = text::count(*files as u64, "replaced file");
+                match holder {
+                    Holder::Backup => format!("a running backup has yet to copy {files}"),
+                    Holder::Reader => format!("a stalled reader still holds {files}"),
+                    Holder::Unlinking => format!("the disk has yet to remove {files}"),
+                    Holder::Failure(error) => format!("{files} could not be removed: {error}"),
+                }
+            }
         }
     }
 }

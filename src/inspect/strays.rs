@@ -18,7 +18,7 @@ pub async fn find(topic: &Topic, status: &TopicStatus) -> Strays {
             continue;
         }
         let share = (SAMPLE_SIZE * report.tombstones).div_ceil(status.tombstones);
-        for (key, _offset) in partition
+        for key in partition
             .sample_tombstones(share as usize)
             .await
             .unwrap_or_default()

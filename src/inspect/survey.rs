@@ -5,55 +5,59 @@ use std::sync::Arc;
 use super::Inspector;
 use super::compact::tombstones;
 use super::report::{
-    Deadline, DeadlineKind, MissedDelete, Overdue, PartitionReport, SegmentKind, SegmentReport,
-    TopicStatus,
+    Deadline, DeadlineKind, Overdue, PartitionReport, SegmentKind, SegmentReport, TopicStatus,
 };
-use super::text::{shell_word, time};
+use super::text::time;
 use crate::catalog::Topic;
 use crate::cleaner::deadlines;
-use crate::config::TopicConfig;
-use crate::group::repair::LOST_GROUPS;
 use crate::store::{
-    Obstacle, Partition, PartitionId, PartitionStatus, SegmentState, SegmentStatus, StorageError,
+    Holder, Obstacle, Partition, PartitionId, PartitionStatus, SegmentState, SegmentStatus,
+    StorageError,
 };
 
 /// A pass starts at its deadline and takes a while. With nothing in its way it has this long.
 const PASS_GRACE_MS: i64 = 30_000;
+/// A partition names this many of the groups that hold its tombstones.
+const HOLDERS_NAMED_MAX: usize = 100;
 
 #[derive(Default)]
 pub struct Survey {
     pub topics: Vec<TopicStatus>,
     pub overdue: Vec<Overdue>,
-    pub missed_deletes: Vec<MissedDelete>,
     /// What degrades the broker.
     pub troubles: Vec<String>,
     pub promises_off: Vec<String>,
 }
 
 impl Inspector {
-    pub(super) async fn survey(&self) -> Survey {
-        let mut topics = self.broker.catalog.topics();
-        topics.sort_by(|a, b| a.name.cmp(&b.name));
+    /// Every partition's troubles, and the reports of `topics`, which are in the order of their names.
+    pub(super) async fn survey(
+        &self,
+        topics: &[Arc<Topic>],
+        with_reports: impl Fn(&Topic) -> bool,
+    ) -> Survey {
         let mut survey = Survey::default();
         for topic in topics {
-            let mut partitions = Vec::new();
+            let (is_wanted, mut partitions) = (with_reports(topic), Vec::new());
             for partition in &topic.partitions {
+                // Thousands of partitions answer without waiting, and clients share this thread.
+                tokio::task::coop::consume_budget().await;
+                // Health must not wait for a log that is still opening, and reports the stall itself.
+                if !is_wanted && !partition.opens_promptly().await {
+                    continue;
+                }
                 let index = partition.id().index;
                 partitions.push(match partition.status().await {
                     Ok(status) => {
-                        self.look_closer(partition, &status, &mut survey).await;
-                        self.survey_partition(&topic, index, &status, &mut survey)
+                        self.look_closer(partition, &status, is_wanted, &mut survey)
+                            .await;
+                        self.survey_partition(topic, index, &status, &mut survey)
                     }
-                    Err(error) => unreadable(&topic, index, &error, &mut survey),
+                    Err(error) => unreadable(topic, index, &error, &mut survey),
                 });
-                // Thousands of partitions answer without waiting, and clients share this thread.
-                tokio::task::coop::consume_budget().await;
             }
-            survey.topics.push(summarize(&topic, partitions));
+            (survey.topics).extend(is_wanted.then(|| summarize(topic, partitions)));
         }
-        survey
-            .missed_deletes
-            .sort_by(|a, b| (&a.group, &a.topic).cmp(&(&b.group, &b.topic)));
         survey
     }
 
@@ -63,6 +67,7 @@ impl Inspector {
         &self,
         partition: &Arc<Partition>,
         status: &PartitionStatus,
+        may_read_disk: bool,
         survey: &mut Survey,
     ) {
         let PartitionId { topic, index, .. } = partition.id();
@@ -78,7 +83,7 @@ impl Inspector {
                  abort --topic {topic} --partition {index} --start-offset {offset}"
             ));
         }
-        if status.had_set_aside {
+        if status.had_set_aside && may_read_disk {
             let files = partition.damaged_files().await.unwrap_or_default();
             survey.promises_off.extend(files.iter().map(|path| {
                 format!(
@@ -102,27 +107,31 @@ impl Inspector {
             .iter()
             .map(|obstacle| self.describe(obstacle))
             .collect();
-        let failed = status
-            .obstacles
-            .iter()
-            .find(|obstacle| matches!(obstacle, Obstacle::Failed(_)));
+        let failed = status.obstacles.iter().find(|obstacle| {
+            matches!(
+                obstacle,
+                Obstacle::Failed(_) | Obstacle::RetiredFiles(_, Holder::Failure(_))
+            )
+        });
         let failure = status
             .damage
             .clone()
             .or_else(|| failed.map(|obstacle| self.describe(obstacle)));
-        let now_ms = self.now_ms();
-        let passed = passed_deadline(status, &topic.config, now_ms);
-        if let Some(Deadline { kind, at_ms }) = passed {
-            let hindrance = status
-                .obstacles
-                .iter()
-                .find(|obstacle| hinders(obstacle, kind));
-            let reason = match hindrance {
+        if let Some(overdue) = &status.overdue {
+            let at_ms = overdue.since_ms;
+            let reason = match &overdue.cause {
                 Some(obstacle) => self.describe(obstacle),
                 None if status.pass_progress.is_some() => "its pass is still running".into(),
                 None => "its pass waits for others to end".into(),
             };
-            if hindrance.is_some() || now_ms.saturating_sub(at_ms) > PASS_GRACE_MS {
+            // A stalled reader is cut off by itself.
+            let is_passing = matches!(
+                overdue.cause,
+                None | Some(Obstacle::RetiredFiles(_, Holder::Reader))
+            );
+            if overdue.is_past_deadline
+                && (!is_passing || self.now_ms().saturating_sub(at_ms) > PASS_GRACE_MS)
+            {
                 survey.troubles.push(format!(
                     "{name} partition {index} missed its deadline of {}: {reason}",
                     time(at_ms)
@@ -140,15 +149,6 @@ impl Inspector {
                 .iter()
                 .map(|failure| format!("{name} partition {index}: {failure}")),
         );
-        survey
-            .missed_deletes
-            .extend(status.missed_deletes.iter().map(|missed| MissedDelete {
-                group: missed.group.clone(),
-                topic: name.to_string(),
-                partition: index,
-                at_ms: missed.wall_ms,
-                cure: missed_delete_cure(&missed.group, name),
-            }));
         PartitionReport {
             partition: index,
             start_offset: status.offsets.start,
@@ -156,13 +156,19 @@ impl Inspector {
             size_bytes: status.size_bytes,
             live_keys: status.live_keys,
             tombstones: tombstones(status),
-            last_pass_ms: status.last_pass.map(|pass| pass.wall_ms),
+            last_pass_ms: status.last_pass_ms,
             erase_due_ms: status.erase_due_ms,
             purge_due_ms: status.purge_due_ms,
             unerased_since_ms: status.waiting_since_ms,
-            overdue_since_ms: passed.map(|deadline| deadline.at_ms),
+            overdue_since_ms: status.overdue.as_ref().map(|overdue| overdue.since_ms),
             waits_for,
-            held_for: status.held_by.clone(),
+            held_for: (status
+                .held_by
+                .iter()
+                .take(HOLDERS_NAMED_MAX)
+                .map(ToString::to_string))
+            .collect(),
+            holders: status.held_by.len(),
             failure,
             cleaning: status.pass_progress.is_some(),
             segments: status.segments.iter().map(segment).collect(),
@@ -187,51 +193,6 @@ fn unreadable(
         failure,
         ..PartitionReport::default()
     }
-}
-
-/// The erasure if it is late, or else the purge, which is promised a further tenth of the retention.
-fn passed_deadline(
-    status: &PartitionStatus,
-    config: &TopicConfig,
-    now_ms: i64,
-) -> Option<Deadline> {
-    let erase = status.erase_due_ms.filter(|_| status.overdue);
-    let purge = status
-        .purge_due_ms
-        .map(|at_ms| at_ms.saturating_add(deadlines::retention_ms(config) / 10));
-    let purge = purge.filter(|&at_ms| at_ms < now_ms);
-    let erase = erase.map(|at_ms| Deadline {
-        kind: DeadlineKind::Erase,
-        at_ms,
-    });
-    erase.or(purge.map(|at_ms| Deadline {
-        kind: DeadlineKind::Purge,
-        at_ms,
-    }))
-}
-
-fn hinders(obstacle: &Obstacle, kind: DeadlineKind) -> bool {
-    match obstacle {
-        Obstacle::MinLag { .. } | Obstacle::OpenTransaction { .. } => kind == DeadlineKind::Erase,
-        Obstacle::PinnedFiles(_) => false,
-        _ => true,
-    }
-}
-
-fn missed_delete_cure(group: &str, topic: &str) -> String {
-    if group == LOST_GROUPS {
-        return format!(
-            "It stands for the groups whose offsets a repair lost. Have each that was behind empty \
-             its own copy of the data and replay. Then: kafka-consumer-groups.sh --bootstrap-server \
-             HOST:PORT --delete --group {group}"
-        );
-    }
-    format!(
-        "Stop the group and empty its own copy of the data, then replay: a replay alone keeps the \
-         deleted key. If it is at the start already, delete the group. To replay: kafka-consumer-groups.sh --bootstrap-server HOST:PORT --group {} \
-         --topic {topic} --reset-offsets --to-earliest --execute",
-        shell_word(group)
-    )
 }
 
 fn segment(segment: &SegmentStatus) -> SegmentReport {

@@ -1,52 +1,44 @@
 //! Copying a log as it stood at one moment, while appends and passes go on.
 
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
-use super::Log;
 use super::error::{AtPath, StorageError};
-use super::ledger::{Ledger, Stored};
+use super::files::BufferedFile;
+use super::index::Extent;
+use super::local::Log;
 use super::manifest::Manifest;
-use super::producers::Producers;
+use super::meta::SegmentMeta;
 use super::scan::READ_BYTES;
-use super::writer::BufferedFile;
+use super::segment::Segment;
+use super::state::Edit;
 use crate::fs::Fs;
 
-/// Keeps a log's retired files in its directory until it is dropped.
-pub struct Hold<'a>(&'a Log);
-
-/// A log's state at one moment.
+/// A log's state at one moment, and its segments as they were then.
 pub struct Cut<'a> {
-    hold: Hold<'a>,
-    ledger: Ledger,
-    producers: Producers,
+    log: &'a Log,
+    /// `None` if it was never written.
+    state: Option<Vec<Edit>>,
+    segments: Vec<Pinned<'a>>,
 }
 
-impl Log {
-    /// May wait for a commit, so take it before stopping the appends for a [`Hold::cut`].
-    pub fn hold(&self) -> Hold<'_> {
-        self.committing.lock().backups += 1;
-        Hold(self)
-    }
+/// Keeps a segment in its directory until it is dropped, should the log let go of it.
+struct Pinned<'a> {
+    log: &'a Log,
+    segment: Option<Arc<Segment>>,
+    extent: Extent,
 }
 
-impl<'a> Hold<'a> {
-    pub fn cut(self) -> Cut<'a> {
-        let (ledger, producers) = self
-            .0
-            .inspect(|ledger, producers| (ledger.clone(), producers.clone()));
-        Cut {
-            hold: self,
-            ledger,
-            producers,
-        }
-    }
-}
-
-impl Drop for Hold<'_> {
+impl Drop for Pinned<'_> {
     fn drop(&mut self) {
-        let mut retired = self.0.committing.lock();
-        retired.backups -= 1;
-        self.0.unlink(&mut retired);
+        let was_retired = self.segment.take().is_some_and(|segment| {
+            segment.pins.fetch_sub(1, Ordering::AcqRel);
+            segment.is_retired()
+        });
+        if was_retired {
+            self.log.sweep();
+        }
     }
 }
 
@@ -59,27 +51,47 @@ pub struct Copied {
     pub damage: Option<StorageError>,
 }
 
-impl Cut<'_> {
-    /// Writes the log, checked and synced, into the new directory `target`, unless it was never
-    /// written. An error is one of the target's.
-    pub fn copy_to(self, target: &Path) -> Result<Option<Copied>, StorageError> {
-        if self.ledger.progress.end_offset == 0 {
-            return Ok(None);
-        }
-        let disk = &self.hold.0.disk;
-        let (fs, mut damage) = (&*disk.fs, None);
-        fs.create_dir(target).at(target)?;
-        for stored in &self.ledger.segments {
-            let path = stored.id().path_in(target);
-            if let Some(error) = copy_checked(fs, stored, &path)? {
-                copy_unchecked(fs, stored.segment.path(), stored.bytes(), &path)?;
-                damage.get_or_insert(error);
+impl<'a> Cut<'a> {
+    /// It does no I/O.
+    pub fn of(log: &'a Log) -> Self {
+        let (_, cut) = log.snapshot(|snapshot, state| {
+            let pin = |(meta, segment): (&SegmentMeta, &Arc<Segment>)| {
+                segment.pins.fetch_add(1, Ordering::AcqRel);
+                Pinned {
+                    log,
+                    segment: Some(segment.clone()),
+                    extent: meta.extent,
+                }
+            };
+            Self {
+                log,
+                state: (state.version.end_offset > 0).then(|| state.to_edits()),
+                segments: snapshot.segments().map(pin).collect(),
             }
+        });
+        cut
+    }
+
+    /// Writes the log, checked and synced, into the new directory `target`, unless it was never
+    /// written. Each segment is let go as soon as it is copied. An error is one of the target's.
+    pub fn copy_to(self, target: &Path) -> Result<Option<Copied>, StorageError> {
+        let Some(state) = self.state else {
+            return Ok(None);
+        };
+        let (fs, mut copied) = (&*self.log.disk().fs, Copied::default());
+        fs.create_dir(target).at(target)?;
+        for pinned in self.segments {
+            let segment = pinned.segment.as_deref().expect("only the drop takes it");
+            let path = segment.id.path_in(target);
+            if let Some(error) = copy_checked(fs, segment, pinned.extent, &path)? {
+                copy_unchecked(fs, segment.path(), pinned.extent.bytes, &path)?;
+                copied.damage.get_or_insert(error);
+            }
+            copied.bytes += pinned.extent.bytes;
         }
-        let bytes = self.ledger.bytes();
-        Manifest::new(self.ledger, self.producers, &disk.clock).write(fs, target)?;
+        Manifest::create(self.log.disk(), target, &state)?;
         fs.sync_dir(target).at(target)?;
-        Ok(Some(Copied { bytes, damage }))
+        Ok(Some(copied))
     }
 }
 
@@ -103,11 +115,12 @@ pub fn copy_files(fs: &dyn Fs, dir: &Path, target: &Path) -> Result<Copied, Stor
 /// Gives the fault in the segment that ended the copy early, if one did.
 fn copy_checked(
     fs: &dyn Fs,
-    stored: &Stored,
+    segment: &Segment,
+    extent: Extent,
     target: &Path,
 ) -> Result<Option<StorageError>, StorageError> {
-    let mut writer = BufferedFile::new(fs.create(target).at(target)?, target);
-    let scanned = (stored.segment.scan_to(stored.summary.extent))
+    let mut writer = BufferedFile::create(fs, target)?;
+    let scanned = (segment.scan_to(extent))
         .and_then(|mut scanner| scanner.find(|batch| Ok(writer.write(batch.bytes()).err())));
     match scanned {
         Ok(None) => writer.finish().map(|()| None),
@@ -123,7 +136,7 @@ fn copy_unchecked(
     bytes_max: u64,
     target: &Path,
 ) -> Result<Copied, StorageError> {
-    let mut writer = BufferedFile::new(fs.create(target).at(target)?, target);
+    let mut writer = BufferedFile::create(fs, target)?;
     let mut copied = Copied::default();
     let opened = fs.open(source).and_then(|file| Ok((file.size()?, file)));
     match opened.at(source) {

@@ -22,8 +22,8 @@ pub struct Disk {
     /// Oldest first. A file that was used since its last turn gets another.
     open: Mutex<VecDeque<Weak<CachedFile>>>,
     open_max: usize,
-    /// When each sync under way began, on the liveness clock.
-    syncs: Mutex<Vec<i64>>,
+    /// When each write or sync under way began, on the liveness clock.
+    under_way: Mutex<Vec<i64>>,
     failure: OnceLock<String>,
     on_failure: Box<dyn Fn() + Send + Sync>,
 }
@@ -45,8 +45,15 @@ impl CachedFile {
         })
     }
 
-    pub fn close(&self) {
-        self.file.lock().take();
+    /// The file, if it is open. The lock is never held through I/O.
+    pub fn get(&self) -> Option<Arc<dyn File>> {
+        self.used.store(true, Ordering::Relaxed);
+        self.file.lock().clone()
+    }
+
+    fn replace(&self, file: Option<Arc<dyn File>>) {
+        let closed_unlocked = std::mem::replace(&mut *self.file.lock(), file);
+        drop(closed_unlocked);
     }
 }
 
@@ -64,33 +71,23 @@ impl Disk {
             clock,
             open: Mutex::default(),
             open_max: open_max.max(1),
-            syncs: Mutex::default(),
+            under_way: Mutex::default(),
             failure: OnceLock::new(),
             on_failure: Box::new(on_failure),
         })
     }
 
     pub(super) fn open(&self, cached: &Arc<CachedFile>) -> Result<Arc<dyn File>, StorageError> {
-        let mut slot = cached.file.lock();
-        if let Some(file) = &*slot {
-            cached.used.store(true, Ordering::Relaxed);
-            return Ok(file.clone());
-        }
-        let file = self.fs.open(&cached.path).at(&cached.path)?;
-        *slot = Some(file.clone());
-        drop(slot);
-        self.admit(cached);
-        Ok(file)
+        Ok(self.admit(cached, self.fs.open(&cached.path).at(&cached.path)?))
     }
 
     pub(super) fn create(&self, cached: &Arc<CachedFile>) -> Result<Arc<dyn File>, StorageError> {
-        let file = self.fs.create(&cached.path).at(&cached.path)?;
-        *cached.file.lock() = Some(file.clone());
-        self.admit(cached);
-        Ok(file)
+        Ok(self.admit(cached, self.fs.create(&cached.path).at(&cached.path)?))
     }
 
-    fn admit(&self, cached: &Arc<CachedFile>) {
+    fn admit(&self, cached: &Arc<CachedFile>, file: Arc<dyn File>) -> Arc<dyn File> {
+        cached.replace(Some(file.clone()));
+        cached.used.store(false, Ordering::Relaxed);
         let mut open = self.open.lock();
         let mut second_chances = open.len();
         while open.len() >= self.open_max {
@@ -101,10 +98,11 @@ impl Disk {
                 second_chances -= 1;
                 open.push_back(Arc::downgrade(&oldest));
             } else {
-                oldest.close();
+                oldest.replace(None);
             }
         }
         open.push_back(Arc::downgrade(cached));
+        file
     }
 
     /// Runs `action`, and once more with the cache emptied if the process is out of descriptors.
@@ -117,7 +115,7 @@ impl Disk {
                 let open = std::mem::take(&mut *self.open.lock());
                 open.iter()
                     .filter_map(Weak::upgrade)
-                    .for_each(|file| file.close());
+                    .for_each(|file| file.replace(None));
                 action()
             }
             result => result,
@@ -148,22 +146,22 @@ impl Disk {
         result.inspect_err(|error| self.stop(format!("a sync failed: {error}")))
     }
 
-    /// Runs `sync` where [`Disk::longest_sync_ms`] can see it.
-    pub(super) fn timed<T>(&self, sync: impl FnOnce() -> T) -> T {
+    /// Runs `io` where [`Disk::stalled_ms`] can see it.
+    pub fn timed<T>(&self, io: impl FnOnce() -> T) -> T {
         let began_ms = self.clock.liveness_ms();
-        self.syncs.lock().push(began_ms);
-        let result = sync();
-        let mut syncs = self.syncs.lock();
-        if let Some(place) = syncs.iter().position(|&at_ms| at_ms == began_ms) {
-            syncs.swap_remove(place);
+        self.under_way.lock().push(began_ms);
+        let result = io();
+        let mut under_way = self.under_way.lock();
+        if let Some(place) = under_way.iter().position(|&at_ms| at_ms == began_ms) {
+            under_way.swap_remove(place);
         }
         result
     }
 
-    /// How long the oldest sync that is under way has taken.
-    pub fn longest_sync_ms(&self) -> Option<i64> {
-        let began_ms = self.syncs.lock().iter().copied().min()?;
-        Some(self.clock.liveness_ms() - began_ms)
+    /// How long the oldest write or sync that is under way has taken.
+    pub fn stalled_ms(&self) -> i64 {
+        let began_ms = self.under_way.lock().iter().copied().min();
+        began_ms.map_or(0, |began_ms| self.clock.liveness_ms() - began_ms)
     }
 
     /// Refuses all further writes, and has the broker stop. The first reason stands.

@@ -41,8 +41,8 @@ pub enum StorageError {
     Unusable { path: PathBuf, reason: String },
     #[error("the broker is stopping")]
     Stopped,
-    #[error("the pass was given up, because the settings no longer allow it")]
-    Outdated,
+    #[error("the pass was given up, for changed settings or more urgent work")]
+    Cancelled,
     /// Only a call made with [`Wait::No`] returns this.
     #[error("the operation has to wait for the disk")]
     WouldBlock,

@@ -5,15 +5,14 @@
 
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
-
 use crate::batch::Header;
+use crate::format::{Mirror, mirror, segment as stored};
 
 /// Costs 25 bytes of memory a chunk, under 1 MiB for each GiB of log that is in use.
 pub const CHUNK_BYTES: u64 = 32 * 1024;
 
 /// How far a run of batches reaches, and a digest of them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Extent {
     pub bytes: u64,
     /// One past the last batch's last offset.
@@ -42,7 +41,7 @@ impl Extent {
     }
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 struct Chunk {
     next_offset: i64,
     max_timestamp: i64,
@@ -51,14 +50,16 @@ struct Chunk {
     fingerprint: u32,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Index {
     base_offset: i64,
     chunks: Vec<Chunk>,
     /// Whether this process wrote or checked each chunk.
-    #[serde(skip)]
     verified: Vec<bool>,
 }
+
+mirror!(struct Extent = stored::Extent { bytes, next_offset, fingerprint });
+mirror!(struct Chunk = stored::Chunk { next_offset, max_timestamp, end_position, fingerprint });
 
 impl Index {
     pub fn new(base_offset: i64) -> Self {
@@ -69,14 +70,25 @@ impl Index {
         }
     }
 
-    /// Readies an index that was read from a file, unless it cannot describe this segment.
-    pub fn adopt(mut self, base_offset: i64, stored: Extent) -> Option<Self> {
-        let ascends = self.chunks.windows(2).all(|pair| {
+    pub fn encode(&self) -> Vec<u8> {
+        stored::INDEX_FILE.encode(&stored::Index {
+            base_offset: self.base_offset,
+            chunks: self.chunks.freeze(),
+        })
+    }
+
+    /// Takes up an index that was read from a file, unless it cannot describe this segment.
+    pub fn adopt(saved: stored::Index, base_offset: i64, known: Extent) -> Option<Self> {
+        let index = Self {
+            base_offset: saved.base_offset,
+            verified: vec![false; saved.chunks.len()],
+            chunks: Mirror::thaw(saved.chunks),
+        };
+        let ascends = index.chunks.windows(2).all(|pair| {
             pair[0].end_position < pair[1].end_position && pair[0].next_offset < pair[1].next_offset
         });
-        self.verified = vec![false; self.chunks.len()];
-        (ascends && self.base_offset == base_offset && self.extent().bytes <= stored.bytes)
-            .then_some(self)
+        (ascends && index.base_offset == base_offset && index.extent().bytes <= known.bytes)
+            .then_some(index)
     }
 
     /// Adds a batch that this process wrote or checked.

@@ -1,101 +1,120 @@
-//! The manifest file: a log's one commit point, and its recovery point.
+//! The manifest file: a log's one commit point.
+//!
+//! A commit appends one frame of edits, so its cost follows the change and not the log's history.
+//! Once the frames outweigh the first, the file is replaced by a single frame of the whole state.
 
-use std::path::Path;
-use std::sync::Arc;
-
-use serde::{Deserialize, Serialize};
+use std::path::{Path, PathBuf};
 
 use super::disk::Disk;
-use super::envelope::Envelope;
-use super::error::StorageError;
-use super::ledger::{AbortedRange, Ledger, Progress, Stored};
-use super::names::{MANIFEST, SegmentId};
-use super::producers::Producers;
-use super::segment::Segment;
-use super::summary::Summary;
-use crate::clock::Clock;
-use crate::fs::Fs;
+use super::error::{AtPath, StorageError};
+use super::files;
+use super::names::MANIFEST;
+use super::state::{Edit, LogState};
+use crate::format::Mirror;
+use crate::format::manifest::{self, v2};
 
-pub const MANIFEST_FILE: Envelope = Envelope {
-    magic: *b"LWMF",
-    version: 1,
-};
+/// A file this small is never replaced: reading it costs no more than reading a smaller one.
+const REPLACED_BYTES_MIN: u64 = 16 * 1024;
 
-/// Everything that it names was synced before it was written.
-#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Manifest {
-    /// Both clocks as it was written. Its other times are monotonic, and this pair carries them
-    /// over a restart.
+    path: PathBuf,
+    /// `None` if the file has an older format, which the next commit replaces.
+    end: Option<v2::End>,
+    /// Takes the file's monotonic times to this run's.
+    shift_ms: i64,
+    /// Both clocks at the last commit.
     pub written_wall_ms: i64,
-    pub written_monotonic_ms: i64,
-    pub progress: Progress,
-    pub segments: Vec<(SegmentId, Summary)>,
-    pub aborted: Arc<Vec<AbortedRange>>,
-    pub producers: Producers,
+    pub written_ms: i64,
+    /// A killed process may have left its last frame in the page cache alone.
+    pub(super) may_be_unsynced: bool,
 }
 
 impl Manifest {
-    pub fn new(ledger: Ledger, producers: Producers, clock: &Clock) -> Self {
-        let segments = ledger
-            .segments
-            .into_iter()
-            .map(|stored| (stored.id(), stored.summary));
-        Self {
-            written_wall_ms: clock.wall_ms(),
-            written_monotonic_ms: clock.monotonic_ms(),
-            progress: ledger.progress,
-            segments: segments.collect(),
-            aborted: ledger.aborted,
-            producers,
-        }
-    }
-
-    pub fn read(fs: &dyn Fs, dir: &Path) -> Result<Self, StorageError> {
+    /// Replays the file. If the wall clock has gone back since it was written, no time has passed.
+    pub fn read(disk: &Disk, dir: &Path) -> Result<(Self, LogState), StorageError> {
         let path = dir.join(MANIFEST);
-        let manifest: Self = MANIFEST_FILE.read(fs, &path)?;
-        if manifest.progress.has_active && manifest.segments.is_empty() {
-            return Err(StorageError::damaged_file(
-                &path,
-                "it names no active segment",
-            ));
-        }
-        Ok(manifest)
-    }
-
-    /// Replaces the manifest. The caller syncs the directory.
-    pub fn write(&self, fs: &dyn Fs, dir: &Path) -> Result<(), StorageError> {
-        MANIFEST_FILE.replace(fs, &dir.join(MANIFEST), self)
-    }
-
-    /// Moves its times onto this run's monotonic clock. If the wall clock went back, no time passed.
-    pub(super) fn rebase(&mut self, disk: &Disk) {
-        let elapsed_ms = disk
-            .started_wall_ms
-            .saturating_sub(self.written_wall_ms)
-            .max(0);
+        let contents = disk.with_descriptors(|| files::read(&*disk.fs, &path, manifest::decode))?;
+        let last = contents.frames.last().expect("a manifest has a frame");
+        let elapsed_ms = disk.started_wall_ms.saturating_sub(last.wall_ms).max(0);
         let written_ms = disk.started_ms.saturating_sub(elapsed_ms);
-        let by_ms = written_ms.saturating_sub(self.written_monotonic_ms);
-        self.written_monotonic_ms = written_ms;
-        for (_, summary) in &mut self.segments {
-            summary.arrivals.shift(by_ms);
+        let manifest = Self {
+            path,
+            end: contents.end,
+            shift_ms: written_ms.saturating_sub(last.monotonic_ms),
+            written_wall_ms: last.wall_ms,
+            written_ms,
+            may_be_unsynced: contents.may_be_unsynced,
+        };
+        let mut state = LogState::default();
+        for edit in contents.frames.into_iter().flat_map(|frame| frame.edits) {
+            state.apply(Edit::thaw(edit).shifted(manifest.shift_ms));
         }
-        for mark in &mut self.progress.marks {
-            mark.first_ms = mark.first_ms.saturating_add(by_ms);
-            mark.last_ms = mark.last_ms.saturating_add(by_ms);
-        }
-        self.producers.shift(by_ms);
+        let checked = state.version.check();
+        checked.map_err(|fault| StorageError::damaged_file(&manifest.path, fault))?;
+        Ok((manifest, state))
     }
 
-    pub(super) fn into_parts(self, disk: &Arc<Disk>, dir: &Path) -> (Ledger, Producers) {
-        let segments = self.segments.into_iter().map(|(id, summary)| Stored {
-            segment: Segment::existing(disk, dir, id, summary.extent),
-            summary,
-        });
-        let ledger = Ledger {
-            segments: segments.collect(),
-            progress: self.progress,
-            aborted: self.aborted,
-        };
-        (ledger, self.producers)
+    /// Replaces the file by one whose `edits` build the whole state. The caller syncs the directory.
+    pub fn create(disk: &Disk, dir: &Path, edits: &[Edit]) -> Result<Self, StorageError> {
+        let (path, frame) = (dir.join(MANIFEST), frame(disk, edits, 0));
+        let (bytes, end) = v2::encode(&frame);
+        disk.with_descriptors(|| files::replace(&*disk.fs, &path, &bytes))?;
+        Ok(Self {
+            path,
+            end: Some(end),
+            shift_ms: 0,
+            written_wall_ms: frame.wall_ms,
+            written_ms: frame.monotonic_ms,
+            may_be_unsynced: false,
+        })
+    }
+
+    /// Encodes `edits` for [`Manifest::append`], unless it is time to replace the file.
+    pub(super) fn prepare(&self, disk: &Disk, edits: &[Edit]) -> Option<Prepared> {
+        let (start, frame) = (
+            self.end?,
+            frame(disk, edits, self.shift_ms.saturating_neg()),
+        );
+        let (bytes, end) = start.encode(&frame);
+        (end.bytes <= REPLACED_BYTES_MIN.max(2 * end.first_frame_bytes)).then_some(Prepared {
+            bytes,
+            end,
+            wall_ms: frame.wall_ms,
+            monotonic_ms: frame.monotonic_ms.saturating_add(self.shift_ms),
+        })
+    }
+
+    /// What a failed write leaves is a torn frame, which the next one overwrites.
+    pub(super) fn append(&mut self, disk: &Disk, frame: Prepared) -> Result<(), StorageError> {
+        let path = &self.path;
+        let file = disk.with_descriptors(|| disk.fs.open(path).at(path))?;
+        let position = frame.end.bytes - frame.bytes.len() as u64;
+        file.write_at(&[&frame.bytes], position).at(path)?;
+        disk.or_stop(|| file.sync().at(path))?;
+        let _else_the_next_commit = file.write_at(&[&frame.end.header()], 0);
+        self.end = Some(frame.end);
+        (self.written_wall_ms, self.written_ms) = (frame.wall_ms, frame.monotonic_ms);
+        Ok(())
+    }
+
+    /// Wall time minus monotonic time, as the file has it.
+    pub fn clock_gap_ms(&self) -> i64 {
+        self.written_wall_ms.saturating_sub(self.written_ms)
+    }
+}
+
+pub(super) struct Prepared {
+    bytes: Vec<u8>,
+    end: v2::End,
+    wall_ms: i64,
+    monotonic_ms: i64,
+}
+
+fn frame(disk: &Disk, edits: &[Edit], shift_ms: i64) -> v2::Frame {
+    let stored = |edit: &Edit| edit.clone().shifted(shift_ms).freeze();
+    v2::Frame {
+        wall_ms: disk.clock.wall_ms(),
+        monotonic_ms: disk.clock.monotonic_ms().saturating_add(shift_ms),
+        edits: edits.iter().map(stored).collect(),
     }
 }

@@ -1,10 +1,10 @@
 //! Every file name in a partition's directory.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
-
 use super::error::{AtPath, StorageError};
+use crate::format::{mirror, segment as stored};
 use crate::fs::Fs;
 
 pub const MANIFEST: &str = "manifest";
@@ -17,11 +17,13 @@ pub const DAMAGED_EXTENSION: &str = "damaged";
 pub const SEGMENT_EXTENSIONS: [&str; 3] = [SEGMENT_EXTENSION, INDEX_EXTENSION, FILTER_EXTENSION];
 
 /// Names a segment. Appends write generation 0, and each rewrite takes a new one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SegmentId {
     pub base_offset: i64,
     pub generation: u64,
 }
+
+mirror!(struct SegmentId = stored::SegmentId { base_offset, generation });
 
 impl SegmentId {
     /// The segment that appends start at `base_offset`.
@@ -42,7 +44,7 @@ impl SegmentId {
     }
 
     /// The segment whose batches a file holds.
-    pub fn of_segment_file(name: &str) -> Option<Self> {
+    fn of_segment_file(name: &str) -> Option<Self> {
         Self::parse(name).and_then(|(id, extension)| (extension == SEGMENT_EXTENSION).then_some(id))
     }
 
@@ -57,6 +59,14 @@ impl SegmentId {
         (SEGMENT_EXTENSIONS.contains(&extension) && id.file_name(extension) == name)
             .then_some((id, extension))
     }
+}
+
+/// The segments among a directory's names, in order, whether or not the manifest lists them.
+pub fn segment_ids(names: &[String]) -> BTreeSet<SegmentId> {
+    names
+        .iter()
+        .filter_map(|name| SegmentId::of_segment_file(name))
+        .collect()
 }
 
 pub fn is_set_aside(name: &str) -> bool {

@@ -1,43 +1,49 @@
 //! What a partition remembers of idempotent and transactional producers. It does no I/O.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use serde::{Deserialize, Serialize};
-
+use super::aborted::AbortedRange;
 use super::error::AppendError;
-use super::ledger::AbortedRange;
 use crate::batch::{Header, Marker};
+use crate::format::manifest::v1;
+use crate::format::mirror;
 
 /// A producer has at most five requests in flight, so a resent batch is among its last five.
 const RECENT_BATCHES: usize = 5;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Producers {
     by_id: BTreeMap<i64, Producer>,
     /// The producer of each open transaction, by its first offset.
     open: BTreeMap<i64, i64>,
     /// The epoch of each producer whose coordinator has added this partition to a transaction.
     /// The coordinator repeats these after a restart.
-    #[serde(skip)]
     admitted: BTreeMap<i64, i16>,
+    /// Those that have changed or gone since the manifest last took them.
+    pub(super) unsaved: BTreeSet<i64>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Producer {
+#[derive(Clone, Debug)]
+pub struct Producer {
     epoch: i16,
-    recent: VecDeque<Recent>,
-    last_seen_ms: i64,
+    recent: VecDeque<RecentBatch>,
+    pub(super) last_seen_ms: i64,
     last_timestamp: i64,
     coordinator_epoch: i32,
     transaction_start: Option<i64>,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-struct Recent {
+#[derive(Clone, Copy, Debug)]
+struct RecentBatch {
     first_sequence: i32,
     last_sequence: i32,
     base_offset: i64,
 }
+
+mirror!(struct Producer = v1::Producer {
+    epoch, recent, last_seen_ms, last_timestamp, coordinator_epoch, transaction_start,
+});
+mirror!(struct RecentBatch = v1::RecentBatch { first_sequence, last_sequence, base_offset });
 
 /// One producer as DescribeProducers shows it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -112,6 +118,7 @@ impl Producers {
         if header.producer_id < 0 {
             return None;
         }
+        self.unsaved.insert(header.producer_id);
         let producer = self
             .by_id
             .entry(header.producer_id)
@@ -160,11 +167,20 @@ impl Producers {
             .map(|(&offset, &id)| (offset, id))
     }
 
+    /// The first offset of each open transaction, by its producer.
+    pub fn open_transactions(&self) -> BTreeMap<i64, i64> {
+        self.open
+            .iter()
+            .map(|(&offset, &id)| (id, offset))
+            .collect()
+    }
+
     /// Forgets producers with no open transaction that were last seen at or before `cutoff_ms`.
     pub fn expire(&mut self, cutoff_ms: i64) {
-        self.by_id.retain(|_, producer| {
-            producer.transaction_start.is_some() || producer.last_seen_ms > cutoff_ms
+        let expired = self.by_id.extract_if(.., |_, producer| {
+            producer.transaction_start.is_none() && producer.last_seen_ms <= cutoff_ms
         });
+        self.unsaved.extend(expired.map(|(id, _)| id));
     }
 
     pub fn describe(&self) -> Vec<ProducerInfo> {
@@ -182,9 +198,18 @@ impl Producers {
         self.by_id.iter().map(describe).collect()
     }
 
-    pub(super) fn shift(&mut self, by_ms: i64) {
-        for producer in self.by_id.values_mut() {
-            producer.last_seen_ms = producer.last_seen_ms.saturating_add(by_ms);
+    pub(super) fn all(&self) -> &BTreeMap<i64, Producer> {
+        &self.by_id
+    }
+
+    /// Sets or removes a producer, as the manifest has it.
+    pub(super) fn restore(&mut self, id: i64, producer: Option<Producer>) {
+        if let Some(start) = self.by_id.remove(&id).and_then(|old| old.transaction_start) {
+            self.open.remove(&start);
+        }
+        if let Some(producer) = producer {
+            (self.open).extend(producer.transaction_start.map(|start| (start, id)));
+            self.by_id.insert(id, producer);
         }
     }
 }
@@ -213,7 +238,7 @@ impl Producer {
         if self.recent.len() >= RECENT_BATCHES {
             self.recent.pop_front();
         }
-        self.recent.push_back(Recent {
+        self.recent.push_back(RecentBatch {
             first_sequence: header.base_sequence,
             last_sequence: header.last_sequence(),
             base_offset: header.base_offset,

@@ -1,211 +1,160 @@
-//! Opening a log after a clean stop, a crash or a power cut.
+//! Bringing a log's directory in line with its manifest, after a stop, a crash or a power cut.
 //!
 //! What the manifest names was synced, so a fault there is damage and nothing is cut. Past it, a
 //! bad batch is taken for a write that was never acknowledged, and the log ends before it. Sound
 //! batches beyond that end could be either, so they are set aside.
 
-use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 use std::sync::Arc;
 
-use super::append::take_in;
 use super::disk::Disk;
 use super::error::{AtPath, StorageError, Wait};
+use super::files;
 use super::index::Extent;
-use super::ledger::{Ledger, Stored};
 use super::manifest::Manifest;
+use super::meta::{Arrivals, SegmentMeta};
 use super::names::{self, MANIFEST, SegmentId};
-use super::producers::Producers;
 use super::salvage::{holds_batch, move_aside, set_aside};
-use super::scan::{Scanner, damage_at};
+use super::scan::damage_at;
 use super::segment::Segment;
-use super::summary::{Arrivals, Summary};
-use super::{Backlog, Log};
-use crate::batch::Tombstones;
+use super::state::LogState;
+use super::tail::{self, Torn, UNLISTED};
 
-pub(super) const UNLISTED: &str = "the manifest does not list it";
+#[derive(Default)]
+pub(super) struct Recovered {
+    /// `None` if the log was never written.
+    pub manifest: Option<Manifest>,
+    /// Where the manifest ends. `state` has the tail too.
+    pub checkpointed_offset: i64,
+    pub state: LogState,
+    pub segments: BTreeMap<SegmentId, Arc<Segment>>,
+    pub has_set_aside: bool,
+}
 
-impl Log {
-    /// The files that a repair or a recovery set aside. No pass touches the values in them.
-    pub fn damaged_files(&self) -> Result<Vec<PathBuf>, StorageError> {
-        names::damaged_files(&*self.disk.fs, &self.dir)
-    }
-
-    /// Whether there were such files when the log opened.
-    pub fn had_set_aside(&self) -> bool {
-        self.had_set_aside
-    }
-
-    pub fn open(disk: Arc<Disk>, dir: PathBuf) -> Result<Self, StorageError> {
-        let names = match disk.with_descriptors(|| disk.fs.list(&dir).at(&dir)) {
-            Err(error) if error.is_not_found() => return Ok(Self::empty(disk, dir)),
-            names => names?,
+pub(super) fn recover(disk: &Arc<Disk>, dir: &Path) -> Result<Recovered, StorageError> {
+    let names = match disk.with_descriptors(|| disk.fs.list(dir).at(dir)) {
+        Err(error) if error.is_not_found() => Vec::new(),
+        names => names?,
+    };
+    let path = dir.join(MANIFEST);
+    if !names.iter().any(|name| name == MANIFEST) {
+        return match names.iter().any(|name| SegmentId::parse(name).is_some()) {
+            true => Err(StorageError::damaged_file(&path, "the file is missing")),
+            false => Ok(Recovered::default()),
         };
-        if !names.iter().any(|name| name == MANIFEST) {
-            if names.iter().any(|name| SegmentId::parse(name).is_some()) {
-                return Err(StorageError::damaged_file(
-                    &dir.join(MANIFEST),
-                    "the file is missing",
-                ));
-            }
-            return Ok(Self::empty(disk, dir));
-        }
-        let mut manifest = disk.with_descriptors(|| Manifest::read(&*disk.fs, &dir))?;
-        manifest.rebase(&disk);
-        let clock_gap_ms = manifest.written_wall_ms - manifest.written_monotonic_ms;
-        let now_ms = disk.clock.monotonic_ms();
-        // Knowing no more than this spares each first append a manifest write of its own.
-        let tail_arrived = Arrivals::between(manifest.written_monotonic_ms, now_ms);
-        let (ledger, producers) = manifest.into_parts(&disk, &dir);
-        let mut recovery = Recovery {
-            disk: &disk,
-            dir: &dir,
-            on_disk: names
-                .iter()
-                .filter_map(|name| SegmentId::of_segment_file(name))
-                .collect(),
-            ledger,
-            producers,
-            tail_arrived,
-            has_set_aside: names.iter().any(|name| names::is_set_aside(name)),
-        };
-        recovery.check_nothing_is_missing()?;
-        let committed_end = recovery.ledger.progress.end_offset;
-        recovery.adopt_tail()?;
-        let grew = recovery.ledger.progress.end_offset > committed_end;
-        recovery.remove_strays(&names)?;
-
-        let Recovery {
-            ledger,
-            producers,
-            has_set_aside,
-            ..
-        } = recovery;
-        let mut log = Self::with_state(disk, dir, ledger, producers, true);
-        log.had_set_aside = has_set_aside;
-        log.state.lock().backlog = Backlog {
-            unsynced_since_ms: None,
-            uncommitted_since_ms: grew.then_some(now_ms),
-            clock_gap_ms,
-        };
-        Ok(log)
     }
+    let (manifest, state) = Manifest::read(disk, dir)?;
+    // Files are about to be removed on its word.
+    if manifest.may_be_unsynced {
+        disk.or_stop(|| disk.fs.open(&path).and_then(|file| file.sync()).at(&path))?;
+    }
+    // Knowing no more than this spares each first append a commit of its own.
+    let arrived = Arrivals::between(manifest.written_ms, disk.clock.monotonic_ms());
+    let found = Recovered {
+        manifest: Some(manifest),
+        checkpointed_offset: state.version.end_offset,
+        state,
+        segments: BTreeMap::new(),
+        has_set_aside: names.iter().any(|name| names::is_set_aside(name)),
+    };
+    let mut recovery = Recovery {
+        disk,
+        dir,
+        on_disk: names::segment_ids(&names),
+        found,
+    };
+    recovery.check_listed()?;
+    recovery.adopt_tail(arrived)?;
+    recovery.remove_strays(&names)?;
+    Ok(recovery.found)
 }
 
 struct Recovery<'a> {
     disk: &'a Arc<Disk>,
     dir: &'a Path,
-    on_disk: HashSet<SegmentId>,
-    ledger: Ledger,
-    producers: Producers,
-    tail_arrived: Arrivals,
-    has_set_aside: bool,
+    on_disk: BTreeSet<SegmentId>,
+    found: Recovered,
 }
 
 impl Recovery<'_> {
-    fn check_nothing_is_missing(&self) -> Result<(), StorageError> {
-        match self
-            .ledger
-            .segments
-            .iter()
-            .find(|stored| !self.on_disk.contains(&stored.id()))
-        {
-            None => Ok(()),
-            Some(missing) => {
-                let start = Extent::starting_at(missing.id().base_offset);
-                Err(damage_at(
-                    missing.segment.path(),
-                    start,
-                    "the file is missing",
-                ))
-            }
+    fn check_listed(&self) -> Result<(), StorageError> {
+        let version = &self.found.state.version;
+        let mut listed = version.segments.iter().map(|meta| meta.id);
+        if let Some(missing) = listed.find(|id| !self.on_disk.contains(id)) {
+            let start = Extent::starting_at(missing.base_offset);
+            return Err(damage_at(
+                &missing.path_in(self.dir),
+                start,
+                "the file is missing",
+            ));
         }
-    }
-
-    /// Takes in the rest of the active segment, then each appended segment that continues the log.
-    fn adopt_tail(&mut self) -> Result<(), StorageError> {
-        let mut whole = !self.ledger.progress.has_active || self.adopt_rest_of_last()?;
-        while whole {
-            let id = SegmentId::appended(self.ledger.progress.end_offset);
-            if !self.on_disk.contains(&id)
-                || self.ledger.active().is_some_and(|active| active.id() == id)
-            {
-                break;
-            }
-            let summary = Summary::empty(id.base_offset, self.tail_arrived);
-            self.ledger.segments.push(Stored {
-                segment: Segment::existing(self.disk, self.dir, id, summary.extent),
-                summary,
-            });
-            self.ledger.progress.has_active = true;
-            whole = self.adopt_rest_of_last()?;
+        let Some(active) = version.active() else {
+            return Ok(());
+        };
+        let segment = Segment::existing(self.disk, self.dir, active.id, active.extent);
+        let size = segment.file(Wait::Yes)?.size().at(segment.path())?;
+        if size < active.bytes() {
+            segment.scan_to(active.extent)?.for_each(|_| Ok(()))?;
+            let reason = format!(
+                "the file has {size} bytes and should have {}",
+                active.bytes()
+            );
+            return Err(damage_at(segment.path(), active.extent, reason));
         }
         Ok(())
     }
 
-    /// Says whether the file ended with a whole batch.
-    fn adopt_rest_of_last(&mut self) -> Result<bool, StorageError> {
-        let last = self
-            .ledger
-            .segments
-            .last()
-            .expect("the ledger has an active segment");
-        let (segment, known) = (last.segment.clone(), last.summary.extent);
-        let path = segment.path();
-        let file = segment.file()?;
-        let size = file.size().at(path)?;
-        if size < known.bytes {
-            let reason = format!("the file has {size} bytes and should have {}", known.bytes);
-            segment.scan_to(known)?.for_each(|_| Ok(()))?;
-            return Err(damage_at(path, known, reason));
-        }
-        if size == known.bytes {
-            return Ok(true);
-        }
-        let index = segment.index(Wait::Yes)?;
-        let mut scratch = Vec::new();
-        let scanned = Scanner::until(file.clone(), path, known, size).find(|batch| {
-            let header = batch.header();
-            if header.base_offset != self.ledger.progress.end_offset {
-                return Ok(Some("its offset does not follow".to_owned()));
-            }
-            let (tombstones, marker) = (Tombstones::of(&batch, &mut scratch)?, batch.marker()?);
-            index.write().push(header);
-            take_in(
-                &mut self.ledger,
-                &mut self.producers,
-                header,
-                tombstones,
-                marker,
-                self.tail_arrived,
-            );
-            Ok(None)
-        });
-        let torn = match scanned {
-            Err(StorageError::Damaged { reason, .. }) => Some(reason),
-            scanned => scanned?,
+    fn adopt_tail(&mut self, arrived: Arrivals) -> Result<(), StorageError> {
+        let (disk, dir, checkpointed) = (self.disk, self.dir, self.found.checkpointed_offset);
+        let Recovered {
+            state, segments, ..
+        } = &mut self.found;
+        let mut segment_of = |meta: &SegmentMeta| {
+            let existing = || Segment::existing(disk, dir, meta.id, meta.extent);
+            segments.entry(meta.id).or_insert_with(existing).clone()
         };
-        let end = index.read().extent();
-        if let Some(reason) = &torn {
-            if holds_batch(&*self.disk.fs, path, end.bytes)? {
-                let kept = set_aside(&*self.disk.fs, path, std::iter::once(end.bytes..size))?;
-                self.note_set_aside(path, &kept)?;
-            }
-            tracing::warn!(
-                "{} ends in an unfinished write ({reason}): cutting {} bytes, at offset {}",
-                path.display(),
-                size - end.bytes,
-                end.next_offset,
-            );
-            file.truncate(end.bytes).at(path)?;
+        let torn = tail::replay(
+            &*disk.fs,
+            dir,
+            &self.on_disk,
+            state,
+            arrived,
+            |meta, header| {
+                segment_of(meta).index(Wait::Yes)?.write().push(header);
+                Ok(())
+            },
+        )?;
+        let all = Vec::from_iter(state.version.segments.iter().map(segment_of));
+        let last = state.version.segments.last().map(|meta| meta.extent);
+        let grown = |it: &&SegmentMeta| it.next_offset() > checkpointed;
+        let grown = state.version.segments.iter().filter(grown).count();
+        let unsynced = &all[all.len() - grown.max(torn.is_some().into())..];
+        if let (Some(torn), Some(segment), Some(end)) = (torn, all.last(), last) {
+            self.cut(segment, end, torn)?;
         }
         // After `kill -9` the tail may be only in the page cache, and readers are about to see it.
-        segment.sync()?;
-        Ok(torn.is_none())
+        unsynced.iter().try_for_each(|segment| segment.sync())
+    }
+
+    fn cut(&mut self, segment: &Segment, end: Extent, torn: Torn) -> Result<(), StorageError> {
+        let (fs, path) = (&*self.disk.fs, segment.path());
+        if holds_batch(fs, path, end.bytes)? {
+            let kept = set_aside(fs, path, std::iter::once(end.bytes..u64::MAX))?;
+            self.note_set_aside(path, &kept)?;
+        }
+        tracing::warn!(
+            "{} ends in an unfinished write ({}): cutting {} bytes, at offset {}",
+            path.display(),
+            torn.reason,
+            torn.bytes,
+            end.next_offset,
+        );
+        segment.file(Wait::Yes)?.truncate(end.bytes).at(path)
     }
 
     fn note_set_aside(&mut self, source: &Path, kept: &Path) -> Result<(), StorageError> {
-        self.has_set_aside = true;
+        self.found.has_set_aside = true;
         tracing::warn!(
             "{} has sound batches beyond an unfinished or damaged write. They are kept in {}. \
              After a power cut none of them was acknowledged; after anything else, check the disk",
@@ -218,35 +167,27 @@ impl Recovery<'_> {
     /// A segment that starts within the log was replaced, or is a rewrite that was never swapped
     /// in. One beyond the log's end holds the only copy of its records.
     fn remove_strays(&mut self, names: &[String]) -> Result<(), StorageError> {
-        let named: HashSet<SegmentId> = self.ledger.segments.iter().map(Stored::id).collect();
         let is_stray = |name: &&String| match SegmentId::parse(name) {
-            Some((id, _)) => !named.contains(&id),
+            Some((id, _)) => !self.found.segments.contains_key(&id),
             None => name.strip_suffix(".tmp") == Some(MANIFEST),
         };
-        let strays: Vec<&String> = names.iter().filter(is_stray).collect();
-        let end_offset = self.ledger.progress.end_offset;
-        let ids = strays
-            .iter()
-            .flat_map(|name| SegmentId::of_segment_file(name));
-        for id in ids.filter(|id| id.base_offset >= end_offset) {
+        let strays = Vec::from_iter(names.iter().filter(is_stray).cloned());
+        let (fs, end_offset) = (&*self.disk.fs, self.found.state.version.end_offset);
+        for id in names::segment_ids(&strays).range(SegmentId::appended(end_offset)..) {
             let path = id.path_in(self.dir);
-            if !holds_batch(&*self.disk.fs, &path, 0)? {
+            if !holds_batch(fs, &path, 0)? {
                 continue;
             }
             // Only what a manifest has covered is ever rewritten, so this manifest is an old one.
             if id.generation > 0 {
                 return Err(StorageError::damaged_file(&path, UNLISTED));
             }
-            self.note_set_aside(&path, &move_aside(&*self.disk.fs, &path)?)?;
+            self.note_set_aside(&path, &move_aside(fs, &path)?)?;
         }
         // After `kill -9` the manifest's name, or an adopted segment's, may not be durable yet.
         self.disk.sync_dir(self.dir)?;
         for name in &strays {
-            let path = self.dir.join(name);
-            match self.disk.fs.remove_file(&path).at(&path) {
-                Err(error) if error.is_not_found() => {}
-                removed => removed?,
-            }
+            files::remove(fs, &self.dir.join(name))?;
         }
         // A segment from beyond a torn tail must not come back once the log has reached its offset.
         if !strays.is_empty() {

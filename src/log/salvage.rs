@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::error::{AtPath, StorageError};
+use super::files::BufferedFile;
 use super::index::Extent;
 use super::names::DAMAGED_EXTENSION;
 use super::scan::{READ_BYTES, Scanner, VisitError};
-use super::writer::BufferedFile;
 use crate::batch::{Batch, HEADER_BYTES, Header};
 use crate::fs::{File, Fs};
 
@@ -126,7 +126,7 @@ pub fn set_aside(
     let copy = || {
         let file = fs.open(source).at(source)?;
         let size = file.size().at(source)?;
-        let mut aside = BufferedFile::new(fs.create(&path).at(&path)?, &path);
+        let mut aside = BufferedFile::create(fs, &path)?;
         for part in parts {
             let end = part.end.min(size);
             for start in (part.start..end).step_by(READ_BYTES as usize) {

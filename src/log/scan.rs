@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::error::{AtPath, StorageError};
 use super::index::Extent;
-use crate::batch::{Batch, HEADER_BYTES, Header};
+use crate::batch::{Batch, HEADER_BYTES, Header, Record};
 use crate::fs::File;
 
 /// Large enough to hide the system call, small enough to stay in the processor's cache.
@@ -158,6 +158,33 @@ impl Scanner {
             }
         }
         Ok(None)
+    }
+
+    /// Visits records, those of transaction markers too, until `visit` returns something.
+    pub fn find_record<T>(
+        &mut self,
+        mut visit: impl FnMut(&Header, Record<'_>) -> Option<T>,
+    ) -> Result<Option<T>, StorageError> {
+        let mut scratch = Vec::new();
+        self.find(|batch| {
+            for record in batch.records(&mut scratch)? {
+                if let Some(found) = visit(batch.header(), record?) {
+                    return Ok(Some(found));
+                }
+            }
+            Ok(None)
+        })
+    }
+
+    pub fn for_each_record(
+        &mut self,
+        mut visit: impl FnMut(&Header, Record<'_>),
+    ) -> Result<(), StorageError> {
+        let visit = |header: &Header, record: Record<'_>| {
+            visit(header, record);
+            None::<()>
+        };
+        self.find_record(visit).map(drop)
     }
 
     /// Visits every batch.

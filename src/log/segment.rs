@@ -3,24 +3,20 @@
 use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Mutex, RwLock};
 
 use super::disk::{CachedFile, Disk};
-use super::envelope::Envelope;
 use super::error::{AtPath, StorageError, Wait};
+use super::files;
 use super::index::{CHUNK_BYTES, Extent, Index};
-use super::names::{INDEX_EXTENSION, SegmentId};
+use super::names::{INDEX_EXTENSION, SEGMENT_EXTENSIONS, SegmentId};
 use super::scan::{Scanner, damage_at};
-use crate::batch::{HEADER_BYTES, Header};
+use crate::batch::{Checked, HEADER_BYTES, Header};
+use crate::format::segment::INDEX_FILE;
 use crate::fs::File;
-
-pub const INDEX_FILE: Envelope = Envelope {
-    magic: *b"LWIX",
-    version: 1,
-};
 
 /// A smaller segment gets no index file and no key filter: reading it costs no more than they do.
 pub const SMALL_SEGMENT_BYTES: u64 = 256 * 1024;
@@ -39,6 +35,8 @@ pub struct Segment {
     /// How many of the segment's bytes the index file covers.
     index_saved_bytes: AtomicU64,
     retired: AtomicBool,
+    /// How many backups have yet to copy it.
+    pub(super) pins: AtomicUsize,
 }
 
 impl std::fmt::Debug for Segment {
@@ -64,6 +62,7 @@ impl Segment {
             index_loading: Mutex::new(()),
             index_saved_bytes: AtomicU64::new(0),
             retired: AtomicBool::new(false),
+            pins: AtomicUsize::new(0),
         })
     }
 
@@ -87,7 +86,11 @@ impl Segment {
         self.path().with_extension(extension)
     }
 
-    pub(super) fn file(&self) -> Result<Arc<dyn File>, StorageError> {
+    pub(super) fn file(&self, wait: Wait) -> Result<Arc<dyn File>, StorageError> {
+        if let Some(file) = self.file.get() {
+            return Ok(file);
+        }
+        wait.allow()?;
         self.disk.with_descriptors(|| self.disk.open(&self.file))
     }
 
@@ -98,12 +101,21 @@ impl Segment {
 
     pub(super) fn retire(&self) {
         self.retired.store(true, Ordering::Release);
-        self.file.close();
+    }
+
+    pub(super) fn is_pinned(&self) -> bool {
+        self.pins.load(Ordering::Acquire) > 0
+    }
+
+    /// Removes its file and those that are derived from it.
+    pub(super) fn unlink(&self) -> Result<(), StorageError> {
+        let remove = |extension| files::remove(&*self.disk.fs, &self.sibling(extension));
+        SEGMENT_EXTENSIONS.into_iter().try_for_each(remove)
     }
 
     /// Scans the batches between two known points.
     pub fn scan(&self, span: Range<Extent>) -> Result<Scanner, StorageError> {
-        Ok(Scanner::between(self.file()?, self.path(), span))
+        Ok(Scanner::between(self.file(Wait::Yes)?, self.path(), span))
     }
 
     /// Scans from the start of the segment to `end`.
@@ -139,13 +151,9 @@ impl Segment {
 
     fn load_index(&self) -> Result<Index, StorageError> {
         let saved = (self.stored.bytes >= SMALL_SEGMENT_BYTES)
-            .then(|| {
-                INDEX_FILE
-                    .read::<Index>(&*self.disk.fs, &self.sibling(INDEX_EXTENSION))
-                    .ok()
-            })
-            .flatten()
-            .and_then(|index| index.adopt(self.id.base_offset, self.stored));
+            .then(|| self.sibling(INDEX_EXTENSION))
+            .and_then(|path| files::read(&*self.disk.fs, &path, |it| INDEX_FILE.decode(it)).ok())
+            .and_then(|index| Index::adopt(index, self.id.base_offset, self.stored));
         if let Some(saved) = saved {
             let saved_bytes = saved.extent().bytes;
             if let Ok(index) = self.complete_index(saved) {
@@ -168,16 +176,19 @@ impl Segment {
         Ok(index)
     }
 
-    /// A copy of the index, if its file is missing or behind.
+    /// A copy of the index, if its file is missing or well behind.
     pub(super) fn unsaved_index(&self) -> Option<Index> {
         let index = self.index.get()?.read();
-        let bytes = index.extent().bytes;
-        (bytes >= SMALL_SEGMENT_BYTES && bytes > self.index_saved_bytes.load(Ordering::Relaxed))
-            .then(|| index.clone())
+        let saved_bytes = self.index_saved_bytes.load(Ordering::Relaxed);
+        (index.extent().bytes >= saved_bytes + SMALL_SEGMENT_BYTES).then(|| index.clone())
     }
 
     pub(super) fn save_index(&self, index: &Index) {
-        INDEX_FILE.write_hint(&*self.disk.fs, &self.sibling(INDEX_EXTENSION), index);
+        files::write_derived(
+            &*self.disk.fs,
+            &self.sibling(INDEX_EXTENSION),
+            &index.encode(),
+        );
         self.index_saved_bytes
             .store(index.extent().bytes, Ordering::Relaxed);
     }
@@ -234,7 +245,7 @@ impl Segment {
         wait: Wait,
     ) -> Result<Vec<u8>, StorageError> {
         let mut buffer = vec![0; len];
-        let file = self.file()?;
+        let file = self.file(wait)?;
         let read = match wait {
             Wait::No => file.read_cached_at(&mut buffer, position),
             Wait::Yes => file.read_at(&mut buffer, position),
@@ -247,7 +258,7 @@ impl Segment {
     fn judge_read(&self, read: io::Result<()>, position: u64) -> Result<(), StorageError> {
         match read {
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
-                let size = self.file()?.size().at(self.path())?;
+                let size = self.file(Wait::Yes)?.size().at(self.path())?;
                 let index = self.index(Wait::Yes)?.read();
                 let chunk = index.span(index.chunk_of_position(size.max(position)));
                 let at = chunk.map_or(index.extent(), |span| span.start);
@@ -263,7 +274,7 @@ impl Segment {
         range: Range<u64>,
         wait: Wait,
     ) -> Result<(), StorageError> {
-        let file = self.file()?;
+        let file = self.file(wait)?;
         let stride_end = |start: u64| range.end.min(start + CACHE_STRIDE_BYTES as u64);
         let is_cached = |&start: &u64| file.read_cached_at(&mut [0], stride_end(start) - 1).is_ok();
         let mut buffer = Vec::new();
@@ -279,8 +290,28 @@ impl Segment {
         Ok(())
     }
 
+    /// Writes a batch at the end, which is `position`. After an error the file ends there again.
+    pub(super) fn write(
+        &self,
+        batch: &Checked,
+        base_offset: i64,
+        position: u64,
+    ) -> Result<(), StorageError> {
+        let file = self.file(Wait::Yes)?;
+        // The offset, the length, and a leader epoch that is 0 for ever. The CRC covers none of them.
+        let mut stamp = [0; 16];
+        stamp[..8].copy_from_slice(&base_offset.to_be_bytes());
+        stamp[8..12].copy_from_slice(&batch.bytes[8..12]);
+        let written = file.write_at(&[&stamp, &batch.bytes[stamp.len()..]], position);
+        if written.is_err() {
+            (self.disk).or_stop(|| file.truncate(position).at(self.path()))?;
+        }
+        written.at(self.path())
+    }
+
     /// Makes the file's contents durable. A failure stops the broker.
     pub(super) fn sync(&self) -> Result<(), StorageError> {
-        self.disk.or_stop(|| self.file()?.sync().at(self.path()))
+        self.disk
+            .or_stop(|| self.file(Wait::Yes)?.sync().at(self.path()))
     }
 }

@@ -7,7 +7,6 @@ use parking_lot::Mutex;
 
 use crate::api::Refusal;
 use crate::clock::Clock;
-use crate::store::StorageError;
 
 /// A flood of bad connections gets this many lines in each window.
 const LINES_PER_WINDOW: u32 = 20;
@@ -50,8 +49,6 @@ pub(super) enum Closed {
     Outstayed,
     #[error("it stopped reading an answer whose file compaction or retention has removed")]
     PinsRetiredFile,
-    #[error("its write did not become durable: {0}")]
-    NotDurable(StorageError),
 }
 
 impl Closed {

@@ -1,7 +1,7 @@
 //! One client's connection.
 //!
 //! A reader and a writer, joined by a bounded queue, take turns in one task, so that a request
-//! costs no hand-off between threads. A Produce is appended and queued with its tickets, and the
+//! costs no hand-off between threads. A Produce queues its batches and a pending reply, and the
 //! reader moves on: many requests then share one sync. Any other request first waits until all
 //! earlier ones are answered, so it sees their effects, as it would in Kafka.
 
@@ -46,7 +46,7 @@ impl Connection {
             context,
             visit,
             stop,
-            frames: Frames::default(),
+            frames: Frames::new(),
             replies: Replies::default(),
             patience: Patience::new(shared.broker.clock.clone()),
             shared,
@@ -82,25 +82,27 @@ impl Connection {
     async fn serve_while_admitted(&mut self, is_admitted: bool) -> Result<(), Closed> {
         while self.context.is_admitted() == is_admitted {
             // Frames that are already here go first, so that their answers share a write.
-            if !self.replies.is_full()
-                && let Some(frame) = self.frames.take(&self.shared, is_admitted)?
-            {
+            let was_full = self.replies.is_full(&self.shared.budget);
+            if !was_full && let Some(frame) = self.frames.take(&self.shared, is_admitted)? {
                 self.handle(frame).await?;
                 continue;
             }
-            let was_full = self.replies.is_full();
-            self.send_durable().await?;
-            if was_full && !self.replies.is_full() {
+            self.send_ready().await?;
+            self.replies.closing.take().map_or(Ok(()), Err)?;
+            let (is_owing, is_full) = (
+                !self.replies.is_empty(),
+                self.replies.is_full(&self.shared.budget),
+            );
+            if was_full && !is_full {
                 continue;
             }
-            let (is_owing, is_full) = (!self.replies.is_empty(), self.replies.is_full());
             let fill = self
                 .frames
                 .fill(&mut self.socket, &mut self.patience, &self.shared);
             tokio::select! {
                 biased;
                 _ = self.stop.changed() => return Err(Closed::Stopping),
-                durable = self.replies.first_is_durable(), if is_owing => durable?,
+                () = self.replies.first_is_ready(), if is_owing => {}
                 filled = fill, if !is_full => filled?,
             }
         }
@@ -108,7 +110,7 @@ impl Connection {
     }
 
     async fn handle(&mut self, frame: Frame) -> Result<(), Closed> {
-        let request = Request::parse(frame.bytes.clone(), &self.context)?;
+        let request = Request::parse(frame.bytes, &self.context)?;
         let api = request.api;
         if api.key != ApiKey::Produce as i16 {
             self.send_all().await?;
@@ -123,21 +125,20 @@ impl Connection {
         };
         let closing = reply.closing.take();
         self.replies.push(reply);
-        self.shared.spare_buffers.give_back(frame.bytes);
         self.patience.restart();
         closing.map_or(Ok(()), |why| Err(why.into()))
     }
 
     async fn send_all(&mut self) -> Result<(), Closed> {
         while !self.replies.is_empty() {
-            self.replies.first_is_durable().await?;
-            self.send_durable().await?;
+            self.replies.first_is_ready().await;
+            self.send_ready().await?;
         }
-        Ok(())
+        Ok(self.replies.closing.take().map_or(Ok(()), Err)?)
     }
 
-    async fn send_durable(&mut self) -> Result<(), Closed> {
-        let Some(outgoing) = self.replies.take_durable() else {
+    async fn send_ready(&mut self) -> Result<(), Closed> {
+        let Some(outgoing) = self.replies.take_ready() else {
             return Ok(());
         };
         let stall_ms_max = self.shared.broker.config.network.stall_ms_max;

@@ -5,14 +5,17 @@
 //! that much, it moves to a buffer of its own, which is charged to the budget and doubles as it
 //! fills. A connection that has already sent a whole frame of about that size skips the doubling.
 
+use std::sync::Arc;
+
 use bytes::{Buf, Bytes, BytesMut};
 use kafka_protocol::messages::ApiKey;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::Shared;
+use super::buffers::BufferPool;
 use super::closed::Closed;
 use super::patience::Patience;
 use super::socket::Socket;
-use super::spare::SpareBuffers;
 use crate::api::{Budget, Charge};
 use crate::config::Config;
 
@@ -22,37 +25,59 @@ const ORDINARY_BYTES_MAX: usize = 2 * 1024 * 1024;
 /// Only Produce carries bulk. Other requests take many times their size once decoded.
 const NOT_PRODUCE_BYTES_MAX: usize = 4 * 1024 * 1024;
 
-/// A whole request, without its length.
+/// How much of one connection's large writes may wait for the disk: one to write, and one to read
+/// meanwhile. More would only leave the processor's cache.
+const UNWRITTEN_BYTES_MAX: usize = 2 * 1024 * 1024 + 256 * 1024;
+
+/// A whole request, without its length. The bytes of a Produce carry their own charge.
 pub(super) struct Frame {
     pub bytes: Bytes,
     pub charge: Option<Charge>,
 }
 
 /// The reading half of a connection.
-#[derive(Default)]
 pub(super) struct Frames {
     /// At most [`Budget::FREE_BYTES`], starting with a length. Empty while there is a `large`.
     small: BytesMut,
     large: Option<Large>,
     /// The largest frame of ordinary size that this client has completed.
     proven_bytes: usize,
+    unwritten: Arc<Semaphore>,
 }
 
 struct Large {
     size: usize,
     bytes: BytesMut,
     charge: Charge,
+    is_produce: bool,
+    /// Its share of the connection's unwritten bytes, once it has one.
+    permit: Option<OwnedSemaphorePermit>,
 }
 
 impl Frames {
+    pub fn new() -> Self {
+        Self {
+            small: BytesMut::new(),
+            large: None,
+            proven_bytes: 0,
+            unwritten: Arc::new(Semaphore::new(UNWRITTEN_BYTES_MAX)),
+        }
+    }
+
     /// The next frame, if all of it has been read. Only an admitted client's may be large.
     pub fn take(&mut self, shared: &Shared, is_admitted: bool) -> Result<Option<Frame>, Closed> {
         if let Some(large) = self.large.take_if(|large| large.bytes.len() == large.size) {
             self.proven_bytes = self.proven_bytes.max(large.size.min(ORDINARY_BYTES_MAX));
-            return Ok(Some(Frame {
-                bytes: large.bytes.freeze(),
-                charge: Some(large.charge),
-            }));
+            let (bytes, charge) = match large.is_produce {
+                true => (
+                    shared
+                        .buffers
+                        .lend(large.bytes, (large.charge, large.permit)),
+                    None,
+                ),
+                false => (large.bytes.freeze(), Some(large.charge)),
+            };
+            return Ok(Some(Frame { bytes, charge }));
         }
         let Some(size) = self.announced_size(&shared.broker.config, is_admitted)? else {
             return Ok(None);
@@ -83,10 +108,15 @@ impl Frames {
     ) -> Result<(), Closed> {
         let network = &shared.broker.config.network;
         if let Some(large) = &mut self.large {
+            if large.is_produce && large.permit.is_none() {
+                let bytes = large.size.min(UNWRITTEN_BYTES_MAX) as u32;
+                large.permit = self.unwritten.clone().acquire_many_owned(bytes).await.ok();
+                patience.restart();
+            }
             if large.room() == 0 {
                 tokio::select! {
                     biased;
-                    () = large.grow(self.proven_bytes, &shared.spare_buffers) => {}
+                    () = large.grow(self.proven_bytes, &shared.buffers) => {}
                     why = patience.run_out(network.stall_ms_max, Closed::NoMemory) => return Err(why),
                 }
                 patience.restart();
@@ -159,14 +189,18 @@ impl Frames {
     fn begin_large(&mut self, size: usize, budget: &Budget) {
         let mut bytes = std::mem::take(&mut self.small);
         bytes.advance(LENGTH_BYTES);
-        let share = match size <= ORDINARY_BYTES_MAX {
-            true => &budget.frames,
-            false => &budget.huge_frames,
+        let is_produce = bytes.starts_with(&(ApiKey::Produce as i16).to_be_bytes());
+        let pool = match (is_produce, size <= ORDINARY_BYTES_MAX) {
+            (true, true) => &budget.writes,
+            (true, false) => &budget.huge_writes,
+            (false, _) => &budget.frames,
         };
         self.large = Some(Large {
             size,
             bytes,
-            charge: share.charge(),
+            charge: pool.charge(),
+            is_produce,
+            permit: None,
         });
     }
 }
@@ -177,12 +211,12 @@ impl Large {
         self.charge.bytes().saturating_sub(self.bytes.len())
     }
 
-    async fn grow(&mut self, proven_bytes: usize, spare_buffers: &SpareBuffers) {
+    async fn grow(&mut self, proven_bytes: usize, buffers: &BufferPool) {
         let held = self.charge.bytes();
         let wanted = self.size.min(2 * self.bytes.len().max(proven_bytes));
         let capacity = held + self.charge.grow(wanted - held, self.size - held).await;
         if held == 0 {
-            let start = std::mem::replace(&mut self.bytes, spare_buffers.take(capacity));
+            let start = std::mem::replace(&mut self.bytes, buffers.take(capacity));
             self.bytes.extend_from_slice(&start);
         } else {
             // Through a `Vec`, which can grow by exactly this much.

@@ -6,6 +6,7 @@
 mod admission;
 mod advice;
 mod bind;
+mod buffers;
 mod closed;
 mod connection;
 mod frames;
@@ -14,7 +15,6 @@ mod listener;
 mod patience;
 mod replies;
 mod socket;
-mod spare;
 mod tls;
 
 use std::net::SocketAddr;
@@ -26,10 +26,10 @@ use tokio::task::JoinSet;
 
 use self::admission::Admission;
 pub use self::bind::BindError;
+use self::buffers::BufferPool;
 use self::closed::ClosedLog;
 use self::guarding::Guarding;
 use self::listener::Listener;
-use self::spare::SpareBuffers;
 use crate::api::Budget;
 use crate::broker::Broker;
 use crate::config::Config;
@@ -57,7 +57,7 @@ struct Shared {
     broker: Arc<Broker>,
     budget: Arc<Budget>,
     admission: Arc<Admission>,
-    spare_buffers: SpareBuffers,
+    buffers: Arc<BufferPool>,
     closed_log: ClosedLog,
 }
 
@@ -96,7 +96,7 @@ impl Server {
         let shared = Arc::new(Shared {
             budget: Arc::new(Budget::new(network.memory_budget_bytes)),
             admission: Arc::new(Admission::new(network)),
-            spare_buffers: SpareBuffers::default(),
+            buffers: Arc::default(),
             closed_log: ClosedLog::new(broker.clock.clone()),
             broker,
         });

@@ -1,15 +1,16 @@
 //! The answers that a connection owes, sent in order as their writes become durable.
 
 use std::collections::VecDeque;
+use std::future::poll_fn;
 use std::io::IoSlice;
+use std::task::{Context, Poll, Waker, ready};
 
 use bytes::Buf;
 
 use super::closed::Closed;
 use super::patience::Patience;
 use super::socket::Socket;
-use crate::api::{Budget, Charge, Part, Reply};
-use crate::store::Ticket;
+use crate::api::{Budget, Charge, Part, Refusal, Reply};
 
 /// Producers keep five requests in flight by default. Those that want no acks keep more.
 const QUEUED_MAX: usize = 256;
@@ -23,6 +24,8 @@ const RETIRED_GRACE_MS: i64 = 2000;
 pub(super) struct Replies {
     waiting: VecDeque<Reply>,
     waiting_bytes: usize,
+    /// Why a reply that was pending wants the connection closed.
+    pub closing: Option<Refusal>,
 }
 
 impl Replies {
@@ -36,34 +39,51 @@ impl Replies {
     }
 
     /// Whether to stop reading requests until some are answered.
-    pub fn is_full(&self) -> bool {
-        self.waiting.len() >= QUEUED_MAX || self.waiting_bytes > Budget::FREE_BYTES
+    pub fn is_full(&self, budget: &Budget) -> bool {
+        self.waiting.len() >= QUEUED_MAX
+            || self.waiting_bytes > Budget::FREE_BYTES
+            || (!self.is_empty() && !budget.writes.has_room())
     }
 
     /// Resolves once the first reply may be sent. It may be cancelled.
-    pub async fn first_is_durable(&mut self) -> Result<(), Closed> {
-        if let Some(reply) = self.waiting.front_mut() {
-            while let Some(ticket) = reply.tickets.last() {
-                ticket.durable().await.map_err(Closed::NotDurable)?;
-                reply.tickets.pop();
-            }
-        }
-        Ok(())
+    pub async fn first_is_ready(&mut self) {
+        poll_fn(|context| self.poll_first(context)).await;
     }
 
     /// Takes the replies that may be sent now.
-    pub fn take_durable(&mut self) -> Option<Outgoing> {
-        let is_durable = |reply: &&Reply| reply.tickets.iter().all(Ticket::is_durable);
-        let count = self.waiting.iter().take_while(is_durable).count();
-        let mut outgoing = None;
-        for reply in self.waiting.drain(..count) {
+    pub fn take_ready(&mut self) -> Option<Outgoing> {
+        let mut outgoing: Option<Outgoing> = None;
+        while !self.is_empty()
+            && self
+                .poll_first(&mut Context::from_waker(Waker::noop()))
+                .is_ready()
+        {
+            let reply = self.waiting.pop_front()?;
             self.waiting_bytes -= reply.memory_bytes();
-            let outgoing: &mut Outgoing = outgoing.get_or_insert_default();
+            let outgoing = outgoing.get_or_insert_default();
             outgoing.parts.extend(reply.parts);
-            // The queue is full after one charged reply, so there is never a second.
-            outgoing.charge = outgoing.charge.take().or(reply.charge);
+            outgoing.charge = reply.charge;
+            if outgoing.charge.is_some() {
+                break;
+            }
         }
         outgoing
+    }
+
+    fn poll_first(&mut self, context: &mut Context<'_>) -> Poll<()> {
+        let Some(reply) = self.waiting.front_mut() else {
+            return Poll::Ready(());
+        };
+        if let Some(pending) = &mut reply.pending {
+            let outcome = ready!(pending.as_mut().poll(context));
+            *reply = outcome.unwrap_or_else(|why| Reply {
+                closing: Some(why),
+                ..Reply::default()
+            });
+            self.waiting_bytes += reply.memory_bytes();
+            self.closing = self.closing.take().or(reply.closing.take());
+        }
+        Poll::Ready(())
     }
 }
 

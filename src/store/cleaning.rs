@@ -1,389 +1,278 @@
-//! Running compaction and retention on one partition, when they are due or asked for.
+//! The background task that replaces or removes one log's segments: compaction and retention.
 
+use std::mem;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
+use tokio::sync::oneshot;
 
-use super::pace::{Lane, Pacer};
-use super::partition::Partition;
-use super::status::Obstacle;
-use crate::cleaner::deadlines::{self, Circumstances, Outlook};
-use crate::cleaner::{Pass, PassOutcome};
-use crate::config::TopicConfig;
-use crate::log::{Ledger, Log, MissedDelete, StorageError};
+use super::assessor::{Assessor, standing_obstacle};
+use super::compaction::{Compaction, PassReport};
+use super::handle::LogHandle;
+use super::retention;
+use super::schedule::{Due, Lane, Priority};
+use super::scheduler::Task;
+use super::supervisor::Progress;
+use crate::log::{Log, StorageError, Wait};
+use crate::search::FilterCache;
 
-/// A log up to this size takes the quick lane.
-const QUICK_LOG_BYTES_MAX: u64 = 8 * 1024 * 1024;
-const MAP_BYTES_PER_KEY: u64 = 20;
+const SMALL_LOG_BYTES_MAX: u64 = 8 * 1024 * 1024;
+/// Routine work in the small lane gets a deadline this far off, so that it cannot starve.
+const SMALL_ROUTINE_MS: i64 = 30_000;
 const RETRY_MS_MIN: i64 = 1000;
 const RETRY_MS_MAX: i64 = 10_000;
 
 pub struct Cleaning {
-    pub(super) state: Mutex<State>,
+    pub assessor: Assessor,
+    pub filters: FilterCache,
+    pub progress: Progress,
+    /// Held through a pass, through retention, and by whatever must not overlap those.
+    work: Mutex<()>,
+    /// How many requests and searches a routine pass should end for.
+    wanted: AtomicUsize,
+    state: Mutex<State>,
 }
 
-#[derive(Clone, Default)]
-pub(super) struct State {
+#[derive(Default)]
+struct State {
     retention_is_due: bool,
-    last_purge_ms: Option<i64>,
-    last_clean_ms: i64,
-    /// The last step's error, when to try again, and the pause before that.
-    pub failure: Option<(StorageError, i64, i64)>,
-    /// The bytes that the running pass has got through, and their total.
-    pub progress: Option<(u64, u64)>,
+    requests: Vec<(Priority, oneshot::Sender<Result<PassReport, StorageError>>)>,
+    failure: Option<Failure>,
 }
 
-/// What a forced compaction did.
-#[derive(Clone, Debug, Default)]
-pub struct PassReport {
-    pub bytes_before: u64,
-    pub bytes_after: u64,
-    pub records_removed: u64,
-    pub tombstones_purged: u64,
-    /// Why some records were left uncleaned.
-    pub obstacle: Option<Obstacle>,
+struct Failure {
+    error: StorageError,
+    retry_ms: i64,
+    pause_ms: i64,
 }
 
 impl Cleaning {
-    pub fn new(now_ms: i64) -> Self {
+    pub fn new(handle: Arc<LogHandle>) -> Self {
         Self {
-            state: Mutex::new(State {
-                last_clean_ms: now_ms,
-                ..State::default()
-            }),
+            filters: FilterCache::new(handle.env.hasher),
+            assessor: Assessor::new(handle),
+            progress: Progress::default(),
+            work: Mutex::new(()),
+            wanted: AtomicUsize::new(0),
+            state: Mutex::default(),
+        }
+    }
+
+    /// Why its last try failed.
+    pub fn failure(&self) -> Option<StorageError> {
+        Some(self.state.lock().failure.as_ref()?.error.clone())
+    }
+
+    /// Has retention run if it would delete something.
+    pub fn check_retention(&self) {
+        let handle = &self.assessor.handle;
+        let would_delete = |log: &Log| retention::start_offset(handle, log) > log.offsets().start;
+        if handle.log_if_open().is_none_or(would_delete) {
+            self.state.lock().retention_is_due = true;
+            handle.env.scheduler.wake(handle.cleaning_task);
+        }
+    }
+
+    /// Has the scheduler compact all that is written to the log, which must be open.
+    pub async fn request(&self, priority: Priority) -> Result<PassReport, StorageError> {
+        let (handle, (sender, report)) = (&self.assessor.handle, oneshot::channel());
+        {
+            let mut state = self.state.lock();
+            handle.check_active()?;
+            self.wanted.fetch_add(1, Ordering::Relaxed);
+            state.requests.push((priority, sender));
+        }
+        handle.env.scheduler.wake(handle.cleaning_task);
+        let closed = || handle.check_active().and(Err(StorageError::Stopped));
+        report.await.unwrap_or_else(|_| closed())
+    }
+
+    /// Runs `work` once no pass is under way, and keeps the next one waiting.
+    pub fn between_passes<T>(&self, work: impl FnOnce() -> T) -> T {
+        let _work = self.work.lock();
+        work()
+    }
+
+    /// Like [`Cleaning::between_passes`], but ends a pass that has no deadline.
+    pub fn ahead_of_routine<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.wanted.fetch_add(1, Ordering::Relaxed);
+        self.between_passes(|| {
+            self.wanted.fetch_sub(1, Ordering::Relaxed);
+            work()
+        })
+    }
+
+    pub fn advance_start(&self, log: &Log, start: i64) -> Result<(), StorageError> {
+        let advanced =
+            self.between_passes(|| retention::advance_start(&self.assessor.handle, log, start));
+        self.filters.trim(log);
+        self.assessor.handle.wake_tasks();
+        advanced
+    }
+
+    /// Fails the requests that wait, once the log is no longer active.
+    pub fn close(&self) {
+        self.state.lock().requests.clear();
+    }
+
+    fn lane(&self, log: &Log) -> Lane {
+        let handle = &self.assessor.handle;
+        let is_large = || log.inspect(|state| state.version.bytes()) > SMALL_LOG_BYTES_MAX;
+        match !handle.is_internal() && handle.config().compact && is_large() {
+            true => Lane::Large,
+            false => Lane::Small,
+        }
+    }
+
+    fn clean(&self, log: &Log, lane: Lane) -> Result<(), StorageError> {
+        let Self {
+            assessor, progress, ..
+        } = self;
+        let handle = &assessor.handle;
+        handle.check_active()?;
+        let has_lane = lane == self.lane(log);
+        let requests = has_lane.then(|| mem::take(&mut self.state.lock().requests));
+        if let Some(requests) = requests.filter(|requests| !requests.is_empty()) {
+            self.wanted.fetch_sub(requests.len(), Ordering::Relaxed);
+            let report = loop {
+                let config = &*handle.config();
+                match (Compaction {
+                    assessor,
+                    log,
+                    config,
+                    lane,
+                    progress,
+                })
+                .run_all()
+                {
+                    Err(StorageError::Cancelled) => {}
+                    report => break report,
+                }
+            };
+            self.record(report.as_ref().err());
+            for (_, sender) in requests {
+                let _no_longer_waiting = sender.send(report.clone());
+            }
+            return Ok(());
+        }
+        let done = self.do_due(log, has_lane.then_some(lane));
+        self.record(done.as_ref().err());
+        Ok(())
+    }
+
+    /// Applies retention and, given a lane, runs one pass, each if it is due.
+    fn do_due(&self, log: &Log, lane: Option<Lane>) -> Result<(), StorageError> {
+        let Self {
+            assessor, progress, ..
+        } = self;
+        let handle = &assessor.handle;
+        if mem::take(&mut self.state.lock().retention_is_due) {
+            retention::advance_start(handle, log, retention::start_offset(handle, log))
+                .inspect_err(|_| self.state.lock().retention_is_due = true)?;
+        }
+        let (config, is_wanted) = (&*handle.config(), || {
+            self.wanted.load(Ordering::Relaxed) > 0
+        });
+        lane.map_or(Ok(()), |lane| {
+            Compaction {
+                assessor,
+                log,
+                config,
+                lane,
+                progress,
+            }
+            .run_if_due(is_wanted)
+        })
+    }
+
+    /// Notes how a try ended, and when to try again after a failure.
+    fn record(&self, error: Option<&StorageError>) {
+        use StorageError::{Cancelled, DiskFull, Removed, Stopped};
+        let (handle, env) = (&self.assessor.handle, &self.assessor.handle.env);
+        let previous = self.state.lock().failure.take();
+        let Some(error) = error.filter(|it| !matches!(it, Stopped | Removed | Cancelled)) else {
+            return;
+        };
+        let pause_ms = previous.map_or(RETRY_MS_MIN, |it| RETRY_MS_MAX.min(it.pause_ms * 2));
+        let retry_ms = env.now_ms() + pause_ms;
+        self.state.lock().failure = Some(Failure {
+            error: error.clone(),
+            retry_ms,
+            pause_ms,
+        });
+        env.stats.lock().failures += 1;
+        handle.note(error);
+        if !matches!(error, DiskFull) && handle.damage.get().is_none() {
+            tracing::warn!(
+                "partition {}: cleaning failed and will be tried again: {error}",
+                handle.id
+            );
         }
     }
 }
 
-impl Partition {
-    pub(super) fn is_compacted(&self) -> bool {
-        self.config().compact
-    }
-
-    /// What keeps the partition from being compacted at all. The internal logs are cleaned
-    /// whatever the settings say, or they would grow for ever.
-    pub(super) fn standing_obstacle(&self, config: &TopicConfig) -> Option<Obstacle> {
-        if !config.compact {
-            Some(Obstacle::NotCompacted)
-        } else if config.cleanup_paused {
-            Some(Obstacle::Paused)
-        } else {
-            (!self.is_internal() && !self.shared.config.has_cleaner())
-                .then_some(Obstacle::CleanerOff)
-        }
-    }
-
-    pub(super) fn positions(&self) -> Vec<(String, i64)> {
-        let groups = self
-            .shared
-            .groups
-            .lock()
-            .clone()
-            .filter(|_| !self.is_internal());
-        groups.map_or_else(Vec::new, |groups| groups.committed(self.id()))
-    }
-
-    /// Applies the deadline rules to the log as it is now.
-    pub(super) fn assess<T>(
-        &self,
-        log: &Log,
-        config: &TopicConfig,
-        assess: impl FnOnce(&Circumstances<'_>, &Ledger) -> T,
-    ) -> T {
-        let positions = (config.tombstone_hold_max_ms > 0).then(|| self.positions());
-        let (last_purge_ms, last_clean_ms) = {
-            let state = self.cleaning.state.lock();
-            (state.last_purge_ms, state.last_clean_ms)
+impl Task for Cleaning {
+    fn due(&self, now_ms: i64) -> Due {
+        let (handle, config) = (&self.assessor.handle, self.assessor.handle.config());
+        let Some(log) = handle
+            .log_if_open()
+            .filter(|_| handle.check_active().is_ok())
+        else {
+            return Due::default();
         };
-        let backoff_ms = if self.is_internal() {
-            0
-        } else {
-            self.shared.config.cleaner_backoff_ms
-        };
-        log.inspect(|ledger, producers| {
-            let circumstances = Circumstances {
-                config,
-                // In this order, so that a pause between the two is not missed.
-                now_ms: self.shared.disk.clock.monotonic_ms(),
-                grace_end_ms: self
-                    .shared
-                    .pauses
-                    .grace_end_ms(deadlines::retention_ms(config)),
-                last_purge_ms,
-                ratio_check_ms: last_clean_ms.saturating_add(backoff_ms),
-                open_transaction: producers.oldest_open(),
-                slowest_group: positions
-                    .into_iter()
-                    .flatten()
-                    .map(|(_, offset)| offset)
-                    .min(),
-            };
-            assess(&circumstances, ledger)
-        })
-    }
-
-    fn outlook(&self, log: &Log, config: &TopicConfig) -> Outlook {
-        self.assess(log, config, |circumstances, ledger| {
-            circumstances.outlook(ledger)
-        })
-    }
-
-    /// Has retention run if it would delete something.
-    pub(super) fn check_retention(&self) {
-        let would_delete = |log: &Log| log.retention_start(&self.config()) > log.offsets().start;
-        if self.log_if_open().is_none_or(would_delete) {
-            self.cleaning.state.lock().retention_is_due = true;
-            self.chores.wake();
-        }
-    }
-
-    pub(super) fn cleaning_due_ms(&self) -> Option<i64> {
-        let (log, config) = (self.log_if_open()?, self.config());
-        let compaction_ms = self
-            .standing_obstacle(&config)
-            .is_none()
-            .then(|| self.outlook(log, &config).wake_ms);
-        let state = self.cleaning.state.lock();
-        let due_ms = if state.retention_is_due {
-            0
-        } else {
-            compaction_ms.flatten()?
-        };
-        Some(
-            state
-                .failure
-                .as_ref()
-                .map_or(due_ms, |&(_, retry_ms, _)| retry_ms.max(due_ms)),
-        )
-    }
-
-    pub(super) fn lane(&self) -> Lane {
-        let keys_max = self.shared.lanes.map_bytes(Lane::Quick) as u64 / MAP_BYTES_PER_KEY;
-        let is_large = |log: &Log| {
-            log.inspect(|ledger, _| {
-                let dirty = ledger
-                    .segments
-                    .iter()
-                    .filter(|stored| ledger.is_dirty(stored));
-                ledger.bytes() > QUICK_LOG_BYTES_MAX
-                    || dirty.map(|stored| stored.summary.records).sum::<u64>() > keys_max
+        let plan = standing_obstacle(handle, &config).is_none().then(|| {
+            self.assessor.watch(log, &config);
+            self.assessor.assess(log, &config, |deadlines| {
+                (deadlines.plan(), deadlines.now_ms)
             })
-        };
-        if self.is_compacted() && self.log_if_open().is_some_and(is_large) {
-            Lane::Long
+        });
+        let (plan, now_ms) = plan.unwrap_or((Default::default(), now_ms));
+        (handle.awaits_marker).store(plan.awaits_marker, Ordering::SeqCst);
+        let (lane, soon) = (
+            self.lane(log),
+            Priority::Deadline(now_ms + SMALL_ROUTINE_MS),
+        );
+        let routine = if lane == Lane::Small {
+            soon
         } else {
-            Lane::Quick
-        }
-    }
-
-    /// Applies retention, ends the active segment and runs one pass, each if it is due.
-    pub(super) fn cleaning_step(&self, lane: Lane) -> Result<(), StorageError> {
-        let _work = self.work.lock();
-        let done = self.open_log().and_then(|log| {
-            self.check_active()?;
-            let config = self.config();
-            if std::mem::take(&mut self.cleaning.state.lock().retention_is_due) {
-                let deleted = self.advance_start(log, log.retention_start(&config));
-                self.cleaning.state.lock().retention_is_due |= deleted.is_err();
-                deleted?;
-            }
-            if self.standing_obstacle(&config).is_none() {
-                self.compact_if_due(log, &config, lane)?;
-            }
-            Ok(())
-        });
-        self.record_result(done)
-    }
-
-    fn compact_if_due(
-        &self,
-        log: &Log,
-        config: &TopicConfig,
-        lane: Lane,
-    ) -> Result<(), StorageError> {
-        let is_due = |at_ms: Option<i64>| {
-            at_ms.is_some_and(|at_ms| at_ms <= self.shared.disk.clock.monotonic_ms())
+            Priority::Routine
         };
-        if is_due(self.outlook(log, config).seal_ms) {
-            log.seal();
+
+        let state = self.state.lock();
+        let requested = state
+            .requests
+            .iter()
+            .map(|&(priority, _)| priority.min(routine))
+            .min();
+        let retry_ms = state.failure.as_ref().map(|it| it.retry_ms);
+        if requested.is_none() && retry_ms > Some(now_ms) {
+            return Due {
+                ready: None,
+                recheck_ms: retry_ms,
+            };
         }
-        let (outlook, cleans, purges) = self.assess(log, config, |circumstances, ledger| {
-            let outlook = circumstances.outlook(ledger);
-            (
-                outlook,
-                circumstances.is_due(outlook.clean_ms),
-                circumstances.is_due(outlook.purge_ms),
-            )
-        });
-        if cleans || purges {
-            let clean_end = if cleans { outlook.cleanable_end } else { 0 };
-            self.run_pass(log, config, lane, &outlook, clean_end)?;
+        let deadline = plan.due_deadline(now_ms).map(Priority::Deadline);
+        let pass = [requested, deadline, plan.cleans(now_ms).then_some(routine)];
+        let pass = pass
+            .into_iter()
+            .flatten()
+            .min()
+            .map(|priority| (lane, priority));
+        // Retention is quick, and does not wait in line with the routine passes.
+        let is_first = state.retention_is_due && pass.is_none_or(|it| it.1 == Priority::Routine);
+        Due {
+            ready: is_first.then_some((Lane::Small, soon)).or(pass),
+            recheck_ms: plan.recheck_ms,
         }
-        Ok(())
     }
 
-    fn run_pass(
-        &self,
-        log: &Log,
-        config: &TopicConfig,
-        lane: Lane,
-        outlook: &Outlook,
-        clean_end: i64,
-    ) -> Result<PassOutcome, StorageError> {
-        let clock = &self.shared.disk.clock;
-        let began_ms = clock.monotonic_ms();
-        let outcome = Pass {
-            log,
-            config,
-            hasher: self.shared.hasher,
-            map_bytes_max: self.shared.lanes.map_bytes(lane),
-            clean_end,
-            purge_end: outlook.purge_end,
-            positions: &|| self.positions(),
-            pace: &Pacer::new(self),
-        }
-        .run()?;
-        let ended_ms = clock.monotonic_ms();
-        log.inspect(|ledger, _| self.filters.trim(ledger));
-        let mut state = self.cleaning.state.lock();
-        if outlook
-            .purge_ms
-            .is_some_and(|purge_ms| purge_ms <= began_ms)
-        {
-            state.last_purge_ms = Some(began_ms);
-        }
-        if clean_end > 0 && !outcome.map_was_full {
-            state.last_clean_ms = ended_ms;
-        }
-        drop(state);
-        if !self.is_internal() {
-            let mut stats = self.shared.stats.lock();
-            stats.passes += 1;
-            stats.records_removed += outcome.records_removed;
-            stats.tombstones_purged += outcome.tombstones_purged;
-            stats.longest_pass_ms = stats.longest_pass_ms.max(ended_ms - began_ms);
-            let map_share =
-                outcome.map_bytes as f64 / self.shared.config.dedupe_buffer_bytes as f64;
-            stats.largest_map_share = stats.largest_map_share.max(map_share);
-            if let Some(erase_ms) = outlook.erase_ms.filter(|_| clean_end > 0) {
-                stats.longest_overrun_ms = stats
-                    .longest_overrun_ms
-                    .max(ended_ms.saturating_sub(erase_ms));
-            }
-            tracing::debug!(
-                "partition {}: a pass took {} ms: {outcome:?}",
-                self.id(),
-                ended_ms - began_ms
-            );
-        }
-        Ok(outcome)
-    }
-
-    fn record_result<T>(&self, result: Result<T, StorageError>) -> Result<T, StorageError> {
-        let mut state = self.cleaning.state.lock();
-        let previous = state.failure.take();
-        if let Err(error) = &result {
-            let pause_ms = previous.map_or(RETRY_MS_MIN, |(.., pause_ms)| {
-                (pause_ms * 2).min(RETRY_MS_MAX)
-            });
-            let was_cancelled = matches!(
-                error,
-                StorageError::Stopped | StorageError::Removed | StorageError::Outdated
-            );
-            if !was_cancelled || self.shared.disk.failure().is_some() {
-                state.failure = Some((
-                    error.clone(),
-                    self.shared.disk.clock.monotonic_ms() + pause_ms,
-                    pause_ms,
-                ));
-                drop(state);
-                self.shared.stats.lock().failures += 1;
-                self.note(error);
-                if !matches!(error, StorageError::DiskFull) && self.damage.get().is_none() {
-                    tracing::warn!(
-                        "partition {}: cleaning failed and will be tried again: {error}",
-                        self.id()
-                    );
-                }
-            }
-        }
-        self.chores.wake();
-        result
-    }
-
-    /// Compacts all that is written, the active segment too. It cuts no tombstone's retention short.
-    pub async fn compact_now(self: &Arc<Self>) -> Result<PassReport, StorageError> {
-        self.opened().await?;
-        let lane = self.lane();
-        let _slot = self.shared.lanes.enter(lane).await;
-        self.with_log(move |partition, log| {
-            let _fatal = partition.shared.disk.stop_on_panic("a pass");
-            let _work = partition.work.lock();
-            loop {
-                match partition.compact_all(log, lane) {
-                    Err(StorageError::Outdated) => {}
-                    result => return partition.record_result(result),
-                }
-            }
-        })
-        .await
-    }
-
-    fn compact_all(&self, log: &Log, lane: Lane) -> Result<PassReport, StorageError> {
-        let config = self.config();
-        let (bytes, end_offset) =
-            log.inspect(|ledger, _| (ledger.bytes(), ledger.progress.end_offset));
-        let mut report = PassReport {
-            bytes_before: bytes,
-            bytes_after: bytes,
-            obstacle: self.standing_obstacle(&config),
-            ..PassReport::default()
-        };
-        if report.obstacle.is_some() || end_offset == 0 {
-            return Ok(report);
-        }
-        log.seal();
-        let clean_end = self.outlook(log, &config).cleanable_end;
-        loop {
-            let outcome =
-                self.run_pass(log, &config, lane, &self.outlook(log, &config), clean_end)?;
-            report.records_removed += outcome.records_removed;
-            report.tombstones_purged += outcome.tombstones_purged;
-            if !outcome.map_was_full {
-                break;
-            }
-        }
-        self.assess(log, &config, |circumstances, ledger| {
-            report.bytes_after = ledger.sealed().iter().map(|stored| stored.bytes()).sum();
-            report.obstacle = (ledger.progress.clean_offset < end_offset)
-                .then(|| circumstances.delay_below(ledger, end_offset))
-                .map(|delay| self.obstacle_of(delay));
-        });
-        Ok(report)
-    }
-
-    /// The caller holds the `work` lock.
-    pub(super) fn advance_start(&self, log: &Log, start: i64) -> Result<(), StorageError> {
-        let positions = || self.positions();
-        let missed = log.advance_start(start, self.is_compacted().then_some(&positions))?;
-        self.report_missed(&missed);
-        log.inspect(|ledger, _| self.filters.trim(ledger));
-        self.chores.wake();
-        Ok(())
-    }
-
-    pub(super) fn report_missed(&self, missed: &[MissedDelete]) {
-        self.shared.stats.lock().missed_deletes += missed.len() as u64;
-        for entry in missed {
-            tracing::warn!(
-                "group {:?} missed a delete on {}: it is at offset {}, and the tombstone at {} is gone. \
-                 Empty the group's own copy of the data, then replay the topic from the start; \
-                 a replay alone keeps the deleted key",
-                entry.group,
-                self.id(),
-                entry.committed_offset,
-                entry.tombstone_offset,
-            );
+    fn run(&self, lane: Lane) {
+        let handle = &self.assessor.handle;
+        if let Ok(log) = handle.log(Wait::No) {
+            let _removed_or_stopping = self.between_passes(|| self.clean(log, lane));
+            self.filters.trim(log);
+            handle.env.scheduler.wake(handle.upkeep_task);
         }
     }
 }

@@ -127,7 +127,13 @@ pub fn open(fs: &dyn Fs, dir: &Path, cluster_id: Option<&str>) -> Result<Opened,
     let lock = lock(fs, dir)?;
     let mut names = fs.list(dir).at(dir)?;
     let identity = match Identity::read(fs, dir)? {
-        Some(identity) => {
+        Some((identity, is_older)) => {
+            // Before any other file changes, so that an older release refuses the directory whole.
+            // A full disk must not stop the start, and then nothing else can be written either.
+            match is_older.then(|| identity.replace(fs, dir)) {
+                None | Some(Ok(()) | Err(StorageError::DiskFull)) => {}
+                Some(Err(error)) => return Err(error),
+            }
             // After `kill -9` the newest names may not be durable yet.
             fs.sync_dir(dir).at(dir)?;
             identity

@@ -2,8 +2,11 @@
 //! can name them.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use super::committer::Ticket;
+use super::append;
+use super::flusher::Ticket;
+use super::handle::LogHandle;
 use super::partition::Partition;
 use crate::batch::{Checked, Entry};
 use crate::config::TopicConfig;
@@ -24,56 +27,69 @@ pub(super) fn config() -> TopicConfig {
     }
 }
 
+/// Writes to an internal log, from a job in its queue.
+pub struct Appender<'a>(&'a LogHandle);
+
 impl InternalLog {
-    /// Gives every record to `apply`, oldest first. An error from it counts as damage.
+    /// Gives every record to `apply`, oldest first. An error from it counts as damage. It blocks.
     pub fn replay(
         &self,
         mut apply: impl FnMut(&[u8], Option<&[u8]>) -> Result<(), String>,
     ) -> Result<(), StorageError> {
-        let _no_pass_meanwhile = self.0.work.lock();
-        let mut scratch = Vec::new();
-        for stored in &self.0.open_log()?.ledger().segments {
-            let mut scanner = stored.segment.scan_to(stored.summary.extent)?;
-            let refused = scanner.find(|batch| {
-                for record in batch.records(&mut scratch)? {
-                    let record = record?;
-                    if let Err(reason) = apply(record.key.unwrap_or_default(), record.value) {
-                        return Ok(Some(reason));
-                    }
-                }
-                Ok(None)
-            })?;
-            if let Some(reason) = refused {
-                return Err(scanner.damage(reason));
+        self.0.cleaning.between_passes(|| {
+            let (snapshot, ()) = self.0.handle.log(Wait::Yes)?.snapshot(|_, _| ());
+            for (meta, segment) in snapshot.segments() {
+                let mut scanner = segment.scan_to(meta.extent)?;
+                let refused = scanner
+                    .find_record(|_, it| apply(it.key.unwrap_or_default(), it.value).err())?;
+                refused.map_or(Ok(()), |reason| Err(scanner.damage(reason)))?;
             }
-        }
-        Ok(())
+            Ok(())
+        })
     }
 
     /// Has the manifest list all that is written, so that no damage to it can pass for a torn write.
     pub async fn checkpoint(&self) -> Result<(), StorageError> {
-        self.0.with_log(|_, log| log.commit(|_| {})).await
+        self.0.handle.with_log(|_, log| log.checkpoint()).await
     }
 
-    /// Writes the entries as one batch, which a power cut leaves whole or absent. With no entries,
-    /// the ticket covers what was appended before.
-    pub fn append(&self, entries: &[Entry]) -> Result<Ticket, StorageError> {
-        let shared = &self.0.shared;
+    pub fn append(&self, entries: Vec<Entry>) -> Ticket<()> {
+        self.submit(move |log| log.append(&entries))
+    }
+
+    /// Queues a job. The log's jobs run one at a time, in order, and off the runtime's workers. So
+    /// one can check a change, write it and apply it, with no lock held through the write.
+    pub fn submit<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&Appender<'_>) -> Result<T, StorageError> + Send + 'static,
+    ) -> Ticket<T> {
+        let handle = self.0.handle.clone();
+        (self.0.queue).submit(0, true, move || (job(&Appender(&handle)), true))
+    }
+
+    /// Resolves once all that was queued before it is durable.
+    pub fn barrier(&self) -> Ticket<()> {
+        self.0.queue.barrier()
+    }
+
+    /// How long the write or the sync that is under way has taken.
+    pub fn stalled_for(&self) -> Duration {
+        self.0.queue.busy_for().unwrap_or_default()
+    }
+}
+
+impl Appender<'_> {
+    /// Writes the entries as one batch, which a power cut leaves whole or absent.
+    pub fn append(&self, entries: &[Entry]) -> Result<(), StorageError> {
         if entries.is_empty() {
-            return Ok(shared.committer.enqueue(&self.0, 0));
+            return Ok(());
         }
-        let batch = Checked::from_entries(entries, shared.disk.clock.wall_ms());
-        let appended = match self.0.append_now(&batch, Wait::Yes) {
-            // The failure has freed the ballast.
-            Err(AppendError::Storage(StorageError::DiskFull)) => {
-                self.0.append_now(&batch, Wait::Yes)
-            }
-            appended => appended,
-        };
-        match appended {
-            Ok(appended) => Ok(appended.ticket),
-            Err(AppendError::Storage(error)) => Err(error),
-            Err(error) => unreachable!("a batch with no producer was refused: {error}"),
-        }
+        let batch = Checked::from_entries(entries, self.0.env.disk.clock.wall_ms());
+        self.0
+            .retry_if_full(|| match append::write(self.0, &batch) {
+                Ok(_) => Ok(()),
+                Err(AppendError::Storage(error)) => Err(error),
+                Err(error) => unreachable!("a batch with no producer was refused: {error}"),
+            })
     }
 }

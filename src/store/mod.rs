@@ -1,113 +1,81 @@
-//! The data directory and everything in it: the table of partitions, group commit, and the
-//! background work that keeps their deadlines.
+//! The data directory and everything in it: the table of logs, the flusher that writes them, and
+//! the scheduler that keeps their deadlines. `docs/architecture.md` has the threads and the locks.
 
 mod append;
+mod assessor;
 mod backup;
-mod chores;
 mod cleaning;
-mod committer;
+mod compaction;
 mod directory;
-mod gathering;
+mod env;
+mod failures;
+mod flusher;
+mod handle;
 mod health;
 mod identity;
 mod internal;
-mod leftovers;
+mod linger;
+mod missed;
 pub mod offline;
-mod pace;
 mod partition;
 mod pauses;
-mod prepare;
-pub mod record;
 mod refusals;
-mod room;
+mod reserve;
+mod retention;
+mod schedule;
+mod scheduler;
 mod status;
+mod supervisor;
+mod table;
 #[cfg(test)]
 mod tests;
+mod throttle;
+mod ticker;
+mod upkeep;
+mod watchers;
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 
-use parking_lot::{Mutex, RwLock};
-use tokio::runtime::Handle;
-use tokio::sync::{Notify, Semaphore};
-use tokio::task::{AbortHandle, JoinSet};
-use uuid::Uuid;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::task::AbortHandle;
 
-pub use self::committer::Ticket;
+pub use self::assessor::Obstacle;
 pub use self::directory::{CATALOG_LOG, PartitionId};
+pub use self::env::{CleanerStats, GroupPositions};
+pub use self::flusher::Ticket;
 pub use self::identity::{IDENTITY_NAME, random_cluster_id};
-pub use self::internal::InternalLog;
-pub use self::pace::CleanerStats;
-pub use self::partition::{Partition, WatchGuard};
-pub use self::status::{Obstacle, PartitionStatus, SegmentState, SegmentStatus};
-pub use crate::cleaner::{KeySearch, KeyVersion, Search, Standing};
+pub use self::internal::{Appender, InternalLog};
+pub use self::partition::Partition;
+pub use self::refusals::Pipeline;
+pub use self::reserve::DiskUsage;
+pub use self::status::{Estimate, PartitionStatus, SegmentState, SegmentStatus};
+pub use self::watchers::WatchGuard;
 pub use crate::log::{
-    AbortedRange, AppendError, Fetched, FetchedRecords, FileRange, Offsets, PanicGuard,
-    ProducerInfo, ReadError, ReadRequest, StorageError, TimedOffset,
+    AbortedRange, AppendError, Fetched, FetchedRecords, FileRange, Holder, Offsets, PanicGuard,
+    ProducerInfo, ReadError, ReadRequest, StorageError, TimedOffset, Written,
 };
+pub use crate::search::{KeySearch, KeyVersion, Search, Standing};
 
-use self::committer::Committer;
-use self::identity::Identity;
-use self::pace::Lanes;
-use self::pauses::Pauses;
+use self::backup::BackupReport;
+use self::env::Env;
 use self::refusals::Refusals;
-use self::room::Room;
-use crate::cleaner::KeyHasher;
+use self::table::LogTable;
 use crate::clock::Clock;
-use crate::config::{StorageConfig, TopicConfig};
-use crate::fs::{Fs, Space};
+use crate::config::StorageConfig;
+use crate::fs::Fs;
 use crate::log::{AtPath, Disk};
 
-/// How many logs are closed or removed at once.
-const CLOSING_THREADS: usize = 16;
-
-/// Where consumer groups stand, for holding tombstones and for reporting missed deletes.
-pub trait GroupPositions: Send + Sync {
-    /// Each group that has committed an offset on the partition, and that offset.
-    fn committed(&self, partition: &PartitionId) -> Vec<(String, i64)>;
-}
-
 pub struct Store {
-    shared: Arc<Shared>,
+    pub logs: Arc<LogTable>,
+    env: Arc<Env>,
     cluster_id: String,
     is_new: bool,
-    table: Mutex<Table>,
     lock: Mutex<Option<directory::Lock>>,
-    ticker: OnceLock<AbortHandle>,
+    background: OnceLock<AbortHandle>,
     failed: Arc<Notify>,
-}
-
-/// Logs by the name of their directory.
-struct Table {
-    logs: BTreeMap<String, Arc<Partition>>,
-    /// Found at the start, and not yet claimed by a topic.
-    unclaimed: BTreeSet<String>,
-    /// Those of deleted topics that are still there, and why.
-    deleted: BTreeMap<String, Option<String>>,
-}
-
-/// What every partition needs of the store.
-struct Shared {
-    disk: Arc<Disk>,
-    config: StorageConfig,
-    /// Held while its file is written.
-    identity: Mutex<Identity>,
-    hasher: KeyHasher,
-    refusals: Refusals,
-    pauses: Pauses,
-    committer: Arc<Committer>,
-    room: Room,
-    lanes: Lanes,
-    upkeep_slots: Semaphore,
-    stats: Mutex<CleanerStats>,
-    /// Appends share it. A backup takes it whole, for a moment, to note every log's end at once.
-    append_gate: RwLock<()>,
-    groups: Mutex<Option<Arc<dyn GroupPositions>>>,
-    /// Set once background work may run.
-    runtime: OnceLock<Handle>,
-    stopping: AtomicBool,
 }
 
 impl Store {
@@ -126,35 +94,15 @@ impl Store {
             move || failed.notify_waiters()
         };
         let files_max = config.open_files_max.unwrap_or_else(open_files_max);
-        let disk = Disk::new(fs.clone(), clock.clone(), files_max, on_failure);
-        let shared = Shared {
-            identity: Mutex::new(opened.identity.clone()),
-            refusals: Refusals::new(clock.clone()),
-            pauses: Pauses::new(clock),
-            hasher: KeyHasher::new(&opened.identity.secret),
-            committer: Committer::new(disk.clone()),
-            room: Room::new(fs, config.data_dir.clone(), config.disk_reserve_bytes),
-            lanes: Lanes::new(&config),
-            upkeep_slots: chores::upkeep_slots(),
-            stats: Mutex::default(),
-            append_gate: RwLock::new(()),
-            groups: Mutex::new(None),
-            runtime: OnceLock::new(),
-            stopping: AtomicBool::new(false),
-            disk,
-            config,
-        };
+        let disk = Disk::new(fs, clock, files_max, on_failure);
+        let env = Arc::new(Env::new(disk, config, opened.identity.clone()));
         Ok(Arc::new(Self {
-            shared: Arc::new(shared),
+            logs: Arc::new(LogTable::new(env.clone(), opened.log_dirs)),
+            env,
             cluster_id: opened.identity.cluster_id,
             is_new: opened.is_new,
-            table: Mutex::new(Table {
-                logs: BTreeMap::new(),
-                unclaimed: opened.log_dirs.into_iter().collect(),
-                deleted: BTreeMap::new(),
-            }),
             lock: Mutex::new(Some(opened.lock)),
-            ticker: OnceLock::new(),
+            background: OnceLock::new(),
             failed,
         }))
     }
@@ -170,121 +118,68 @@ impl Store {
 
     /// An absolute path.
     pub fn data_dir(&self) -> &Path {
-        &self.shared.config.data_dir
+        &self.env.config.data_dir
     }
 
     pub fn clock(&self) -> &Clock {
-        &self.shared.disk.clock
-    }
-
-    pub fn fs(&self) -> &Arc<dyn Fs> {
-        &self.shared.disk.fs
-    }
-
-    pub fn space(&self) -> std::io::Result<Space> {
-        self.fs().space(self.data_dir())
-    }
-
-    /// Whether clients' writes are being refused for lack of room.
-    pub fn is_disk_full(&self) -> bool {
-        self.shared.room.is_full()
+        &self.env.disk.clock
     }
 
     pub fn stats(&self) -> CleanerStats {
-        *self.shared.stats.lock()
+        *self.env.stats.lock()
     }
 
     pub fn refusals(&self) -> &Refusals {
-        &self.shared.refusals
+        &self.env.refusals
     }
 
     /// For work that the broker cannot do without. See [`Store::failed`].
     pub fn stop_on_panic(&self, work: &'static str) -> PanicGuard<'_> {
-        self.shared.disk.stop_on_panic(work)
+        self.env.disk.stop_on_panic(work)
     }
 
-    /// Opens one of the broker's own logs.
-    pub fn internal_log(&self, name: &str) -> Result<InternalLog, StorageError> {
-        let id = PartitionId {
-            topic: name.into(),
-            topic_id: Uuid::nil(),
-            index: 0,
-        };
-        let partition = self.add_log(
-            directory::internal_dir_name(name),
-            id,
-            Arc::new(internal::config()),
-        );
-        let identity = self.shared.identity.lock().clone();
-        if !partition.open_log()?.is_created() {
-            let table = self.table.lock();
-            directory::check_not_lost(
-                self.data_dir(),
-                name,
-                Some(&identity),
-                table.unclaimed.iter(),
-            )?;
-        }
-        (partition.is_listed).store(identity.internal_logs.contains(name), Ordering::Relaxed);
-        Ok(InternalLog(partition))
+    /// Through a stall of the disk, it is the last that was known.
+    pub async fn disk_usage(&self) -> DiskUsage {
+        let env = self.env.clone();
+        let look = env::blocking(move || env.disk.timed(|| env.reserve.look()));
+        self.env.unless_stalled(look).await;
+        self.env.reserve.last_usage()
     }
 
-    /// Does no I/O. The topic must be durable in the catalog before anything is appended.
-    pub fn add_partition(&self, id: PartitionId, config: Arc<TopicConfig>) -> Arc<Partition> {
-        self.add_log(id.dir_name(), id, config)
+    pub async fn troubles(&self) -> Vec<String> {
+        let usage = self.disk_usage().await;
+        health::troubles(&self.env, &self.logs, usage)
     }
 
-    fn add_log(&self, name: String, id: PartitionId, config: Arc<TopicConfig>) -> Arc<Partition> {
-        let mut table = self.table.lock();
-        let is_on_disk = table.unclaimed.remove(&name);
-        let dir = self.data_dir().join(&name);
-        let new = || {
-            Arc::new(Partition::new(
-                self.shared.clone(),
-                id,
-                dir,
-                config,
-                is_on_disk,
-            ))
-        };
-        table.logs.entry(name).or_insert_with(new).clone()
-    }
-
-    /// Every topic's partitions.
-    #[cfg(any(test, fuzzing))]
-    pub fn partitions(&self) -> Vec<Arc<Partition>> {
-        let mut partitions = self.logs();
-        partitions.retain(|partition| !partition.is_internal());
-        partitions
-    }
-
-    fn logs(&self) -> Vec<Arc<Partition>> {
-        self.table.lock().logs.values().cloned().collect()
+    /// Copies every log into `target`, which must be new or empty. It blocks until the copy is synced.
+    pub fn backup(&self, target: &Path) -> Result<BackupReport, StorageError> {
+        backup::backup(&self.env, &self.logs, target)
     }
 
     /// Begins the background work, once every topic has been added.
-    pub fn start(self: &Arc<Self>, groups: Arc<dyn GroupPositions>) {
-        *self.shared.groups.lock() = Some(groups);
-        self.shared.runtime.get_or_init(Handle::current);
-        for trouble in self.leftover_troubles() {
+    pub fn start(&self, groups: Arc<dyn GroupPositions>) {
+        *self.env.groups.lock() = Some(groups);
+        for trouble in self.logs.leftovers() {
             tracing::warn!("{trouble}");
         }
-        let store = self.clone();
-        self.ticker.get_or_init(|| {
-            let background = async move {
-                let _fatal = store.stop_on_panic("the store's timer");
-                for partition in store.logs() {
-                    if partition
-                        .log_if_open()
-                        .is_none_or(|log| log.inspect(|ledger, _| ledger.progress.end_offset > 0))
-                    {
-                        partition.start_chores();
-                    }
-                }
-                store.tick().await;
-            };
-            tokio::spawn(background).abort_handle()
-        });
+        let (env, logs) = (self.env.clone(), self.logs.clone());
+        let background = async move {
+            let _fatal = env.disk.stop_on_panic("the store's scheduler");
+            tokio::join!(
+                env.scheduler.run(),
+                ticker::watch_clock(&env, &logs),
+                ticker::retry_removals(&logs)
+            );
+        };
+        (self.background).get_or_init(|| tokio::spawn(background).abort_handle());
+    }
+
+    /// For a clock that was moved: has the scheduler do all that is due now, and waits for it.
+    pub async fn run_due(&self) {
+        ticker::expire_producers(&self.env, &self.logs);
+        ticker::check_retention(&self.logs);
+        self.env.scheduler.wake_all();
+        self.env.scheduler.drain().await;
     }
 
     /// Resolves, with the reason, when a failed sync or a panic means that the broker must stop.
@@ -299,38 +194,28 @@ impl Store {
     }
 
     pub fn failure(&self) -> Option<&str> {
-        self.shared.disk.failure()
+        self.env.disk.failure()
     }
 
-    /// Ends the background work, moves every recovery point to the end of its log, and unlocks.
+    /// Writes what is queued, ends the background work, checkpoints every log, and unlocks.
     pub async fn shutdown(&self) {
-        self.shared.stopping.store(true, Ordering::Release);
-        if let Some(ticker) = self.ticker.get() {
-            ticker.abort();
+        let logs = self.logs.all();
+        let busy = logs.iter().filter(|log| log.queue.busy_for().is_some());
+        for barrier in Vec::from_iter(busy.map(|log| log.queue.barrier())) {
+            let _reported_as_a_failure = barrier.await;
         }
-        in_parallel(self.logs(), |partition| {
-            partition.chores.wake();
-            partition.close(StorageError::Stopped, |log| {
-                if partition.commit_due_ms(log).is_some()
-                    && let Err(error) = partition.checkpoint(log)
-                {
-                    tracing::warn!(
-                        "partition {} will be recovered at the next start: {error}",
-                        partition.id()
-                    );
-                }
-            });
-        })
-        .await;
-        self.shared.committer.stop();
-        self.shared.groups.lock().take();
+        self.env.stopping.store(true, Ordering::Release);
+        self.background.get().inspect(|it| it.abort());
+        self.logs.close_all().await;
+        self.env.flusher.stop();
+        self.env.groups.lock().take();
         self.lock.lock().take();
     }
 }
 
 impl Drop for Store {
     fn drop(&mut self) {
-        self.shared.committer.stop();
+        self.env.flusher.stop();
     }
 }
 
@@ -340,31 +225,4 @@ fn open_files_max() -> usize {
     limit
         .map_or(usize::MAX, |limit| (limit / 4) as usize)
         .clamp(8, 4096)
-}
-
-/// Runs `work` on the blocking pool.
-async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<T, StorageError> {
-    tokio::task::spawn_blocking(work)
-        .await
-        .map_err(|error| match error.try_into_panic() {
-            Ok(panic) => std::panic::resume_unwind(panic),
-            Err(_) => StorageError::Stopped,
-        })
-}
-
-async fn in_parallel<T: Send + 'static>(items: Vec<T>, work: impl Fn(T) + Copy + Send + 'static) {
-    let threads = items.len().min(CLOSING_THREADS);
-    let queue = Arc::new(Mutex::new(items));
-    let mut workers = JoinSet::new();
-    for _ in 0..threads {
-        let queue = queue.clone();
-        workers.spawn_blocking(move || std::iter::from_fn(|| queue.lock().pop()).for_each(work));
-    }
-    while let Some(ended) = workers.join_next().await {
-        if let Some(panic) = ended.err().and_then(|error| error.try_into_panic().ok()) {
-            std::panic::resume_unwind(panic);
-        }
-    }
 }

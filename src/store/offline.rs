@@ -7,12 +7,13 @@ use std::sync::Arc;
 use super::directory::{self, CATALOG_LOG, Lock, PartitionId};
 use super::identity::{IDENTITY_NAME, Identity};
 use crate::batch::Entry;
-use crate::cleaner::FILTER_FILE;
 use crate::clock::Clock;
+use crate::format::segment::{FILTER_FILE, INDEX_FILE};
 use crate::fs::Fs;
-use crate::log::names::{self, FILTER_EXTENSION, INDEX_EXTENSION, SegmentId};
-use crate::log::{AtPath, Audit, Disk, INDEX_FILE, StorageError, segment_ids};
-pub use crate::log::{Loss, Manifest, Problem};
+use crate::log::names::{self, FILTER_EXTENSION, INDEX_EXTENSION};
+use crate::log::{AtPath, Disk, StorageError, files};
+pub use crate::repair::{Loss, Problem};
+use crate::repair::{VerifiedLog, rebuild};
 
 const OPEN_FILES_MAX: usize = 16;
 
@@ -37,7 +38,7 @@ pub struct Offline {
     _lock: Lock,
     has_identity: bool,
     /// By directory. An internal log that is missing has one too.
-    audits: BTreeMap<PathBuf, Audit>,
+    logs: BTreeMap<PathBuf, VerifiedLog>,
     pub found: Verification,
 }
 
@@ -59,47 +60,47 @@ impl Offline {
         read_identity(fs, data_dir, &mut Vec::new())?;
         let lock = directory::lock(fs, data_dir)?;
         let identity = read_identity(fs, data_dir, &mut found.problems)?;
-        let mut audits = BTreeMap::new();
+        let mut logs = BTreeMap::new();
         for dir in log_dirs(fs, data_dir)? {
-            let audit = Audit::of(fs, &dir)?;
+            let verified = VerifiedLog::of(&disk, &dir)?;
             found.logs += 1;
-            audits.insert(dir, audit);
+            logs.insert(dir, verified);
         }
         let names = fs.list(data_dir).at(data_dir)?;
         let listed = identity.iter().flat_map(|identity| &identity.internal_logs);
         for log in listed.map(String::as_str).chain([CATALOG_LOG]) {
             let dir = data_dir.join(directory::internal_dir_name(log));
-            if audits.get(&dir).is_none_or(Audit::is_absent)
+            if logs.get(&dir).is_none_or(VerifiedLog::is_absent)
                 && let Err(error) =
                     directory::check_not_lost(data_dir, log, identity.as_ref(), names.iter())
             {
                 let problem = Problem::from_damage(error, Loss::Records(0..i64::MAX))?;
-                audits.entry(dir).or_default().problems.push(problem);
+                logs.entry(dir).or_default().problems.push(problem);
             }
         }
-        for (dir, audit) in &audits {
-            let files = audit.segment_files(dir);
+        for (dir, verified) in &logs {
+            let files = verified.segment_files(dir);
             found.segments += files.len() as u64;
-            found.bytes += audit.bytes();
-            found.problems.extend(audit.problems.iter().cloned());
+            found.bytes += verified.bytes();
+            found.problems.extend(verified.problems.iter().cloned());
             found.problems.extend(check_derived_files(fs, &files)?);
             found.set_aside.extend(names::damaged_files(fs, dir)?);
             (found.torn_tails)
-                .extend((audit.torn_bytes > 0).then(|| (dir.clone(), audit.torn_bytes)));
+                .extend((verified.torn_bytes > 0).then(|| (dir.clone(), verified.torn_bytes)));
         }
         Ok(Self {
             disk,
             data_dir: data_dir.to_owned(),
             _lock: lock,
             has_identity: identity.is_some(),
-            audits,
+            logs,
             found,
         })
     }
 
     /// Each partition's directory, and what its name says.
     pub fn partitions(&self) -> impl Iterator<Item = (&Path, PartitionId)> {
-        self.audits.keys().filter_map(|dir| {
+        self.logs.keys().filter_map(|dir| {
             Some((
                 dir.as_path(),
                 PartitionId::parse(dir.file_name()?.to_str()?)?,
@@ -110,24 +111,34 @@ impl Offline {
     /// The records of an internal log that a repair keeps, oldest first.
     pub fn records_of(&self, log: &str) -> Result<Vec<Entry>, StorageError> {
         let dir = self.internal_dir(log);
-        (self.audits.get(&dir)).map_or(Ok(Vec::new()), |audit| audit.entries(&*self.disk.fs, &dir))
+        (self.logs.get(&dir)).map_or(Ok(Vec::new()), |verified| {
+            verified.entries(&*self.disk.fs, &dir)
+        })
     }
 
     /// At most how many records a repair loses of an internal log, if that is damaged.
     pub fn records_lost_of(&self, log: &str) -> Option<u64> {
-        let audit = self.audits.get(&self.internal_dir(log))?;
+        let verified = self.logs.get(&self.internal_dir(log))?;
         let lost = |problem: &Problem| match &problem.loss {
             // Only the manifest could say that the log was empty.
-            Loss::Bookkeeping if audit.bytes() == 0 => u64::MAX,
+            Loss::Bookkeeping if verified.bytes() == 0 => u64::MAX,
             Loss::Records(offsets) => (offsets.end - offsets.start).max(0).unsigned_abs(),
             _ => 0,
         };
-        audit.problems.iter().map(lost).reduce(u64::saturating_add)
+        verified
+            .problems
+            .iter()
+            .map(lost)
+            .reduce(u64::saturating_add)
     }
 
     /// Mends all that was found, at the losses that it names.
     pub fn repair(mut self, amendments: Amendments) -> Result<(), StorageError> {
         let (fs, data_dir) = (&*self.disk.fs, &self.data_dir);
+        // What is repaired has the newest format, which an older release must not meet half way.
+        if let Ok(Some((identity, true))) = Identity::read(fs, data_dir) {
+            identity.create(fs, data_dir)?;
+        }
         for problem in self
             .found
             .problems
@@ -139,11 +150,11 @@ impl Offline {
         let mut amended = Vec::new();
         for (log, records) in amendments.records {
             let dir = self.internal_dir(log);
-            amended.push((self.audits.remove(&dir).unwrap_or_default(), dir, records));
+            amended.push((self.logs.remove(&dir).unwrap_or_default(), dir, records));
         }
-        for (dir, audit) in self.audits {
-            if !audit.problems.is_empty() {
-                audit.repair(&self.disk, &dir, &[])?;
+        for (dir, verified) in self.logs {
+            if !verified.problems.is_empty() {
+                rebuild(&verified, &self.disk, &dir, &[])?;
             }
         }
         // Before the catalog names them: it would take a directory that is not there for empty.
@@ -151,8 +162,8 @@ impl Offline {
             fs.rename(&dir, &data_dir.join(id.dir_name())).at(&dir)?;
         }
         self.disk.sync_dir(data_dir)?;
-        for (audit, dir, records) in amended {
-            audit.repair(&self.disk, &dir, &records)?;
+        for (verified, dir, records) in amended {
+            rebuild(&verified, &self.disk, &dir, &records)?;
         }
         if !self.has_identity {
             Identity::generate(None).create(fs, data_dir)?;
@@ -177,8 +188,8 @@ pub fn log_dirs(fs: &dyn Fs, data_dir: &Path) -> Result<Vec<PathBuf>, StorageErr
 
 /// Every segment file in a log's directory, in offset order, with those that a crash left behind.
 pub fn segment_files(fs: &dyn Fs, log_dir: &Path) -> Result<Vec<PathBuf>, StorageError> {
-    let path = |id: SegmentId| id.path_in(log_dir);
-    Ok(segment_ids(fs, log_dir)?.into_iter().map(path).collect())
+    let ids = names::segment_ids(&fs.list(log_dir).at(log_dir)?);
+    Ok(ids.into_iter().map(|id| id.path_in(log_dir)).collect())
 }
 
 /// `None` if it is damaged or missing, which is then among the `problems`.
@@ -188,7 +199,7 @@ fn read_identity(
     problems: &mut Vec<Problem>,
 ) -> Result<Option<Identity>, StorageError> {
     let error = match Identity::read(fs, data_dir) {
-        Ok(Some(identity)) => return Ok(Some(identity)),
+        Ok(Some((identity, _))) => return Ok(Some(identity)),
         Ok(None) if log_dirs(fs, data_dir)?.is_empty() => {
             directory::unusable(data_dir, format!("it has no {IDENTITY_NAME} and no logs"))
         }
@@ -208,7 +219,9 @@ fn check_derived_files(fs: &dyn Fs, segments: &[PathBuf]) -> Result<Vec<Problem>
             (INDEX_FILE, INDEX_EXTENSION),
             (FILTER_FILE, FILTER_EXTENSION),
         ] {
-            match envelope.read::<()>(fs, &segment.with_extension(extension)) {
+            match files::read(fs, &segment.with_extension(extension), |it| {
+                envelope.open(it).map(drop)
+            }) {
                 Err(error) if !error.is_not_found() => {
                     problems.push(Problem::from_damage(error, Loss::Nothing)?)
                 }

@@ -7,6 +7,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 
@@ -25,6 +26,21 @@ pub struct Refusals {
     clock: Clock,
 }
 
+/// The batches of one connection. If a refusal among them cannot be remembered, all that are queued
+/// behind it are refused too, and the connection must close.
+#[derive(Clone, Default)]
+pub struct Pipeline(Arc<AtomicBool>);
+
+impl Pipeline {
+    pub fn is_broken(&self) -> bool {
+        self.0.load(Ordering::Acquire)
+    }
+
+    pub(super) fn break_off(&self) {
+        self.0.store(true, Ordering::Release);
+    }
+}
+
 struct Refused {
     epoch: i16,
     sequence: i32,
@@ -34,11 +50,18 @@ struct Refused {
 }
 
 impl Refused {
-    /// Sequences wrap, so the half that follows this one counts as later.
     fn precedes(&self, batch: &Header) -> bool {
-        let ahead = batch.base_sequence.wrapping_sub(self.sequence) & i32::MAX;
-        batch.producer_epoch == self.epoch && (1..=i32::MAX / 2).contains(&ahead)
+        batch.producer_epoch == self.epoch && is_later(batch.base_sequence, self.sequence)
     }
+
+    fn follows(&self, batch: &Header) -> bool {
+        batch.producer_epoch == self.epoch && is_later(self.sequence, batch.last_sequence())
+    }
+}
+
+/// Sequences wrap, so the half that follows one counts as later.
+fn is_later(sequence: i32, than: i32) -> bool {
+    (1..=i32::MAX / 2).contains(&(sequence.wrapping_sub(than) & i32::MAX))
 }
 
 impl Refusals {
@@ -97,7 +120,11 @@ impl Refusals {
     pub(super) fn remove(&self, topic: &Arc<str>, index: i32, batch: &Header) {
         if batch.producer_id >= 0 && !batch.is_control() {
             let key = (topic.clone(), index, batch.producer_id);
-            self.oldest.lock().remove(&key);
+            let mut oldest = self.oldest.lock();
+            // A later batch may have been refused while this one was queued.
+            if oldest.get(&key).is_some_and(|it| !it.follows(batch)) {
+                oldest.remove(&key);
+            }
         }
     }
 

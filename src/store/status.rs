@@ -1,45 +1,53 @@
 //! A partition's state and deadlines as plain data. Times are on the wall clock.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::partition::Partition;
-use crate::cleaner::deadlines::{self, Circumstances, Delay};
-use crate::log::{LastPass, Ledger, Log, MissedDelete, Offsets, StorageError, Stored};
+use super::assessor::{Obstacle, positions, standing_obstacle};
+use super::cleaning::Cleaning;
+use super::env::Env;
+use crate::cleaner::deadlines::{self, Deadlines};
+use crate::log::{Holder, Log, Offsets, RetiredFile, SegmentMeta, StorageError};
+
+/// A read or an unlink that is under way keeps a retired file for less than this.
+const MOMENT_MS: i64 = 1000;
 
 #[derive(Clone, Debug, Default)]
 pub struct PartitionStatus {
     pub offsets: Offsets,
     pub size_bytes: u64,
     pub segments: Vec<SegmentStatus>,
-    /// Below this offset each key has one record at most.
-    pub clean_offset: i64,
-    pub last_pass: Option<LastPass>,
+    pub last_pass_ms: Option<i64>,
     /// Of the part that is clean, if that is known.
     pub live_keys: Option<u64>,
     /// The first offset and the producer of the oldest open transaction.
     pub open_transaction: Option<(i64, i64)>,
-    /// There may be [`Partition::damaged_files`].
+    /// It may have files that were set aside as damaged.
     pub had_set_aside: bool,
     /// The earliest deadline by which overwritten or deleted values must be gone.
     pub erase_due_ms: Option<i64>,
     /// When the oldest write with such a deadline arrived.
     pub waiting_since_ms: Option<i64>,
-    /// That deadline has passed, and no pass has met it yet.
-    pub overdue: bool,
+    pub overdue: Option<Overdue>,
     /// What stands in the way of erasure, now or at the deadline.
     pub obstacles: Vec<Obstacle>,
     /// When the next tombstone goes. If it is held, this is the end of the hold.
     pub purge_due_ms: Option<i64>,
-    /// When the retention of the cleaned tombstones ends, in offset order.
-    pub expiries: Vec<Expiry>,
     /// The groups that keep a tombstone past its retention.
-    pub held_by: Vec<String>,
-    pub missed_deletes: Vec<MissedDelete>,
+    pub held_by: Vec<Arc<str>>,
     /// The bytes that a running pass has got through, and their total.
     pub pass_progress: Option<(u64, u64)>,
     /// The first damage that was found in the partition's files.
     pub damage: Option<String>,
+}
+
+/// Something that should be gone from the disk is not.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Overdue {
+    pub since_ms: i64,
+    /// `None` if only its pass is late.
+    pub cause: Option<Obstacle>,
+    /// If not, a pass has removed it ahead of any deadline, and a retired file still holds it.
+    pub is_past_deadline: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -49,8 +57,6 @@ pub struct SegmentStatus {
     pub bytes: u64,
     pub tombstones: u64,
     pub state: SegmentState,
-    /// By when the values that its records overwrite or delete must be gone.
-    pub erase_due_ms: Option<i64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,156 +66,134 @@ pub enum SegmentState {
     Active,
 }
 
-/// Tombstones below `below_offset`, and not below the previous entry's, may go at `due_ms`.
-#[derive(Clone, Copy, Debug)]
-pub struct Expiry {
-    pub below_offset: i64,
-    pub due_ms: i64,
-    /// When they go even if a group holds them.
-    pub held_until_ms: i64,
+/// When the pass over one record comes, and the purge if it is a tombstone.
+#[derive(Clone, Debug)]
+pub struct Estimate {
+    pub is_cleaned: bool,
+    /// When that pass starts, if it has a deadline.
+    pub erase_ms: Option<i64>,
+    pub obstacle: Option<Obstacle>,
+    pub purge_ms: i64,
+    /// When it is purged even if a group holds it.
+    pub hold_end_ms: i64,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Obstacle {
-    NotCompacted,
-    CleanerOff,
-    /// The topic has `cleanup.paused`.
-    Paused,
-    MinLag {
-        until_ms: i64,
-    },
-    OpenTransaction {
-        producer_id: i64,
-        first_offset: i64,
-    },
-    DiskFull,
-    /// The last pass failed, and will be tried again.
-    Failed(String),
-    /// Replaced files still exist, for a stalled reader or a backup.
-    PinnedFiles(usize),
+pub(super) fn estimate(cleaning: &Cleaning, log: &Log, offset: i64) -> Estimate {
+    let (handle, env) = (&cleaning.assessor.handle, &cleaning.assessor.handle.env);
+    let estimate = (cleaning.assessor).assess(log, &handle.config(), |it| it.estimate(offset));
+    let delay = estimate.delay.map(|delay| Obstacle::of(delay, env));
+    Estimate {
+        is_cleaned: estimate.is_cleaned,
+        erase_ms: estimate.erase_ms.map(|at_ms| env.wall_ms(at_ms)),
+        obstacle: blocker(cleaning).or(delay),
+        purge_ms: env.wall_ms(estimate.purge_ms),
+        hold_end_ms: env.wall_ms(estimate.hold_end_ms),
+    }
 }
 
-impl Partition {
-    /// It does no I/O once the log is open, and the broker opens every log soon after it starts.
-    pub async fn status(self: &Arc<Self>) -> Result<PartitionStatus, StorageError> {
-        Ok(self.status_of(self.opened().await?))
+pub(super) fn status(cleaning: &Cleaning, log: &Log) -> PartitionStatus {
+    let (handle, env) = (&cleaning.assessor.handle, &cleaning.assessor.handle.env);
+    let (config, blocker) = (handle.config(), blocker(cleaning));
+    let (mut status, held_offset) =
+        (cleaning.assessor).assess(log, &config, |it| describe(it, blocker.as_ref(), env));
+    status.offsets = log.offsets();
+    status.had_set_aside = log.had_set_aside();
+    status.damage = handle.damage.get().map(ToString::to_string);
+    status.pass_progress = *cleaning.progress.lock();
+    if let Some(offset) = held_offset {
+        let holders = positions(handle).into_iter().filter(|it| it.1 <= offset);
+        status.held_by = holders.map(|(group, _)| group).collect();
     }
+    status.obstacles.extend(blocker);
 
-    pub(super) fn status_of(&self, log: &Log) -> PartitionStatus {
-        let config = self.config();
-        let (mut status, held_offset) = self.assess(log, &config, |circumstances, ledger| {
-            self.describe(circumstances, ledger)
-        });
-        status.offsets = log.offsets();
-        status.had_set_aside = log.had_set_aside();
-        status.damage = self.damage.get().map(ToString::to_string);
-        if let Some(offset) = held_offset {
-            let holders = self
-                .positions()
-                .into_iter()
-                .filter(|&(_, committed)| committed <= offset);
-            status.held_by = holders.map(|(group, _)| group).collect();
+    let (mut retired, now_ms) = (log.retired_files(), env.now_ms());
+    retired.retain(|file| {
+        !matches!(file.holder, Holder::Reader | Holder::Unlinking)
+            || now_ms - file.retired_ms >= MOMENT_MS
+    });
+    status.obstacles.extend(retired_obstacles(&retired));
+    let overdue = retired.iter().filter(|_| config.compact).map(|file| {
+        let passed_ms = file.deadline_ms.filter(|&at_ms| at_ms <= now_ms);
+        let alike = retired.iter().filter(|other| other.holder == file.holder);
+        Overdue {
+            since_ms: env.wall_ms(passed_ms.unwrap_or(file.retired_ms)),
+            cause: Some(Obstacle::RetiredFiles(alike.count(), file.holder.clone())),
+            is_past_deadline: passed_ms.is_some(),
         }
-        let state = self.cleaning.state.lock().clone();
-        status.pass_progress = state.progress;
-        status
-            .obstacles
-            .extend(self.standing_obstacle(&config).filter(|_| config.compact));
-        status
-            .obstacles
-            .extend(state.failure.map(|(error, ..)| match error {
-                StorageError::DiskFull => Obstacle::DiskFull,
-                error => Obstacle::Failed(error.to_string()),
-            }));
-        status.obstacles.extend(
-            Some(log.pinned_files())
-                .filter(|&files| files > 0)
-                .map(Obstacle::PinnedFiles),
-        );
-        status
-    }
+    });
+    let overdue = status.overdue.take().into_iter().chain(overdue);
+    status.overdue = overdue.min_by_key(|it| (!it.is_past_deadline, it.since_ms));
+    status
+}
 
-    /// Also gives the offset of the first tombstone, if groups hold it.
-    fn describe(
-        &self,
-        circumstances: &Circumstances<'_>,
-        ledger: &Ledger,
-    ) -> (PartitionStatus, Option<i64>) {
-        let (config, progress) = (circumstances.config, &ledger.progress);
-        let deadline = |stored: &Stored| {
-            deadlines::erase_deadline(stored, progress.clean_offset, config)
-                .filter(|_| config.compact)
-        };
-        let describe = |(place, stored): (usize, &Stored)| SegmentStatus {
-            base_offset: stored.id().base_offset,
-            end_offset: stored.next_offset(),
-            bytes: stored.bytes(),
-            tombstones: stored.summary.tombstones,
-            state: match (place < ledger.sealed().len(), ledger.is_dirty(stored)) {
-                (false, _) => SegmentState::Active,
-                (true, true) => SegmentState::Dirty,
-                (true, false) => SegmentState::Clean,
-            },
-            erase_due_ms: deadline(stored).map(|at_ms| self.wall_ms(at_ms)),
-        };
-        let mut status = PartitionStatus {
-            size_bytes: ledger.bytes(),
-            segments: ledger.segments.iter().enumerate().map(describe).collect(),
-            clean_offset: progress.clean_offset,
-            last_pass: progress.last_pass,
-            live_keys: ledger.live_keys().filter(|_| config.compact),
-            open_transaction: circumstances.open_transaction,
-            missed_deletes: progress.missed_deletes.clone(),
-            ..PartitionStatus::default()
-        };
-        if !config.compact {
-            return (status, None);
-        }
-        let outlook = circumstances.outlook(ledger);
-        status.erase_due_ms = outlook.erase_ms.map(|at_ms| self.wall_ms(at_ms));
-        status.waiting_since_ms = status
-            .erase_due_ms
-            .map(|at_ms| at_ms.saturating_sub(deadlines::erasure_ms(config)));
-        status.overdue = circumstances.is_due(outlook.erase_ms);
-        status
-            .obstacles
-            .extend(outlook.delay.map(|delay| self.obstacle_of(delay)));
-        status.purge_due_ms = outlook.purge_ms.map(|at_ms| self.wall_ms(at_ms));
-        let expiry = |mark| Expiry {
-            due_ms: self.wall_ms(circumstances.expiry_ms(mark, 0)),
-            held_until_ms: self
-                .wall_ms(circumstances.expiry_ms(mark, config.tombstone_hold_max_ms)),
-            below_offset: mark.offset,
-        };
-        status.expiries = progress.marks.iter().map(expiry).collect();
-        let first_expirable = ledger
-            .segments
-            .iter()
-            .find_map(|stored| stored.summary.first_expirable());
-        (status, first_expirable.filter(|_| outlook.held))
-    }
+/// One for each kind of holder.
+pub(super) fn retired_obstacles(files: &[RetiredFile]) -> Vec<Obstacle> {
+    let mut holders = Vec::from_iter(files.iter().map(|file| &file.holder));
+    holders.sort();
+    let obstacle = |alike: &[&Holder]| Obstacle::RetiredFiles(alike.len(), alike[0].clone());
+    holders.chunk_by(PartialEq::eq).map(obstacle).collect()
+}
 
-    pub(super) fn obstacle_of(&self, delay: Delay) -> Obstacle {
-        match delay {
-            Delay::MinLag { until_ms } => Obstacle::MinLag {
-                until_ms: self.wall_ms(until_ms),
-            },
-            Delay::OpenTransaction {
-                producer_id,
-                first_offset,
-            } => Obstacle::OpenTransaction {
-                producer_id,
-                first_offset,
-            },
-        }
-    }
+/// What keeps every pass off the log, for nobody knows how long.
+fn blocker(cleaning: &Cleaning) -> Option<Obstacle> {
+    let (handle, config) = (&cleaning.assessor.handle, cleaning.assessor.handle.config());
+    let failure = cleaning.failure().map(|error| match error {
+        StorageError::DiskFull => Obstacle::DiskFull,
+        error => Obstacle::Failed(error.to_string()),
+    });
+    failure.or(standing_obstacle(handle, &config).filter(|_| config.compact))
+}
 
-    fn wall_ms(&self, monotonic_ms: i64) -> i64 {
-        monotonic_ms.saturating_add(self.shared.disk.clock.gap_ms())
-    }
-
-    /// The files that a repair or a recovery set aside. They may hold any key's values.
-    pub async fn damaged_files(self: &Arc<Self>) -> Result<Vec<PathBuf>, StorageError> {
-        self.with_log(|_, log| log.damaged_files()).await
-    }
+/// Also gives the offset of the first tombstone, if groups hold it.
+fn describe(
+    deadlines: &Deadlines<'_>,
+    blocker: Option<&Obstacle>,
+    env: &Env,
+) -> (PartitionStatus, Option<i64>) {
+    let Deadlines {
+        version,
+        config,
+        now_ms,
+        ..
+    } = *deadlines;
+    let describe = |(place, meta): (usize, &SegmentMeta)| SegmentStatus {
+        base_offset: meta.base_offset(),
+        end_offset: meta.next_offset(),
+        bytes: meta.bytes(),
+        tombstones: meta.tombstones,
+        state: match (place < version.sealed().len(), version.is_dirty(meta)) {
+            (false, _) => SegmentState::Active,
+            (true, true) => SegmentState::Dirty,
+            (true, false) => SegmentState::Clean,
+        },
+    };
+    let plan = config.compact.then(|| deadlines.plan()).unwrap_or_default();
+    let delay = plan.delay.map(|delay| Obstacle::of(delay, env));
+    let late_erasure = (plan.erase_ms.filter(|&at_ms| at_ms <= now_ms))
+        .map(|at_ms| (at_ms, delay.as_ref().or(blocker)));
+    let late_purge = (plan
+        .purge_ms
+        .map(|at_ms| deadlines::purge_deadline(at_ms, config)))
+    .filter(|&at_ms| at_ms < now_ms);
+    let overdue = late_erasure.or(late_purge.map(|at_ms| (at_ms, blocker)));
+    let erase_due_ms = plan.erase_ms.map(|at_ms| env.wall_ms(at_ms));
+    let status = PartitionStatus {
+        size_bytes: version.bytes(),
+        segments: version.segments.iter().enumerate().map(describe).collect(),
+        last_pass_ms: version.cleaned.last_pass_wall_ms,
+        live_keys: version.live_keys().filter(|_| config.compact),
+        open_transaction: deadlines.open_transaction,
+        erase_due_ms,
+        waiting_since_ms: erase_due_ms
+            .map(|at_ms| at_ms.saturating_sub(deadlines::erasure_ms(config))),
+        overdue: overdue.map(|(at_ms, cause)| Overdue {
+            since_ms: env.wall_ms(at_ms),
+            cause: cause.cloned(),
+            is_past_deadline: true,
+        }),
+        obstacles: Vec::from_iter(delay),
+        purge_due_ms: plan.purge_ms.map(|at_ms| env.wall_ms(at_ms)),
+        ..PartitionStatus::default()
+    };
+    (status, version.first_expirable().filter(|_| plan.held))
 }

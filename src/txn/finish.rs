@@ -8,7 +8,7 @@ use tracing::{info, warn};
 use super::turn::Turn;
 use super::{Phase, Producer, Transaction, TransactionError, Transactions, key_of};
 use crate::batch::{Checked, Marker};
-use crate::store::{AppendError, Partition, StorageError, Ticket};
+use crate::store::{AppendError, Partition, StorageError};
 
 /// The coordinator never moves.
 const COORDINATOR_EPOCH: i32 = 0;
@@ -50,50 +50,46 @@ impl Transactions {
         decided: &Transaction,
         commit: bool,
     ) -> Result<(), StorageError> {
-        // Everything is written before anything is awaited, so that it can share a round of syncs.
-        let mut tickets = Vec::new();
-        let mut owed = BTreeSet::new();
-        let mut result = Ok(());
+        // Everything is queued before anything is awaited, so that the logs sync side by side.
+        let (mut tickets, mut owed, mut result) = (Vec::new(), BTreeSet::new(), Ok(()));
         let marker = self.marker(decided.producer, commit);
         for key in &decided.partitions {
-            let Some(partition) = self.partition(key) else {
+            if let Some(partition) = self.partition(key) {
+                tickets.push((*key, partition.append(marker.clone())));
+            } else if self.catalog.is_unclaimed(key.0, key.1) {
                 // A repair may yet give the catalog this partition back, with the transaction open.
-                if self.catalog.is_unclaimed(key.0, key.1) {
-                    owed.insert(*key);
-                    result = Err(StorageError::Unclaimed);
-                }
-                continue;
-            };
-            match partition.append(marker.clone()).await {
-                Ok(appended) => tickets.push(appended.ticket),
-                Err(AppendError::Storage(error)) if !matches!(error, StorageError::Removed) => {
-                    owed.insert(*key);
-                    result = Err(error);
-                }
-                // The topic is gone, or a later epoch has been there and left nothing of ours open.
-                Err(_) => {}
+                owed.insert(*key);
+                result = Err(StorageError::Unclaimed);
             }
         }
         if decided.has_offsets {
-            match self.groups.end_transaction(decided.producer.id, commit) {
-                Ok(ticket) => tickets.extend(ticket),
-                Err(error) => result = Err(error),
+            result = result.and(
+                self.groups
+                    .end_transaction(decided.producer.id, commit)
+                    .await,
+            );
+        }
+        for (key, ticket) in tickets {
+            // Else the topic is gone, or a later epoch has been there and left nothing of ours open.
+            if let Err(AppendError::Storage(error)) = ticket.await
+                && !matches!(error, StorageError::Removed)
+            {
+                owed.insert(key);
+                result = Err(error);
             }
         }
-        wait_for(tickets).await?;
-        let complete = decided.complete(commit, self.clock.wall_ms());
+        match result {
+            Ok(()) => self.save_lazily(turn, Some(decided.complete(commit, self.clock.wall_ms()))),
+            // Only in memory, so that each retry does not add a marker to the healthy partitions.
+            Err(_) => self.apply(
+                turn.id(),
+                Some(Transaction {
+                    partitions: owed,
+                    ..decided.clone()
+                }),
+            ),
+        }
         result
-            .and_then(|()| self.save_lazily(turn, Some(complete)))
-            .inspect_err(|_| {
-                // Only in memory, so that each retry does not add a marker to the healthy partitions.
-                self.apply(
-                    turn.id(),
-                    Some(Transaction {
-                        partitions: owed,
-                        ..decided.clone()
-                    }),
-                );
-            })
     }
 
     /// Ends a producer's transaction in these partitions, for an operator, with a result for each.
@@ -144,7 +140,7 @@ impl Transactions {
             return Err(TransactionError::UnknownProducer);
         }
         match partition.append(self.marker(producer, commit)).await {
-            Ok(appended) => Ok(appended.ticket.durable().await?),
+            Ok(_) => Ok(()),
             Err(AppendError::Storage(error)) => Err(error.into()),
             Err(_) => Err(TransactionError::Fenced),
         }
@@ -174,14 +170,4 @@ impl Transactions {
         };
         Checked::marker(producer.id, producer.epoch, marker, self.clock.wall_ms())
     }
-}
-
-async fn wait_for(tickets: Vec<Ticket>) -> Result<(), StorageError> {
-    for ticket in tickets {
-        match ticket.durable().await {
-            Ok(()) | Err(StorageError::Removed) => {}
-            Err(error) => return Err(error),
-        }
-    }
-    Ok(())
 }

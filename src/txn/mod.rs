@@ -69,7 +69,7 @@ impl Transactions {
             groups,
             clock: store.clock().clone(),
             config: config.transactions.clone(),
-            log: store.internal_log(LOG_NAME)?,
+            log: store.logs.open_internal(LOG_NAME)?,
             table: Mutex::default(),
             turns: Turns::default(),
             deadline_moved: Notify::new(),
@@ -85,7 +85,7 @@ impl Transactions {
     /// Finishes the transactions that were decided at the last stop, and lets those that were open
     /// write to their partitions again.
     pub async fn resume(&self) {
-        self.abort_lost_offsets();
+        self.abort_lost_offsets().await;
         for (id, transaction) in self.list() {
             match transaction.phase {
                 Phase::Ongoing => {
@@ -100,7 +100,7 @@ impl Transactions {
 
     /// Offsets in a transaction that a repair has lost can never be committed, and would keep their
     /// group from ever fetching the one that is.
-    fn abort_lost_offsets(&self) {
+    async fn abort_lost_offsets(&self) {
         for producer_id in self.groups.pending_producers() {
             let known = self
                 .transactional_id(producer_id)
@@ -109,7 +109,7 @@ impl Transactions {
                 warn!(
                     "the transaction of producer {producer_id} is lost, so its offsets are not committed"
                 );
-                let _else_at_the_next_start = self.groups.end_transaction(producer_id, false);
+                let _else_at_the_next_start = self.groups.end_transaction(producer_id, false).await;
             }
         }
     }
@@ -137,20 +137,19 @@ impl Transactions {
 
     /// Makes a change durable, and only then lets it be seen.
     async fn save(&self, turn: &Turn<'_>, next: Transaction) -> Result<(), StorageError> {
-        self.append(turn, Some(&next))?.durable().await?;
+        self.append(turn, Some(&next)).await?;
         self.apply(turn.id(), Some(next));
         Ok(())
     }
 
     /// Makes a change that recovery would make again if it were lost. `None` forgets the id.
-    fn save_lazily(&self, turn: &Turn<'_>, next: Option<Transaction>) -> Result<(), StorageError> {
-        self.append(turn, next.as_ref())?;
+    fn save_lazily(&self, turn: &Turn<'_>, next: Option<Transaction>) {
+        drop(self.append(turn, next.as_ref()));
         self.apply(turn.id(), next);
-        Ok(())
     }
 
-    fn append(&self, turn: &Turn<'_>, next: Option<&Transaction>) -> Result<Ticket, StorageError> {
-        self.log.append(&[record::encode(turn.id(), next)])
+    fn append(&self, turn: &Turn<'_>, next: Option<&Transaction>) -> Ticket<()> {
+        self.log.append(vec![record::encode(turn.id(), next)])
     }
 
     /// The one path into the table, for requests and for replay.

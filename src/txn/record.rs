@@ -1,25 +1,26 @@
 //! The records of the transaction log. The key is the transactional id, and the value is its whole
 //! state, so that compaction can keep the last one alone.
 
-use std::borrow::Cow;
-
-use serde::{Deserialize, Serialize};
-
-use super::Transaction;
+use super::transaction::{Phase, Producer, Transaction};
 use crate::batch::Entry;
-use crate::store::record;
+use crate::format::record::Record;
+use crate::format::{mirror, transaction as stored};
 
-/// Stored for ever: add variants at the end, and change none.
-#[derive(Serialize, Deserialize)]
-enum Value<'a> {
-    Transaction(Cow<'a, Transaction>),
+enum Value {
+    Transaction(Transaction),
 }
 
+mirror!(enum Value = stored::Value { Transaction(it) });
+mirror!(struct Transaction = stored::Transaction {
+    producer, previous, timeout_ms, phase, partitions, has_offsets, started_ms, updated_ms,
+});
+mirror!(struct Producer = stored::Producer { id, epoch });
+mirror!(enum Phase = stored::Phase { Empty, Ongoing, Decided { commit }, Complete { commit } });
+
 pub fn encode(id: &str, transaction: Option<&Transaction>) -> Entry {
-    let value = transaction.map(|transaction| Value::Transaction(Cow::Borrowed(transaction)));
     Entry {
         key: id.into(),
-        value: value.as_ref().map(record::encode),
+        value: transaction.map(|it| stored::Value::encode(&Value::Transaction(it.clone()))),
     }
 }
 
@@ -28,9 +29,6 @@ pub fn decode<'a>(
     value: Option<&[u8]>,
 ) -> Result<(&'a str, Option<Transaction>), String> {
     let id = str::from_utf8(key).map_err(|_| "a transactional id is not UTF-8")?;
-    let value = value.map(record::decode::<Value<'static>>).transpose()?;
-    Ok((
-        id,
-        value.map(|Value::Transaction(transaction)| transaction.into_owned()),
-    ))
+    let value = value.map(stored::Value::decode).transpose()?;
+    Ok((id, value.map(|Value::Transaction(it)| it)))
 }

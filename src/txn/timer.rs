@@ -74,7 +74,10 @@ impl Transactions {
                 Ok(())
             }
             Phase::Decided { .. } => self.finish(turn).await,
-            Phase::Empty | Phase::Complete { .. } => self.save_lazily(turn, None),
+            Phase::Empty | Phase::Complete { .. } => {
+                self.save_lazily(turn, None);
+                Ok(())
+            }
         }
     }
 }

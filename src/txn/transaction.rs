@@ -9,7 +9,6 @@
 
 use std::collections::BTreeSet;
 
-use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::TransactionError;
@@ -24,14 +23,14 @@ pub const RETRY_MS: i64 = 1000;
 pub type PartitionKey = (Uuid, i32);
 
 /// One incarnation of a producer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Producer {
     pub id: i64,
     pub epoch: i16,
 }
 
 /// How far an id's latest transaction has come.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
     /// The producer has not begun one.
     Empty,
@@ -45,8 +44,8 @@ pub enum Phase {
     },
 }
 
-/// A transactional id's producer and its latest transaction. This is also the format on disk.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// A transactional id's producer and its latest transaction.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Transaction {
     pub producer: Producer,
     /// What the producer was before it asked for a new epoch, so that it can ask again.

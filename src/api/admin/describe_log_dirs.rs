@@ -32,7 +32,7 @@ pub(super) async fn handle(
         .with_log_dir(text(store.data_dir().to_string_lossy()))
         .with_topics(topics);
     // The protocol's default, -1, says that the sizes are unknown.
-    if let Ok(space) = store.space() {
+    if let Some(space) = store.disk_usage().await.space {
         result.total_bytes = signed(space.total_bytes);
         result.usable_bytes = signed(space.available_bytes);
     }

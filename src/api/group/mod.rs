@@ -80,6 +80,8 @@ pub(super) fn error_code(error: &GroupError) -> i16 {
         GroupError::CommitTooLarge => ResponseError::InvalidCommitOffsetSize,
         GroupError::UnstableOffset => ResponseError::UnstableOffsetCommit,
         GroupError::Unavailable => ResponseError::CoordinatorNotAvailable,
+        // Clients retry this one on the same connection, and go on with their heartbeats.
+        GroupError::TimedOut => ResponseError::CoordinatorLoadInProgress,
     };
     error.code()
 }

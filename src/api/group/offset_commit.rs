@@ -30,8 +30,8 @@ pub(super) async fn handle(
         retention_ms: Some(request.retention_time_ms).filter(|retention| *retention != -1),
         knows_epochs: context.version >= 9,
     };
-    let commit = context.broker.groups.commit_offsets_with(commit, options);
-    let mut results = commit.durable().await.into_iter();
+    let commit = context.broker.groups.commit_offsets(commit, options);
+    let mut results = commit.await.into_iter();
     let topics = request
         .topics
         .into_iter()

@@ -14,7 +14,7 @@ use kafka_protocol::messages::{TxnOffsetCommitRequest, TxnOffsetCommitResponse};
 use super::codes::write_error;
 use super::producer;
 use crate::api::{Context, group};
-use crate::group::{CommitRequest, NewOffset};
+use crate::group::{CommitOptions, CommitRequest, NewOffset};
 
 pub(super) async fn handle(
     context: &Context,
@@ -53,18 +53,13 @@ async fn commit(context: &Context, request: &TxnOffsetCommitRequest) -> Vec<i16>
     };
     let count = commit.offsets.len();
     let broker = &context.broker;
-    let write = || broker.groups.commit_offsets(commit);
+    let write = || broker.groups.queue_commit(commit, CommitOptions::default());
     match broker
         .transactions
         .with_offsets(&request.transactional_id, producer, write)
         .await
     {
-        Ok(written) => written
-            .durable()
-            .await
-            .iter()
-            .map(group::result_code)
-            .collect(),
+        Ok(written) => written.await.iter().map(group::result_code).collect(),
         Err(error) => vec![write_error(error, context.version >= 4).code(); count],
     }
 }

@@ -3,15 +3,16 @@
 use std::fs::{self, File};
 use std::io::{BufReader, Read, Write};
 use std::path::Path;
+use std::sync::Arc;
 
 use super::OfflineError;
 use crate::batch::{Batch, BatchError, HEADER_BYTES, Header, Marker, Record};
+use crate::clock::Clock;
 use crate::fs::RealFs;
 use crate::inspect::text::{count, quoted, size, time};
-use crate::log::AtPath;
 use crate::log::names::{DAMAGED_EXTENSION, MANIFEST, SEGMENT_EXTENSION};
-use crate::store::StorageError;
-use crate::store::offline::{self, Manifest};
+use crate::log::{AtPath, Disk, Manifest};
+use crate::store::{StorageError, offline};
 
 /// Whether all that was read is sound.
 pub fn run(path: &Path, out: &mut impl Write) -> Result<bool, OfflineError> {
@@ -57,45 +58,43 @@ fn directory(path: &Path, out: &mut impl Write) -> Result<bool, OfflineError> {
 
 fn manifest(log_dir: &Path, out: &mut impl Write) -> Result<bool, OfflineError> {
     writeln!(out, "{}", log_dir.join(MANIFEST).display())?;
-    let manifest = match Manifest::read(&RealFs, log_dir) {
-        Ok(manifest) => manifest,
+    let disk = Disk::new(Arc::new(RealFs), Clock::system(), 1, || {});
+    let (manifest, state) = match Manifest::read(&disk, log_dir) {
+        Ok(read) => read,
         Err(error) if error.is_not_found() || matches!(error, StorageError::Damaged { .. }) => {
             writeln!(out, "  DAMAGED: {error}")?;
             return Ok(false);
         }
         Err(error) => return Err(error.into()),
     };
-    let gap_ms = manifest
-        .written_wall_ms
-        .saturating_sub(manifest.written_monotonic_ms);
-    let progress = &manifest.progress;
+    let (version, cleaned) = (&state.version, &state.version.cleaned);
     writeln!(out, "  written at {}", time(manifest.written_wall_ms))?;
     writeln!(
         out,
         "  offsets: start {}, purged below {}, clean below {}, end {}",
-        progress.start_offset, progress.purged_offset, progress.clean_offset, progress.end_offset
+        version.start_offset, cleaned.purged_offset, cleaned.clean_offset, version.end_offset
     )?;
-    for (id, summary) in &manifest.segments {
+    for meta in &version.segments {
         let (records, tombstones) = (
-            count(summary.records, "record"),
-            count(summary.tombstones, "tombstone"),
+            count(meta.records, "record"),
+            count(meta.tombstones, "tombstone"),
         );
-        let name = id.file_name(SEGMENT_EXTENSION);
+        let name = meta.id.file_name(SEGMENT_EXTENSION);
         writeln!(
             out,
             "  segment {name}: {}, {records}, {tombstones}",
-            size(summary.extent.bytes)
+            size(meta.extent.bytes)
         )?;
     }
-    for mark in &progress.marks {
+    for horizon in &cleaned.horizons {
         writeln!(
             out,
             "  cleaned below {} at {}",
-            mark.offset,
-            time(mark.last_ms.saturating_add(gap_ms))
+            horizon.offset,
+            time(horizon.last_ms.saturating_add(manifest.clock_gap_ms()))
         )?;
     }
-    for range in manifest.aborted.iter() {
+    for range in state.aborted.between(0..i64::MAX) {
         let (first, last) = (range.first_offset, range.last_offset);
         writeln!(
             out,
@@ -103,7 +102,7 @@ fn manifest(log_dir: &Path, out: &mut impl Write) -> Result<bool, OfflineError> 
             range.producer_id
         )?;
     }
-    for producer in manifest.producers.describe() {
+    for producer in state.producers.describe() {
         let open = producer
             .transaction_start
             .map(|offset| format!(", in a transaction since offset {offset}"));
@@ -114,11 +113,11 @@ fn manifest(log_dir: &Path, out: &mut impl Write) -> Result<bool, OfflineError> 
             open.unwrap_or_default()
         )?;
     }
-    for missed in &progress.missed_deletes {
+    for missed in state.missed.values() {
         writeln!(
             out,
             "  group {} missed the delete at offset {}",
-            quoted(&missed.group),
+            quoted(&*missed.group),
             missed.tombstone_offset
         )?;
     }

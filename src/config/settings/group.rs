@@ -32,6 +32,9 @@ section! {
             .one_of(&["uniform", "range"]),
         /// The longest text that may come with a committed offset.
         offset_metadata_bytes_max: usize = int("offset.metadata.max.bytes").default("4096").at_least(0),
+        /// How long a member's offset commit waits for the disk before it fails with a retriable error. It is
+        /// never more than a third of the member's session timeout.
+        commit_timeout_ms: i64 = int("offsets.commit.timeout.ms").default("5000").at_least(1),
         /// How long offsets are kept once their group is empty.
         offsets_retention_minutes: i64 = int("offsets.retention.minutes").default("10080").at_least(1),
         /// How often offsets are checked for expiry.

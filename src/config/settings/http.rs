@@ -1,6 +1,6 @@
 //! The HTTP port, which serves the commands, the page and the metrics.
 
-use crate::config::setting::{password, section, string};
+use crate::config::setting::{int, password, section, string};
 use crate::config::values::Values;
 use crate::config::{ConfigError, HostPort, Secret};
 
@@ -13,6 +13,8 @@ section! {
         /// Once set, it is needed for all but health and metrics. Beyond loopback, or beside a Kafka listener
         /// that authenticates, nothing else is served without one.
         token: Option<Secret> = password(TOKEN).ours(),
+        /// The most groups, committed offsets and missed deletes, each, that `/metrics` and `status` list one by one.
+        listed_max: usize = int("http.max.listed.offsets").default("10000").at_least(0).ours(),
     }
     derived {
         /// `None` if it is off.

@@ -114,7 +114,7 @@ pub(in crate::config) const NAMES: &[&str] = &[
     "log.message.downconversion.enable",
     "log.message.format.version",
     "max.incremental.fetch.session.cache.slots",
-    "offsets.commit.",
+    "offsets.commit.required.acks",
     "offsets.load.buffer.size",
     "offsets.topic.compression.codec",
     "offsets.topic.segment.bytes",

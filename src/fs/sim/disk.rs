@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Weak};
 
 use fastrand::Rng;
+use parking_lot::MutexGuard;
 use rustix::io::Errno;
 
 use super::file::SimFile;
@@ -13,6 +14,15 @@ use super::node::{Directory, FileNode, Node, Shared};
 use super::{Call, Fault};
 
 pub type Rule = Box<dyn FnMut(Call, &Path) -> Option<Fault> + Send>;
+
+pub type Hook = Arc<dyn Fn(Call, &Path) + Send + Sync>;
+
+/// Runs the hooks, unlocked so that other threads' calls can come first, and then locks the disk.
+pub fn enter<'a>(disk: &'a Shared<Disk>, call: Call, path: &Path) -> MutexGuard<'a, Disk> {
+    let hooks = disk.lock().hooks.clone();
+    hooks.iter().for_each(|hook| hook(call, path));
+    disk.lock()
+}
 
 pub struct Disk {
     pub root: Node,
@@ -25,6 +35,7 @@ pub struct Disk {
     pub faults_by_call: BTreeMap<u64, Fault>,
     pub skipped_syncs: BTreeSet<u64>,
     pub rules: Vec<Rule>,
+    pub hooks: Vec<Hook>,
     pub calls: u64,
     pub syncs: u64,
     pub bytes_written: u64,
@@ -44,6 +55,7 @@ impl Disk {
             faults_by_call: BTreeMap::new(),
             skipped_syncs: BTreeSet::new(),
             rules: Vec::new(),
+            hooks: Vec::new(),
             calls: 0,
             syncs: 0,
             bytes_written: 0,

@@ -4,10 +4,11 @@ use std::fmt;
 use std::io::{self, ErrorKind};
 use std::os::fd::BorrowedFd;
 
+use parking_lot::MutexGuard;
 use rustix::io::Errno;
 
-use super::disk::Disk;
-use super::node::{FileChange, FileNode, Shared};
+use super::disk::{Disk, enter};
+use super::node::{FileChange, FileNode, Shared, is_atomic};
 use super::{Call, Fault};
 use crate::fs::File;
 
@@ -23,14 +24,18 @@ impl fmt::Debug for SimFile {
     }
 }
 
-impl File for SimFile {
-    fn size(&self) -> io::Result<u64> {
-        self.disk.lock().check_power()?;
-        Ok(self.node.lock().current.len() as u64)
+impl SimFile {
+    fn enter(&self, call: Call) -> MutexGuard<'_, Disk> {
+        let path = self.node.lock().path.clone();
+        enter(&self.disk, call, &path)
     }
 
-    fn read_at(&self, buffer: &mut [u8], position: u64) -> io::Result<()> {
-        let mut disk = self.disk.lock();
+    fn read(
+        &self,
+        mut disk: MutexGuard<'_, Disk>,
+        buffer: &mut [u8],
+        position: u64,
+    ) -> io::Result<()> {
         let node = self.node.lock();
         disk.begin(Call::Read, &node.path)?;
         if !buffer.is_empty() {
@@ -41,16 +46,27 @@ impl File for SimFile {
         disk.bytes_read += buffer.len() as u64;
         Ok(())
     }
+}
+
+impl File for SimFile {
+    fn size(&self) -> io::Result<u64> {
+        self.disk.lock().check_power()?;
+        Ok(self.node.lock().current.len() as u64)
+    }
+
+    fn read_at(&self, buffer: &mut [u8], position: u64) -> io::Result<()> {
+        self.read(self.enter(Call::Read), buffer, position)
+    }
 
     fn read_cached_at(&self, buffer: &mut [u8], position: u64) -> io::Result<()> {
         if !self.disk.lock().cached {
             return Err(ErrorKind::WouldBlock.into());
         }
-        self.read_at(buffer, position)
+        self.read(self.disk.lock(), buffer, position)
     }
 
     fn write_at(&self, parts: &[&[u8]], position: u64) -> io::Result<()> {
-        let mut disk = self.disk.lock();
+        let mut disk = self.enter(Call::Write);
         let room = disk
             .capacity
             .map(|all| all.saturating_sub(disk.used_bytes()));
@@ -58,7 +74,11 @@ impl File for SimFile {
         let mut bytes = parts.concat();
         let mut result = Ok(());
         if disk.begin(Call::Write, &node.path)? == Some(Fault::ShortWrite) {
-            bytes.truncate(disk.rng.usize(..bytes.len().max(1)));
+            let is_atomic = is_atomic(position as usize, bytes.len(), node.current.len());
+            bytes.truncate(
+                disk.rng
+                    .usize(..if is_atomic { 1 } else { bytes.len().max(1) }),
+            );
             result = Err(Errno::IO.into());
         }
         if let Some(room) = room {
@@ -75,7 +95,7 @@ impl File for SimFile {
     }
 
     fn truncate(&self, size: u64) -> io::Result<()> {
-        let mut disk = self.disk.lock();
+        let mut disk = self.enter(Call::Truncate);
         let mut node = self.node.lock();
         disk.begin(Call::Truncate, &node.path)?;
         node.change(FileChange::Truncate(size as usize));
@@ -83,7 +103,7 @@ impl File for SimFile {
     }
 
     fn sync(&self) -> io::Result<()> {
-        let mut disk = self.disk.lock();
+        let mut disk = self.enter(Call::SyncFile);
         let mut node = self.node.lock();
         match disk.begin(Call::SyncFile, &node.path)? {
             None => node.sync(),

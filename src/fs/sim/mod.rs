@@ -2,7 +2,7 @@
 //!
 //! It promises as little as POSIX does. After a power cut each unsynced write is lost, torn or
 //! kept, and each unsynced change to a directory is lost or kept, whatever became of the others.
-//! A rename happens whole or not at all. Syncing a file does not sync its name.
+//! A rename happens whole or not at all, and so does an overwrite within one sector. Syncing a file does not sync its name.
 //!
 //! To try every crash of a scenario, run it once and read [`SimFs::calls`]; then for each number
 //! below that, run it again after [`SimFs::cut_power_at`] and recover from [`SimFs::power_cut`].
@@ -10,6 +10,8 @@
 mod disk;
 mod file;
 mod node;
+#[cfg(test)]
+mod stall;
 #[cfg(test)]
 mod tests;
 
@@ -22,9 +24,11 @@ use std::sync::Arc;
 use fastrand::Rng;
 use parking_lot::Mutex;
 
-use self::disk::Disk;
+use self::disk::{Disk, enter};
 use self::file::SimFile;
 use self::node::{Directory, FileChange, FileNode, NameChange, Node, Shared};
+#[cfg(test)]
+pub use self::stall::Stall;
 use super::{File, Fs, Space};
 
 /// What [`Fs::space`] reports until a capacity is set.
@@ -146,6 +150,11 @@ impl SimFs {
         self.0.lock().rules.push(Box::new(rule));
     }
 
+    /// Runs `hook` before every call that may wait for the disk. It may block, and use the simulator.
+    pub fn before_each(&self, hook: impl Fn(Call, &Path) + Send + Sync + 'static) {
+        self.0.lock().hooks.push(Arc::new(hook));
+    }
+
     /// Makes the sync with this number do nothing.
     pub fn skip_sync(&self, sync: u64) {
         self.0.lock().skipped_syncs.insert(sync);
@@ -233,7 +242,7 @@ fn find_or_create_file(disk: &Disk, path: &Path) -> io::Result<Shared<FileNode>>
 
 impl Fs for SimFs {
     fn create(&self, path: &Path) -> io::Result<Arc<dyn File>> {
-        let mut disk = self.0.lock();
+        let mut disk = enter(&self.0, Call::Create, path);
         disk.begin(Call::Create, path)?;
         let file = find_or_create_file(&disk, path)?;
         file.lock().change(FileChange::Truncate(0));
@@ -241,7 +250,7 @@ impl Fs for SimFs {
     }
 
     fn open(&self, path: &Path) -> io::Result<Arc<dyn File>> {
-        let mut disk = self.0.lock();
+        let mut disk = enter(&self.0, Call::Open, path);
         disk.begin(Call::Open, path)?;
         let file = disk.find(path)?.file()?;
         Ok(self.handle(&mut disk, file))
@@ -253,7 +262,7 @@ impl Fs for SimFs {
             to.parent(),
             "a rename stays in one directory"
         );
-        let mut disk = self.0.lock();
+        let mut disk = enter(&self.0, Call::Rename, to);
         disk.begin(Call::Rename, to)?;
         let node = disk.find(from)?;
         if let Node::File(file) = &node {
@@ -270,13 +279,13 @@ impl Fs for SimFs {
     }
 
     fn remove_file(&self, path: &Path) -> io::Result<()> {
-        let mut disk = self.0.lock();
+        let mut disk = enter(&self.0, Call::RemoveFile, path);
         disk.begin(Call::RemoveFile, path)?;
         unlink(&disk, path, Node::File(disk.find(path)?.file()?))
     }
 
     fn create_dir(&self, path: &Path) -> io::Result<()> {
-        let mut disk = self.0.lock();
+        let mut disk = enter(&self.0, Call::CreateDir, path);
         disk.begin(Call::CreateDir, path)?;
         if disk.find(path).is_ok() {
             return Err(ErrorKind::AlreadyExists.into());
@@ -285,7 +294,7 @@ impl Fs for SimFs {
     }
 
     fn remove_dir(&self, path: &Path) -> io::Result<()> {
-        let mut disk = self.0.lock();
+        let mut disk = enter(&self.0, Call::RemoveDir, path);
         disk.begin(Call::RemoveDir, path)?;
         let directory = disk.find(path)?.directory()?;
         if !directory.lock().current.is_empty() {
@@ -295,7 +304,7 @@ impl Fs for SimFs {
     }
 
     fn list(&self, path: &Path) -> io::Result<Vec<String>> {
-        let mut disk = self.0.lock();
+        let mut disk = enter(&self.0, Call::List, path);
         disk.begin(Call::List, path)?;
         Ok(disk
             .find(path)?
@@ -308,7 +317,7 @@ impl Fs for SimFs {
     }
 
     fn sync_dir(&self, path: &Path) -> io::Result<()> {
-        let mut disk = self.0.lock();
+        let mut disk = enter(&self.0, Call::SyncDir, path);
         let fault = disk.begin(Call::SyncDir, path)?;
         let directory = disk.find(path)?.directory()?;
         if fault.is_none() {
@@ -318,7 +327,7 @@ impl Fs for SimFs {
     }
 
     fn lock(&self, path: &Path) -> io::Result<Box<dyn Debug + Send + Sync>> {
-        let mut disk = self.0.lock();
+        let mut disk = enter(&self.0, Call::Open, path);
         disk.begin(Call::Open, path)?;
         find_or_create_file(&disk, path)?;
         if !disk.locks.insert(path.to_owned()) {
@@ -330,8 +339,8 @@ impl Fs for SimFs {
         }))
     }
 
-    fn space(&self, _path: &Path) -> io::Result<Space> {
-        let disk = self.0.lock();
+    fn space(&self, path: &Path) -> io::Result<Space> {
+        let disk = enter(&self.0, Call::List, path);
         disk.check_power()?;
         let total_bytes = disk.capacity.unwrap_or(ROOMY_BYTES);
         Ok(Space {

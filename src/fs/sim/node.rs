@@ -81,6 +81,11 @@ pub enum FileChange {
     Truncate(usize),
 }
 
+/// Whether a write only overwrites bytes within one sector, so that it cannot be torn.
+pub fn is_atomic(position: usize, len: usize, file_len: usize) -> bool {
+    position + len <= file_len && position % 512 + len <= 512
+}
+
 impl FileChange {
     fn apply(&self, contents: &mut Vec<u8>) {
         match self {
@@ -100,6 +105,9 @@ impl FileChange {
         let Self::Write { position, bytes } = self else {
             return;
         };
+        if is_atomic(*position, bytes.len(), contents.len()) {
+            return;
+        }
         if rng.bool() {
             contents.resize(contents.len().max(position + bytes.len()), 0);
         }

@@ -183,6 +183,16 @@ impl ClassicGroup {
         Ok(())
     }
 
+    pub fn session_timeout_ms(&self, member_id: &str) -> Option<i64> {
+        Some(
+            self.members
+                .get(member_id)?
+                .stored
+                .session_timeout_ms
+                .into(),
+        )
+    }
+
     /// Members may commit while the group gathers, since that is when they give up partitions.
     pub fn admit_commit(
         &mut self,

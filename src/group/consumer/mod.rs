@@ -59,10 +59,14 @@ impl Member {
     }
 
     fn keep_alive(&mut self, step: &Step) {
-        self.session_deadline = match &self.stored.classic {
-            Some(classic) => step.now.after(classic.session_timeout_ms),
-            None => step.now.after(step.config.consumer_session_timeout_ms),
-        };
+        self.session_deadline = step.now.after(self.session_timeout_ms(step.config));
+    }
+
+    fn session_timeout_ms(&self, config: &GroupConfig) -> i64 {
+        let classic = self.stored.classic.as_ref();
+        classic.map_or(config.consumer_session_timeout_ms, |it| {
+            it.session_timeout_ms.into()
+        })
     }
 
     /// Starts the rebalance timeout unless it is running.
@@ -256,6 +260,10 @@ impl ConsumerGroup {
             GroupError::UnknownMember
                 .because(format!("Member {id} is not a member of group {group}."))
         })
+    }
+
+    pub fn session_timeout_ms(&self, member_id: &str, config: &GroupConfig) -> Option<i64> {
+        Some(self.members.get(member_id)?.session_timeout_ms(config))
     }
 
     /// A commit may carry an earlier epoch than the member's, if the member has held each of the

@@ -65,11 +65,10 @@ impl Coordinator {
     pub fn plan_expired_removal(
         &self,
         partition: TopicPartition,
-        listed: &[String],
+        listed: &BTreeSet<Arc<str>>,
     ) -> Vec<Record> {
         // A topic that is not compacted now may be again, as an adopted one will.
         let is_moot = self.topics.is_deleted(partition.topic_id);
-        let listed = BTreeSet::from_iter(listed.iter().map(String::as_str));
         let groups = self.expired.on(partition).map(|(group, _)| group);
         let done = groups.filter(|&group| {
             is_moot || listed.contains(&**group) || self.offset_of(group, partition).is_some()

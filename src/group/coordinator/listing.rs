@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
+use uuid::Uuid;
+
 use super::Coordinator;
 use super::group::{Group, Membership};
 use super::membership::check_name;
 use crate::group::error::Refusal;
 use crate::group::record::TopicPartition;
-use crate::group::view::{
-    ClassicDescription, ConsumerDescription, GroupListing, GroupOffset, GroupSummary,
-};
+use crate::group::view::{ClassicDescription, ConsumerDescription, GroupListing};
 
 impl Coordinator {
     pub fn list(&self) -> Vec<GroupListing> {
@@ -22,41 +22,52 @@ impl Coordinator {
         self.groups.iter().map(listing).collect()
     }
 
-    pub fn summaries(&self) -> Vec<GroupSummary> {
-        let summary = |(name, group): (&Arc<str>, &Group)| {
-            let offsets = group
-                .offsets
-                .committed
-                .iter()
-                .filter_map(|(partition, committed)| {
-                    Some(GroupOffset {
-                        topic: self.topics.by_id(partition.topic_id)?.name,
-                        partition: partition.index,
-                        offset: committed.offset,
-                    })
-                });
-            GroupSummary {
-                name: Arc::clone(name),
-                members: group.membership.size(),
-                offsets: offsets.collect(),
-            }
+    pub fn sizes(&self, topic_id: Option<Uuid>) -> Vec<(Arc<str>, usize)> {
+        let size = |(name, group): (&Arc<str>, &Group)| (name.clone(), group.membership.size());
+        let Some(topic_id) = topic_id else {
+            return self.groups.iter().map(size).collect();
         };
-        self.groups.iter().map(summary).collect()
+        let readers = self.readers_of(topic_id);
+        (readers
+            .filter_map(|name| self.groups.get_key_value(name))
+            .map(size))
+        .collect()
+    }
+
+    /// In the order of their topics' ids and their indexes.
+    pub fn offsets_of(&self, name: &str, topic_id: Option<Uuid>) -> Vec<(TopicPartition, i64)> {
+        let (first, last) = topic_id.map_or((Uuid::nil(), Uuid::max()), |id| (id, id));
+        let range = TopicPartition::new(first, 0)..=TopicPartition::new(last, i32::MAX);
+        let offsets = self
+            .groups
+            .get(name)
+            .map(|it| it.offsets.committed.range(range));
+        let offsets = offsets
+            .into_iter()
+            .flatten()
+            .map(|(at, it)| (*at, it.offset));
+        offsets.filter(|&(_, offset)| offset >= 0).collect()
+    }
+
+    pub fn session_timeout_ms(&self, name: &str, member_id: &str) -> Option<i64> {
+        match &self.groups.get(name)?.membership {
+            Membership::Classic(group) => group.session_timeout_ms(member_id),
+            Membership::Consumer(group) => group.session_timeout_ms(member_id, &self.config),
+        }
     }
 
     /// Each group's committed offset on a partition, or the one that it had when that expired.
-    pub fn positions(&self, partition: TopicPartition) -> Vec<(String, i64)> {
+    pub fn positions(&self, partition: TopicPartition) -> Vec<(Arc<str>, i64)> {
         let readers = self.readers_of(partition.topic_id);
         let present = readers.filter_map(|name| Some((name, self.offset_of(name, partition)?)));
         let expired = self.expired.on(partition);
         let expired = expired.filter(|(name, _)| self.offset_of(name, partition).is_none());
         let all = present.chain(expired);
-        all.map(|(name, offset)| (name.to_string(), offset))
-            .collect()
+        all.map(|(name, offset)| (name.clone(), offset)).collect()
     }
 
     /// A negative offset stands for none.
-    pub(super) fn offset_of(&self, name: &str, partition: TopicPartition) -> Option<i64> {
+    pub fn offset_of(&self, name: &str, partition: TopicPartition) -> Option<i64> {
         let offset = self.groups.get(name)?.offsets.get(None, &partition)?.offset;
         (offset >= 0).then_some(offset)
     }

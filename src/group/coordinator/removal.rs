@@ -1,7 +1,6 @@
 //! The ways that offsets and groups go: by request, by age, and with their topic.
 
 use std::collections::BTreeSet;
-use std::ops::Bound;
 use std::sync::Arc;
 
 use uuid::Uuid;
@@ -72,11 +71,8 @@ impl Coordinator {
         Ok((results, tombstones(name, items)))
     }
 
-    /// The group that follows `name`, so that a sweep can let go of the lock between groups.
-    pub fn group_after(&self, name: Option<&str>) -> Option<Arc<str>> {
-        let from = name.map_or(Bound::Unbounded, Bound::Excluded);
-        let mut later = self.groups.range::<str, _>((from, Bound::Unbounded));
-        later.next().map(|(name, _)| Arc::clone(name))
+    pub fn has_members(&self, name: &str) -> bool {
+        (self.groups.get(name)).is_some_and(|group| !group.membership.is_empty())
     }
 
     /// The groups that have committed offsets for a topic.
@@ -109,17 +105,14 @@ impl Coordinator {
             }
         }
         // An empty group with a timer has handed out an id, and expects its first member.
-        if items.len() == group.offsets.len()
-            && group.membership.is_empty()
-            && group.timer.is_none()
-        {
+        if items.len() == group.offsets.len() && !self.has_members(name) && group.timer.is_none() {
             items.push(Item::Group);
         }
         records.extend(tombstones(name, items));
         records
     }
 
-    pub(super) fn retention_ms(&self) -> i64 {
+    pub fn retention_ms(&self) -> i64 {
         self.config.offsets_retention_minutes.saturating_mul(60_000)
     }
 

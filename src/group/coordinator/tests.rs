@@ -217,7 +217,7 @@ fn positions_are_those_of_one_partition() {
     };
     assert_eq!(
         (positions("a"), positions("b")),
-        (vec![(GROUP.to_owned(), 3)], vec![])
+        (vec![(GROUP.into(), 3)], vec![])
     );
 }
 
@@ -350,19 +350,19 @@ fn an_expired_offset_on_a_compacted_topic_leaves_a_position_until_that_has_serve
             (rig.state().as_str(), rig.committed("compacted")),
             ("", Ok(None))
         );
-        assert_eq!(
-            rig.coordinator.positions(partition),
-            [(GROUP.to_owned(), 5)]
-        );
+        assert_eq!(rig.coordinator.positions(partition), [(GROUP.into(), 5)]);
         assert_eq!(rig.coordinator.expired.partitions(), [partition]);
-        assert_eq!(rig.coordinator.plan_expired_removal(partition, &[]), []);
+        assert_eq!(
+            rig.coordinator.plan_expired_removal(partition, &[].into()),
+            []
+        );
         assert_eq!(rig.coordinator.plan_expired_overflow(), []);
         (rig, partition)
     };
     let (mut rig, partition) = expired();
     rig.write(
         rig.coordinator
-            .plan_expired_removal(partition, &[GROUP.into()]),
+            .plan_expired_removal(partition, &[GROUP.into()].into()),
     );
     assert_eq!(rig.coordinator.positions(partition), []);
 
@@ -372,10 +372,7 @@ fn an_expired_offset_on_a_compacted_topic_leaves_a_position_until_that_has_serve
 
     let (mut rig, partition) = expired();
     rig.commit(&outsider(), "compacted", 9).unwrap();
-    assert_eq!(
-        rig.coordinator.positions(partition),
-        [(GROUP.to_owned(), 9)]
-    );
+    assert_eq!(rig.coordinator.positions(partition), [(GROUP.into(), 9)]);
 
     let (mut rig, partition) = expired();
     rig.topics.set("compacted too", 1);

@@ -1,11 +1,11 @@
 //! Runs the coordinator: one mutex, one internal log, one timer loop.
 //!
-//! Records are appended under the mutex, so the log has them in the order that they took effect.
-//! An answer then waits, unlocked, for the newest ticket. So no client learns of an offset that a
-//! power cut could take back, nor of an assignment, as long as the disk takes writes.
+//! A response waits until what it reveals of its own group is on the disk. So no client learns of
+//! an offset that a power cut could take back, nor of an assignment, while the disk takes writes.
 
-mod journal;
 mod offsets;
+mod removal;
+mod runtime;
 #[cfg(test)]
 mod tests;
 mod topics;
@@ -13,8 +13,8 @@ mod topics;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use tokio::sync::Notify;
+use uuid::Uuid;
 
 use super::LOG_NAME;
 use super::coordinator::Coordinator;
@@ -24,18 +24,19 @@ use super::request::{
     Committer, ConsumerHeartbeat, HeartbeatAnswer, Join, Joined, Leaver, SyncRequest, Synced,
 };
 use super::step::{Answer, Now};
-use super::view::{ClassicDescription, ConsumerDescription, GroupListing, GroupSummary};
+use super::view::{ClassicDescription, ConsumerDescription, GroupListing};
 use crate::catalog::Catalog;
-use crate::clock::Clock;
 use crate::config::{Config, GroupConfig};
-use crate::store::{GroupPositions, PartitionId, StorageError, Store, Ticket};
-use journal::Journal;
+use crate::store::{GroupPositions, PartitionId, StorageError, Store};
+use runtime::{Part, Runtime};
+
+/// Members can rebuild their group, so they wait no longer than this for it to be saved. A longer
+/// wait would keep them from their heartbeats.
+const MEMBERSHIP_WAIT: Duration = Duration::from_secs(1);
 
 /// Every consumer group of the broker.
 pub struct Groups {
-    journal: Mutex<Journal>,
-    catalog: Arc<Catalog>,
-    clock: Clock,
+    runtime: Arc<Runtime>,
     config: GroupConfig,
     /// Wakes the timer loop when there is a deadline before the one that it sleeps for.
     earlier_deadline: Notify,
@@ -48,15 +49,11 @@ impl Groups {
         catalog: Arc<Catalog>,
         config: &Config,
     ) -> Result<Arc<Self>, StorageError> {
-        let clock = store.clock().clone();
         let mut coordinator = Coordinator::new(config.groups.clone(), catalog.clone());
         coordinator.is_restarted = !store.is_new();
-        let mut journal = Journal::replay(store.internal_log(LOG_NAME)?, coordinator)?;
-        journal.coordinator.resume(now(&clock));
+        let log = store.logs.open_internal(LOG_NAME)?;
         Ok(Arc::new(Self {
-            journal: Mutex::new(journal),
-            catalog,
-            clock,
+            runtime: Runtime::replay(log, coordinator, catalog, store.clock().clone())?,
             config: config.groups.clone(),
             earlier_deadline: Notify::new(),
         }))
@@ -83,7 +80,7 @@ impl Groups {
             let earlier = self.earlier_deadline.notified();
             match deadline {
                 Some(at) => {
-                    let wait = duration(at.saturating_sub(self.clock.liveness_ms()));
+                    let wait = duration(at.saturating_sub(self.runtime.clock.liveness_ms()));
                     let _woken_or_due = tokio::time::timeout(wait, earlier).await;
                 }
                 None => earlier.await,
@@ -94,15 +91,13 @@ impl Groups {
     /// Waits for the rebalance that the member is part of. It is safe to drop.
     pub async fn join(&self, group: &str, join: Join) -> Result<Joined, GroupError> {
         let answer = self.change(|it, now| it.join(group, join, now));
-        self.answered(answer.inspect_err(|error| self.note(group, error))?)
-            .await
+        self.answered(group, answer).await
     }
 
     /// Waits for the leader's assignment. It is safe to drop.
     pub async fn sync(&self, group: &str, sync: SyncRequest) -> Result<Synced, GroupError> {
         let answer = self.change(|it, now| it.sync(group, sync, now));
-        self.answered(answer.inspect_err(|error| self.note(group, error))?)
-            .await
+        self.answered(group, answer).await
     }
 
     pub fn heartbeat(&self, group: &str, from: &Committer) -> Result<(), GroupError> {
@@ -115,7 +110,7 @@ impl Groups {
         leavers: &[Leaver],
     ) -> Result<Vec<Result<(), GroupError>>, GroupError> {
         let results = self.change(|it, now| it.leave(group, leavers, now))?;
-        self.settled().await?;
+        self.saved(group).await?;
         Ok(results)
     }
 
@@ -127,7 +122,7 @@ impl Groups {
         request.validate(group, &self.config)?;
         let answer = self.change(|it, now| it.consumer_heartbeat(group, request, now));
         let answer = answer.inspect_err(|refusal| self.note(group, &refusal.error))?;
-        self.settled().await?;
+        self.saved(group).await?;
         Ok(answer)
     }
 
@@ -136,9 +131,14 @@ impl Groups {
         self.read(Coordinator::list)
     }
 
-    /// Every group with its committed offsets, in the order of their names.
-    pub fn summaries(&self) -> Vec<GroupSummary> {
-        self.read(Coordinator::summaries)
+    /// Each group's name and number of members: all, or those with offsets in a topic.
+    pub fn sizes(&self, topic_id: Option<Uuid>) -> Vec<(Arc<str>, usize)> {
+        self.read(|it| it.sizes(topic_id))
+    }
+
+    /// A group's committed offsets: all, or those in a topic.
+    pub fn offsets_of(&self, group: &str, topic_id: Option<Uuid>) -> Vec<(TopicPartition, i64)> {
+        self.read(|it| it.offsets_of(group, topic_id))
     }
 
     pub fn describe_classic(&self, group: &str) -> Result<ClassicDescription, Refusal> {
@@ -150,41 +150,46 @@ impl Groups {
     }
 
     fn read<T>(&self, look: impl FnOnce(&Coordinator) -> T) -> T {
-        look(&self.journal.lock().coordinator)
+        self.runtime.read(look)
     }
 
-    /// Lets an event change a group's membership, and saves the change if the disk allows.
     fn change<T>(&self, event: impl FnOnce(&mut Coordinator, Now) -> T) -> T {
-        let mut journal = self.journal.lock();
-        let now = now(&self.clock);
-        let next_deadline =
-            |journal: &Journal| journal.coordinator.next_deadline().unwrap_or(i64::MAX);
-        let deadline_before = next_deadline(&journal);
-        let outcome = event(&mut journal.coordinator, now);
-        journal.save_membership(now);
-        if next_deadline(&journal) < deadline_before {
-            self.earlier_deadline.notify_one();
-        }
-        outcome
+        self.runtime.change(|coordinator, now| {
+            let deadline_before = coordinator.next_deadline().unwrap_or(i64::MAX);
+            let outcome = event(coordinator, now);
+            if (coordinator.next_deadline()).is_some_and(|at| at < deadline_before) {
+                self.earlier_deadline.notify_one();
+            }
+            outcome
+        })
     }
 
-    async fn answered<T>(&self, answer: Answer<T>) -> Result<T, GroupError> {
+    async fn answered<T>(
+        &self,
+        group: &str,
+        answer: Result<Answer<T>, GroupError>,
+    ) -> Result<T, GroupError> {
+        let answer = answer.inspect_err(|error| self.note(group, error))?;
         let answer = answer.await.map_err(|_| GroupError::Unavailable)??;
-        self.settled().await?;
+        self.saved(group).await?;
         Ok(answer)
     }
 
-    /// Waits until all that has been written is on disk. Taking the lock first also waits out the
-    /// step that sent an answer, whose records are written at its end.
-    async fn settled(&self) -> Result<(), GroupError> {
-        let ticket = self.journal.lock().ticket();
-        durable(ticket).await
+    async fn saved(&self, group: &str) -> Result<(), GroupError> {
+        match (self
+            .runtime
+            .settled(group, Part::Membership, MEMBERSHIP_WAIT))
+        .await
+        {
+            Err(GroupError::TimedOut) => Ok(()),
+            settled => settled,
+        }
     }
 
     /// The answer's code cannot say which limit a client has met, so the log does.
     fn note(&self, group: &str, error: &GroupError) {
         if let GroupError::LimitReached(_) = error
-            && self.journal.lock().may_warn(now(&self.clock))
+            && self.runtime.may_warn()
         {
             tracing::warn!(?group, "refused a group's request: {error}");
         }
@@ -192,22 +197,8 @@ impl Groups {
 }
 
 impl GroupPositions for Groups {
-    fn committed(&self, partition: &PartitionId) -> Vec<(String, i64)> {
+    fn committed(&self, partition: &PartitionId) -> Vec<(Arc<str>, i64)> {
         self.read(|it| it.positions(TopicPartition::new(partition.topic_id, partition.index)))
-    }
-}
-
-async fn durable(ticket: Option<Ticket>) -> Result<(), GroupError> {
-    match ticket {
-        Some(ticket) => ticket.durable().await.map_err(|_| GroupError::Unavailable),
-        None => Ok(()),
-    }
-}
-
-fn now(clock: &Clock) -> Now {
-    Now {
-        liveness_ms: clock.liveness_ms(),
-        wall_ms: clock.wall_ms(),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Groups, durable};
+use super::Groups;
 use crate::catalog::{Catalog, NewTopic};
 use crate::clock::Clock;
 use crate::config::Config;
@@ -66,16 +66,15 @@ impl Running {
             knows_epochs: true,
         };
         self.groups
-            .commit_offsets_with(request, options)
-            .durable()
+            .commit_offsets(request, options)
             .await
             .into_iter()
             .collect()
     }
 
     async fn end_transaction(&self, commit: bool) -> Result<(), GroupError> {
-        let ticket = self.groups.end_transaction(PRODUCER_ID, commit);
-        durable(ticket.map_err(|_| GroupError::Unavailable)?).await
+        let ended = self.groups.end_transaction(PRODUCER_ID, commit).await;
+        ended.map_err(|_| GroupError::Unavailable)
     }
 
     /// The offset that both topics have, or 0.

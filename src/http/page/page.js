@@ -269,7 +269,7 @@ async function drawExplanation(topic, version) {
 // The loop
 
 async function refresh() {
-  const all = await ask("api/status");
+  const all = await ask("api/status", { limit: 6 });
   view.skewMs = all.now_ms - Date.now();
   drawHealth(all.health.state);
   draw("broker", [all.cluster_id, all.data_dir], () => [`cluster ${all.cluster_id} · ${all.data_dir}`]);
@@ -280,7 +280,7 @@ async function refresh() {
   byId("topic").hidden = !chosen;
   if (!chosen) return drawAlerts(all, null);
 
-  const { topics: [topic], groups } = await ask("api/status", { topic: chosen.topic, strays: false });
+  const { topics: [topic], groups } = await ask("api/status", { topic: chosen.topic, strays: false, limit: 2000 });
   const version = JSON.stringify([topic.partitions.map(versionOf), topic.next_deadline?.kind, topic.compacted]);
   const facts = [topic.cleanup_policy, count(topic.partition_count, "partition"), size(topic.size_bytes)].join(" · ");
   draw("name", topic.topic, () => [topic.topic]);
@@ -289,7 +289,7 @@ async function refresh() {
   drawStages(topic);
   await drawPartitions(topic, groups);
   await drawExplanation(topic.topic, version);
-  const findStrays = () => ask("api/status", { topic: topic.topic });
+  const findStrays = () => ask("api/status", { topic: topic.topic, limit: 0 });
   drawAlerts(all, await remember(`${topic.topic} strays`, version, findStrays, STRAY_CHECK_MS));
 }
 

@@ -19,9 +19,20 @@ pub struct Status {
     pub groups: Vec<GroupStatus>,
     pub overdue: Vec<Overdue>,
     pub missed_deletes: Vec<MissedDelete>,
+    #[serde(default)]
+    pub omitted: Omitted,
     /// Present when one topic was asked for.
     #[serde(flatten)]
     pub strays: Option<Strays>,
+}
+
+/// How many entries the lists leave out, for `http.max.listed.offsets`.
+#[derive(Debug, Default, Deserialize, Serialize)]
+pub struct Omitted {
+    pub groups: usize,
+    /// Of the groups that are listed.
+    pub positions: usize,
+    pub missed_deletes: usize,
 }
 
 #[derive(Debug, Deserialize, Serialize)]
@@ -75,8 +86,10 @@ pub struct PartitionReport {
     pub overdue_since_ms: Option<i64>,
     /// What stands in the way of cleaning, whether or not a deadline has passed yet.
     pub waits_for: Vec<String>,
-    /// The groups for which tombstones are kept past their retention.
+    /// The groups for which tombstones are kept past their retention: the first 100, and how many.
     pub held_for: Vec<String>,
+    #[serde(default)]
+    pub holders: usize,
     /// Why the partition cannot be read or cleaned.
     pub failure: Option<String>,
     pub cleaning: bool,
@@ -114,6 +127,17 @@ pub struct GroupStatus {
     pub members: usize,
     pub lag: i64,
     pub positions: Vec<Position>,
+    /// For the metrics, which give these even where the positions are left out.
+    #[serde(skip)]
+    pub totals: Vec<TopicTotal>,
+}
+
+/// The sums of a group's positions in one topic.
+#[derive(Debug)]
+pub struct TopicTotal {
+    pub topic: String,
+    pub offset: i64,
+    pub lag: i64,
 }
 
 #[derive(Debug, Deserialize, Serialize)]

@@ -99,14 +99,9 @@ fn a_full_key_map_takes_more_passes_and_gives_the_same_table() {
     rig.delete("k0");
     rig.pass_time(RETENTION_MS);
     assert!(rig.store.stats().passes > 5 && rig.store.stats().largest_map_share <= 1.0);
-    let last_pass = rig.status().last_pass.unwrap();
     assert_eq!(
-        (
-            last_pass.live_keys,
-            last_pass.tombstones,
-            rig.records().len()
-        ),
-        (999, 1, 1000)
+        (rig.status().live_keys, rig.records().len()),
+        (Some(999), 1000)
     );
 }
 
@@ -137,13 +132,13 @@ fn files_follow_the_live_keys_through_many_small_passes() {
 #[test]
 fn an_internal_log_stays_as_small_as_its_live_keys() {
     let rig = Rig::new(compacted());
-    let log = rig.store.internal_log("busy").unwrap();
+    let log = rig.store.logs.open_internal("busy").unwrap();
     for round in 0..3000_u32 {
         let entry = crate::batch::Entry {
             key: vec![(round % 10) as u8],
             value: Some(vec![0; 1000]),
         };
-        wait(log.append(&[entry]).unwrap().durable()).unwrap();
+        wait(log.append(vec![entry])).unwrap();
     }
     rig.pass_time(0);
     assert!(rig.machine.fs.used_bytes() < 750_000);

@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::rig::*;
 use crate::config::TopicConfig;
+use crate::format::identity;
 use crate::fs::{Fs, read_file};
-use crate::log::Envelope;
+use crate::log::files;
 use crate::store::offline::{Amendments, Loss, Problem};
 use crate::store::{ReadError, StorageError};
 
@@ -170,7 +171,7 @@ fn no_tombstone_is_purged_while_a_segment_before_it_cannot_be_read() {
     let rig = machine.boot().unwrap();
     let tombstone = rig.delete("b");
     (0..4).for_each(|_| rig.pass_time(RETENTION_MS));
-    assert!(rig.status().overdue && rig.store.stats().failures > 1);
+    assert!(rig.status().overdue.is_some() && rig.store.stats().failures > 1);
     assert_eq!(rig.poll(tombstone, 1000).unwrap().0.len(), 1);
 }
 
@@ -185,12 +186,10 @@ fn a_directory_that_cannot_be_served_is_refused_by_name_and_left_as_it_is() {
         reason
     };
     let identity = Path::new("/data/lastword.meta");
-    let newer = Envelope {
-        magic: *b"LWDD",
-        version: 3,
-    };
+    let mut newer = identity::FILE;
+    newer.version = 3;
     assert!(
-        refusal(&|machine| newer.replace(&machine.fs, identity, &()).unwrap())
+        refusal(&|machine| files::replace(&machine.fs, identity, &newer.encode(&())).unwrap())
             .contains("format version 3")
     );
     assert!(

@@ -156,7 +156,7 @@ fn the_minimum_lag_holds_erasure_back_and_says_so() {
     };
     assert_eq!(rig.compact().obstacle, Some(waits.clone()));
     rig.pass_time(RETENTION_MS);
-    assert!(rig.status().overdue);
+    assert!(rig.status().overdue.is_some());
     assert_eq!(rig.status().obstacles, [waits]);
     assert_changes_after(&rig, 2 * RETENTION_MS, &WRITTEN, &ERASED);
 }
@@ -215,7 +215,12 @@ fn a_steady_stream_of_deletes_loses_each_tombstone_within_a_tenth_of_its_retenti
             "{kept} tombstones after {second} s"
         );
     }
-    assert!(rig.status().expiries.len() <= 65);
+    assert!(
+        rig.log()
+            .unwrap()
+            .inspect(|it| it.version.cleaned.horizons.len())
+            <= 65
+    );
 }
 
 #[test]
@@ -242,7 +247,7 @@ fn a_disabled_cleaner_is_named_as_the_obstacle() {
     story(&rig);
     rig.pass_time(RETENTION_MS);
     assert_eq!(rig.records(), WRITTEN);
-    assert!(rig.status().overdue);
+    assert!(rig.status().overdue.is_some());
     assert_eq!(rig.status().obstacles, [Obstacle::CleanerOff]);
 }
 

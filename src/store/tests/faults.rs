@@ -1,7 +1,5 @@
 //! Failed writes, failed syncs, a full disk and panics.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
 use super::rig::*;
 use crate::config::TopicConfig;
 use crate::fs::sim::{Call, Fault};
@@ -59,14 +57,14 @@ fn a_pass_that_fails_at_any_call_loses_nothing_and_is_tried_again() {
         rig.pass_time(1);
         if rig.machine.fs.calls() <= failing_call {
             break;
-        } else if rig.store.shared.disk.failure().is_some() {
+        } else if rig.store.env.disk.failure().is_some() {
             rig = rig.restart(Stop::PowerCut);
         } else if rig.machine.stores("Alice") {
             let obstacles = rig.status().obstacles;
             assert!(
                 matches!(
                     obstacles[..],
-                    [Obstacle::Failed(_) | Obstacle::PinnedFiles(_)]
+                    [Obstacle::Failed(_) | Obstacle::RetiredFiles(..)]
                 ),
                 "{obstacles:?}"
             );
@@ -96,14 +94,14 @@ fn a_full_disk_refuses_writes_serves_reads_restarts_and_is_freed_by_compaction()
         refusal,
         Some(AppendError::Storage(StorageError::DiskFull))
     ));
-    assert!(rig.store.is_disk_full());
+    assert!(wait(rig.store.disk_usage()).is_full);
     let stored = rig.records().len();
     let rig = rig.restart(Stop::Kill);
     assert_eq!(rig.records().len(), stored);
     rig.delete("other");
     rig.pass_time(RETENTION_MS);
     overwrite(&rig).unwrap();
-    assert!(!rig.store.is_disk_full());
+    assert!(!wait(rig.store.disk_usage()).is_full);
 }
 
 #[test]
@@ -144,12 +142,12 @@ fn a_panic_in_a_sync_or_in_a_pass_stops_the_store() {
             None
         });
         if is_pass {
-            assert!(catch_unwind(AssertUnwindSafe(|| rig.compact())).is_err());
+            assert!(rig.try_compact().is_err());
         } else {
             assert!(rig.try_append(batch().put("k", "v").checked()).is_err());
         }
         assert!(wait(rig.store.failed()).contains("panicked"));
-        assert!(rig.store.troubles()[0].contains("panicked"));
+        assert!(rig.troubles()[0].contains("panicked"));
     }
 }
 
@@ -161,7 +159,7 @@ fn failing_writes_reads_and_checkpoints_are_troubles_until_they_stop() {
             .fs
             .fail_when(move |call, _| (call == doomed).then_some(Fault::Io))
     };
-    let is_troubled = |words: &str| rig.store.troubles().iter().any(|it| it.contains(words));
+    let is_troubled = |words: &str| rig.troubles().iter().any(|it| it.contains(words));
     [Call::Write, Call::Read].into_iter().for_each(fail);
     assert!(rig.try_append(batch().put("k", "v").checked()).is_err());
     assert!(rig.try_read_all().is_err());
@@ -176,7 +174,7 @@ fn failing_writes_reads_and_checkpoints_are_troubles_until_they_stop() {
     rig.pass_time(1000);
     assert!(!is_troubled("writes") && !is_troubled("manifest"));
     rig.pass_time(15_000);
-    assert_eq!(rig.store.troubles(), [""; 0]);
+    assert_eq!(rig.troubles(), [""; 0]);
 }
 
 #[test]
@@ -184,8 +182,8 @@ fn files_of_a_deleted_topic_that_cannot_be_removed_are_a_trouble_until_they_are(
     let rig = story();
     (rig.machine.fs).fail_when(|call, _| (call == Call::RemoveFile).then_some(Fault::Io));
     rig.delete_topic().unwrap();
-    assert!(rig.store.troubles()[0].contains("still on the disk"));
+    assert!(rig.troubles()[0].contains("still on the disk"));
     rig.machine.fs.heal();
-    assert!(wait(rig.store.remove_deleted()));
-    assert!(rig.store.troubles().is_empty() && !rig.machine.stores("Bob"));
+    assert!(wait(rig.store.logs.remove_deleted()));
+    assert!(rig.troubles().is_empty() && !rig.machine.stores("Bob"));
 }

@@ -23,10 +23,6 @@ fn commit(rig: &Rig, positions: &[(&str, i64)]) {
         .collect();
 }
 
-fn missed(rig: &Rig) -> Vec<String> {
-    wait(rig.partition.missed_by()).unwrap()
-}
-
 fn holding() -> TopicConfig {
     TopicConfig {
         tombstone_hold_max_ms: 10 * RETENTION_MS,
@@ -46,13 +42,13 @@ fn a_purge_lists_the_groups_that_it_passes_by_until_they_are_forgotten() {
         ],
     );
     rig.pass_time(RETENTION_MS);
-    assert_eq!(missed(&rig), [""; 0]);
+    assert_eq!(rig.missed(), [""; 0]);
     rig.pass_time(RETENTION_MS);
     assert_eq!(rig.store.stats().missed_deletes, 2);
     let rig = rig.restart(Stop::PowerCut);
-    assert_eq!(missed(&rig), ["behind", "just short"]);
-    wait(rig.partition.forget_missed("behind")).unwrap();
-    assert_eq!(missed(&rig.restart(Stop::PowerCut)), ["just short"]);
+    assert_eq!(rig.missed(), ["behind", "just short"]);
+    wait(rig.partition.forget_missed(&["behind".into()])).unwrap();
+    assert_eq!(rig.restart(Stop::PowerCut).missed(), ["just short"]);
 }
 
 #[test]
@@ -64,7 +60,7 @@ fn a_tombstone_that_a_newer_value_replaces_is_not_missed() {
         .clock
         .advance(std::time::Duration::from_secs(3600));
     rig.compact();
-    assert_eq!((rig.records().len(), missed(&rig).len()), (2, 0));
+    assert_eq!((rig.records().len(), rig.missed().len()), (2, 0));
 }
 
 #[test]
@@ -77,7 +73,7 @@ fn retention_that_takes_a_tombstone_lists_the_groups_too() {
     let rig = deleted(topic, &[("behind", 1), ("done", 3)]);
     rig.pass_time(1001);
     assert_eq!(
-        (rig.records().len(), missed(&rig)),
+        (rig.records().len(), rig.missed()),
         (0, vec!["behind".to_owned()])
     );
 }
@@ -88,10 +84,10 @@ fn a_held_tombstone_goes_once_the_group_has_read_it_while_older_values_go_on_tim
     rig.pass_time(RETENTION_MS);
     rig.pass_time(5 * RETENTION_MS);
     assert_eq!(rig.records(), ["user2=Bob", "user1=-"]);
-    assert_eq!(rig.status().held_by, ["behind"]);
+    assert_eq!(rig.status().held_by, ["behind".into()]);
     commit(&rig, &[("behind", 3)]);
     rig.pass_time(0);
-    assert_eq!((rig.records().len(), missed(&rig).len()), (1, 0));
+    assert_eq!((rig.records().len(), rig.missed().len()), (1, 0));
 }
 
 #[test]
@@ -101,7 +97,7 @@ fn a_hold_ends_at_its_limit() {
     rig.pass_time(11 * RETENTION_MS - 1);
     assert_eq!(rig.records().len(), 2);
     rig.pass_time(1);
-    assert_eq!((rig.records().len(), missed(&rig).len()), (1, 1));
+    assert_eq!((rig.records().len(), rig.missed().len()), (1, 1));
 }
 
 #[test]
@@ -119,7 +115,7 @@ fn restarts_do_not_prolong_a_hold() {
         Some(rig.machine.clock.wall_ms() + 1)
     );
     rig.pass_time(1);
-    assert_eq!((rig.records().len(), missed(&rig).len()), (1, 1));
+    assert_eq!((rig.records().len(), rig.missed().len()), (1, 1));
 }
 
 #[test]
@@ -132,5 +128,5 @@ fn moving_the_start_lists_only_groups_that_lose_a_tombstone() {
     assert_eq!(rig.delete("c"), 5);
     commit(&rig, &[("before the first", 1), ("before the aborted", 2)]);
     wait(rig.partition.delete_before(5)).unwrap();
-    assert_eq!(missed(&rig), ["before the first"]);
+    assert_eq!(rig.missed(), ["before the first"]);
 }

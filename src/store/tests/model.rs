@@ -5,7 +5,6 @@ use std::mem;
 
 use super::rig::{Refusal, Rig, Seen, batch, marker, wait};
 use crate::batch::{Checked, Codec};
-use crate::store::append::Appended;
 use crate::store::{AppendError, ReadError, StorageError};
 
 pub type Table = BTreeMap<String, String>;
@@ -71,7 +70,7 @@ struct Sent {
 }
 
 impl Sent {
-    fn send(&self, rig: &Rig) -> Result<Appended, AppendError> {
+    fn send(&self, rig: &Rig) -> Result<crate::log::Written, AppendError> {
         let header = self.batch.header;
         if header.is_transactional() && !header.is_control() {
             wait(rig.partition.admit_transaction(header.producer_id, 0))?;
@@ -130,7 +129,7 @@ impl Model {
             for answer in answers {
                 unanswered += 1;
                 match answer {
-                    Ok(appended) => wait(appended.ticket.durable())?,
+                    Ok(_) => {}
                     Err(_) if !rig.machine.fs.is_powered() => return Err(StorageError::Stopped),
                     Err(error) if error.is_retriable() => continue,
                     Err(error) => panic!("{writes:?} made the client give up: {error}"),
@@ -146,7 +145,7 @@ impl Model {
     pub fn send_unanswered(&mut self, rig: &Rig, writes: &[Write], stored: usize) {
         self.queue(writes);
         for sent in self.in_doubt.iter().take(stored) {
-            wait(sent.send(rig).unwrap().ticket.durable()).unwrap();
+            sent.send(rig).unwrap();
         }
     }
 
@@ -196,7 +195,6 @@ impl Model {
             } = sent.write
             {
                 let appended = sent.send(rig).map_err(|error| error.to_string())?;
-                wait(appended.ticket.durable()).map_err(|error| error.to_string())?;
                 require!(
                     appended.base_offset == sent.base_offset,
                     "{appended:?} is out of place"

@@ -11,7 +11,7 @@ use crate::batch::Codec;
 use crate::config::TopicConfig;
 use crate::fs::Fs;
 use crate::fs::sim::Fault;
-use crate::log::{Log, Manifest};
+use crate::log::{Disk, Log, Manifest};
 use crate::store::StorageError;
 
 /// What the broker had promised when the power went.
@@ -56,10 +56,10 @@ fn live(machine: &Machine, promised: &mut Promised) -> Result<(), StorageError> 
         rig.pass_time(5000);
         if machine.fs.is_powered() {
             let end = |log: &Log| (log.dir().to_owned(), log.offsets().high_watermark);
-            let logs = rig.store.logs();
+            let logs = rig.store.logs.all();
             promised.recovery_points = logs
                 .iter()
-                .filter_map(|partition| partition.log_if_open())
+                .filter_map(|partition| partition.handle.log_if_open())
                 .map(end)
                 .collect();
         }
@@ -99,7 +99,10 @@ fn live(machine: &Machine, promised: &mut Promised) -> Result<(), StorageError> 
     promised.deletion_began = true;
     rig.delete_topic()?;
     promised.deletion_ended = true;
-    promised.removed_dir = machine.fs.is_powered().then(|| rig.partition.dir.clone());
+    promised.removed_dir = machine
+        .fs
+        .is_powered()
+        .then(|| rig.partition.handle.dir.clone());
     Ok(())
 }
 
@@ -124,7 +127,7 @@ fn live_refused(
             producer: Some(producer),
         });
         // The first batch needs a new file.
-        rig.partition.open_log()?.seal();
+        rig.log()?.seal_if(|_| true);
         let mut sends = 0..;
         let refuses = || {
             sends
@@ -149,9 +152,15 @@ fn check_recovery(machine: &Machine, promised: &Promised) -> Result<(), String> 
         .iter()
         .filter(|_| !promised.deletion_began)
     {
-        let manifest = Manifest::read(&machine.fs, dir).map_err(|error| error.to_string())?;
+        let disk = Disk::new(
+            Arc::new(machine.fs.clone()),
+            machine.clock.clone(),
+            1,
+            || {},
+        );
+        let (_, state) = Manifest::read(&disk, dir).map_err(|error| error.to_string())?;
         require!(
-            manifest.progress.end_offset >= *end,
+            state.version.end_offset >= *end,
             "a recovery point went back"
         );
     }
@@ -258,9 +267,7 @@ fn a_second_cut_during_the_recovery_breaks_no_promise() {
                 let promised = live_until(&machine, call);
                 let recovering = machine.after(stop);
                 recovering.fs.cut_power_at(second_call);
-                let _cut_short = recovering
-                    .boot()
-                    .map(|rig| rig.partition.open_log().is_ok());
+                let _cut_short = recovering.boot().map(|rig| rig.log().is_ok());
                 if recovering.fs.is_powered() {
                     break;
                 }

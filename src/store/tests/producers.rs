@@ -64,7 +64,7 @@ fn a_full_table_refuses_newcomers_and_forgets_producers_only_by_age() {
         send(&rig, 1, 0, 0),
         Err(AppendError::TooManyProducers)
     ));
-    assert!(rig.store.troubles()[0].contains("max.producers.per.partition"));
+    assert!(rig.troubles()[0].contains("max.producers.per.partition"));
     assert_eq!(send(&rig, 4, 0, 0).unwrap(), 0);
 
     rig.pass_time(machine.storage.producer_id_expiration_ms - 2000);
@@ -72,7 +72,7 @@ fn a_full_table_refuses_newcomers_and_forgets_producers_only_by_age() {
     assert_eq!(Vec::from_iter(known.iter().map(|it| it.producer_id)), [2]);
     send(&rig, 1, 0, 0).unwrap();
     send(&rig, 3, 0, 77).unwrap();
-    assert_eq!(rig.store.troubles(), [""; 0]);
+    assert_eq!(rig.troubles(), [""; 0]);
 }
 
 #[test]

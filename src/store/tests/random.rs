@@ -186,7 +186,7 @@ impl Run {
             );
         }
         let status = rig.status();
-        if status.overdue {
+        if status.overdue.is_some() {
             require!(
                 !status.obstacles.is_empty(),
                 "it is overdue for no reason: {status:?}"

@@ -3,6 +3,7 @@
 use super::rig::*;
 use crate::batch::Codec;
 use crate::config::TopicConfig;
+use crate::fs::sim::{Call, Stall};
 use crate::store::{ReadError, ReadRequest, Search, Standing, TimedOffset};
 
 /// Base offset, last offset and record count of each batch in an answer.
@@ -97,9 +98,14 @@ fn no_reader_sees_a_record_before_it_is_synced_unless_the_topic_relaxes_that() {
             flush_messages,
             ..TopicConfig::default()
         });
-        rig.store.shared.committer.stop();
-        let appended = wait(rig.partition.append(batch().put("k", "v").checked())).unwrap();
-        assert_eq!(appended.ticket.is_durable(), visible == 1);
+        let stall = Stall::when(&rig.machine.fs, |call, path| {
+            call == Call::SyncFile && path.extension() == Some("log".as_ref())
+        });
+        let ticket = rig.partition.append(batch().put("k", "v").checked());
+        match visible {
+            0 => stall.wait_for(1),
+            _ => assert!(!wait(ticket).unwrap().needs_sync),
+        }
         let request = ReadRequest {
             offset: 0,
             max_bytes: 1000,
@@ -122,14 +128,7 @@ fn a_relaxed_topic_syncs_by_count_and_by_time() {
         flush_ms: 500,
         ..TopicConfig::default()
     });
-    let is_synced = || {
-        rig.partition
-            .open_log()
-            .unwrap()
-            .backlog()
-            .unsynced_since_ms
-            .is_none()
-    };
+    let is_synced = || rig.log().unwrap().backlog().unsynced_since_ms.is_none();
     let synced_after_each = [(); 4].map(|()| (rig.put("k", "v"), is_synced()).1);
     assert_eq!(synced_after_each, [false, false, true, false]);
     rig.pass_time(499);

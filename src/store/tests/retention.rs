@@ -104,22 +104,3 @@ fn a_backup_is_served_as_it_stood_and_then_meets_its_deadlines() {
     restored.pass_time(0);
     assert_eq!(restored.records(), ["b=<b>", "c=<c>", "a=-"]);
 }
-
-#[test]
-fn a_pass_during_a_backup_goes_on_and_its_old_files_go_after() {
-    let rig = three_segments(compacted());
-    let cut = rig.partition.open_log().unwrap().hold().cut();
-    rig.delete("a");
-    rig.compact();
-    assert!(rig.partition.pinned_files() > 0);
-    cut.copy_to(Path::new("/copy")).unwrap();
-    assert_eq!(rig.partition.pinned_files(), 0);
-    let holders: Vec<_> = rig
-        .machine
-        .fs
-        .contents()
-        .into_iter()
-        .filter(|(_, bytes)| bytes.len() < 1000 && bytes.windows(3).any(|part| part == b"<a>"))
-        .collect();
-    assert!(holders.len() == 1 && holders[0].0.starts_with("/copy"));
-}

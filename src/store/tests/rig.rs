@@ -1,4 +1,4 @@
-//! A store with one topic and no background tasks: a test takes each step itself.
+//! A store with one topic. Its scheduler runs only when a test says so, one task at a time.
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
@@ -14,6 +14,8 @@ use crate::clock::Clock;
 use crate::config::{StorageConfig, TopicConfig};
 use crate::fs::sim::{Call, Fault, SimFs};
 use crate::log::names::is_set_aside;
+use crate::log::{Log, Wait};
+use crate::store::compaction::PassReport;
 use crate::store::offline::Offline;
 use crate::store::*;
 
@@ -55,8 +57,13 @@ pub fn marker(producer_id: i64, epoch: i16, commit: bool) -> Checked {
 pub struct Groups(pub Mutex<Vec<(String, i64)>>);
 
 impl GroupPositions for Groups {
-    fn committed(&self, _: &PartitionId) -> Vec<(String, i64)> {
-        self.0.lock().clone()
+    fn committed(&self, _: &PartitionId) -> Vec<(Arc<str>, i64)> {
+        let groups = self.0.lock();
+        Vec::from_iter(
+            groups
+                .iter()
+                .map(|(group, offset)| (group[..].into(), *offset)),
+        )
     }
 }
 
@@ -128,8 +135,8 @@ impl Machine {
     /// Opens the store, and makes the topic if it never existed.
     pub fn boot(&self) -> Result<Rig, StorageError> {
         let store = Store::open(Arc::new(self.fs.clone()), self.clock.clone(), &self.storage)?;
-        *store.shared.groups.lock() = Some(self.groups.clone());
-        let catalog = store.internal_log(CATALOG_LOG)?;
+        *store.env.groups.lock() = Some(self.groups.clone());
+        let catalog = store.logs.open_internal(CATALOG_LOG)?;
         let mut exists = None;
         catalog.replay(|_, value| {
             exists = Some(value == Some(b"yes"));
@@ -142,7 +149,7 @@ impl Machine {
         };
         let rig = Rig {
             machine: self.clone(),
-            partition: store.add_partition(id, Arc::new(self.topic.clone())),
+            partition: store.logs.add_partition(id, Arc::new(self.topic.clone())),
             store,
             exists,
             catalog,
@@ -151,8 +158,8 @@ impl Machine {
             rig.record_topic("yes")?;
         }
         if exists == Some(false) {
-            rig.store.claim_deleted(&[Uuid::from_u128(1)].into());
-            wait(rig.store.remove_deleted());
+            rig.store.logs.claim_deleted(&[Uuid::from_u128(1)].into());
+            wait(rig.store.logs.remove_deleted());
         }
         Ok(rig)
     }
@@ -249,12 +256,16 @@ impl Rig {
             key: b"users".to_vec(),
             value: Some(exists.into()),
         };
-        wait(self.catalog.append(&[entry])?.durable())
+        wait(self.catalog.append(vec![entry]))
     }
 
     pub fn delete_topic(&self) -> Result<(), StorageError> {
         self.record_topic("no")?;
-        wait(self.store.remove_partitions(vec![self.partition.clone()]));
+        wait(
+            self.store
+                .logs
+                .remove_partitions(vec![self.partition.clone()]),
+        );
         Ok(())
     }
 
@@ -265,7 +276,7 @@ impl Rig {
         match refusal {
             None => {}
             Some(Refusal::Reserve) => {
-                self.store.shared.room.ran_out();
+                self.store.env.reserve.ran_out();
                 let reserve = self.machine.storage.disk_reserve_bytes.unwrap();
                 fs.set_capacity(Some(fs.used_bytes() + reserve * 3 / 4));
             }
@@ -286,11 +297,7 @@ impl Rig {
 
     /// Appends a batch and waits for its acknowledgement.
     pub fn try_append(&self, batch: Checked) -> Result<i64, AppendError> {
-        wait(async {
-            let appended = self.partition.append(batch).await?;
-            appended.ticket.durable().await?;
-            Ok(appended.base_offset)
-        })
+        Ok(wait(self.partition.append(batch))?.base_offset)
     }
 
     pub fn append(&self, batch: BatchBuilder) -> i64 {
@@ -313,8 +320,36 @@ impl Rig {
         wait(self.store.run_due());
     }
 
-    pub fn compact(&self) -> crate::store::cleaning::PassReport {
-        wait(self.partition.compact_now()).unwrap()
+    pub fn try_compact(&self) -> Result<PassReport, StorageError> {
+        wait(async {
+            self.partition.offsets().await?;
+            tokio::join!(
+                self.partition.compact_now(),
+                self.store.env.scheduler.drain()
+            )
+            .0
+        })
+    }
+
+    pub fn compact(&self) -> PassReport {
+        self.try_compact().unwrap()
+    }
+
+    pub fn log(&self) -> Result<&Log, StorageError> {
+        self.partition.handle.log(Wait::Yes)
+    }
+
+    pub fn troubles(&self) -> Vec<String> {
+        wait(self.store.troubles())
+    }
+
+    /// The groups that are listed as having missed a delete.
+    pub fn missed(&self) -> Vec<String> {
+        wait(
+            self.partition
+                .missed(|it| it.keys().map(ToString::to_string).collect()),
+        )
+        .unwrap()
     }
 
     pub fn status(&self) -> PartitionStatus {

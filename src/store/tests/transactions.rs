@@ -14,10 +14,10 @@ fn end(rig: &Rig, producer: i64, commit: bool) {
 }
 
 fn markers(rig: &Rig) -> usize {
-    let log = rig.partition.open_log().unwrap();
+    let log = rig.log().unwrap();
     let mut markers = 0;
-    for stored in log.ledger().segments {
-        let mut scanner = stored.segment.scan_to(stored.summary.extent).unwrap();
+    for (meta, segment) in log.snapshot(|_, _| ()).0.segments() {
+        let mut scanner = segment.scan_to(meta.extent).unwrap();
         while let Some(batch) = scanner.next_batch().unwrap() {
             markers += usize::from(batch.header().is_control());
         }
@@ -63,7 +63,7 @@ fn an_open_transaction_holds_back_only_what_follows_it_and_is_named() {
         first_offset: 3,
     };
     assert_eq!(
-        (rig.status().overdue, rig.status().obstacles),
+        (rig.status().overdue.is_some(), rig.status().obstacles),
         (true, vec![open.clone()])
     );
     assert_eq!(rig.compact().obstacle, Some(open));
@@ -114,7 +114,7 @@ fn records_behind_an_open_transaction_have_deadlines_of_their_own() {
     rig.pass_time(RETENTION_MS / 2);
     rig.delete("b");
     rig.pass_time(RETENTION_MS - 1);
-    assert!(!rig.status().overdue);
+    assert!(!rig.status().overdue.is_some());
     rig.pass_time(1);
-    assert!(rig.status().overdue);
+    assert!(rig.status().overdue.is_some());
 }

@@ -105,15 +105,16 @@ impl Rig {
         self.transactions.add_offsets(ID, producer).await?;
         let commit = || {
             self.groups
-                .commit_offsets(commit_request(producer, number.into()))
+                .queue_commit(commit_request(producer, number.into()), Default::default())
         };
         let written = self.transactions.with_offsets(ID, producer, commit).await?;
-        Ok(written.durable().await.remove(0)?)
+        Ok(written.await.remove(0)?)
     }
 
     /// The group's committed offset.
     pub fn offset(&self) -> Option<i64> {
-        Some(self.groups.summaries().first()?.offsets.first()?.offset)
+        let (group, _) = self.groups.sizes(None).pop()?;
+        Some(self.groups.offsets_of(&group, None).first()?.1)
     }
 
     /// The numbers that a `read_committed` consumer sees in each partition.
@@ -146,10 +147,10 @@ pub async fn write(
     let batch = BatchBuilder::new()
         .producer(producer.id, producer.epoch, sequence)
         .transactional();
-    let appended = partition
+    partition
         .append(batch.put("key", [number]).checked())
         .await?;
-    Ok(appended.ticket.durable().await?)
+    Ok(())
 }
 
 fn commit_request(producer: Producer, offset: i64) -> CommitRequest {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{bullets, bytes_of, health, identity, table};
 use crate::inspect::report::{
-    Deadline, DeadlineKind, GroupStatus, MissedDelete, Status, Strays, TopicStatus,
+    Deadline, DeadlineKind, GroupStatus, MissedDelete, Omitted, Status, Strays, TopicStatus,
 };
 use crate::inspect::text::{self, count, printable, quoted, size};
 
@@ -23,6 +23,7 @@ pub fn status(status: &Status) -> String {
     sections.push(groups(&status.groups));
     sections.push(overdue(status));
     sections.push(missed_deletes(&status.missed_deletes, now_ms));
+    sections.push(omitted(&status.omitted));
     sections.extend(status.strays.as_ref().map(strays));
     sections.retain(|section| !section.is_empty());
     sections.join("\n")
@@ -149,6 +150,22 @@ fn overdue(status: &Status) -> String {
         )
     });
     format!("Overdue\n{}", bullets(&lines.collect::<Vec<_>>()))
+}
+
+fn omitted(omitted: &Omitted) -> String {
+    let lists = [
+        (omitted.groups, "group"),
+        (omitted.positions, "committed offset"),
+        (omitted.missed_deletes, "missed delete"),
+    ];
+    let lists = lists
+        .iter()
+        .filter(|list| list.0 > 0)
+        .map(|&(entries, noun)| count(entries as u64, noun));
+    match Vec::from_iter(lists).join(", ") {
+        none if none.is_empty() => none,
+        lists => format!("Not shown, because of http.max.listed.offsets: {lists}\n"),
+    }
 }
 
 fn missed_deletes(missed: &[MissedDelete], now_ms: i64) -> String {

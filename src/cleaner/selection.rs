@@ -1,0 +1,76 @@
+//! The second stage: finding out, as cheaply as it can, which segments hold something to drop.
+
+use super::builder::{Described, SegmentBuilder};
+use super::context::PassContext;
+use super::key_filter::{KeyFilter, spans_to_read};
+use super::keymap::KeyHash;
+use super::record_filter::{Criteria, RecordFilter};
+use crate::log::{SMALL_SEGMENT_BYTES, SegmentMeta, StorageError};
+
+/// With this many keys, four parts in ten match by chance, and probing costs as much as reading.
+const PROBE_KEYS_MAX: usize = 32 * 1024;
+
+pub enum Finding {
+    Drops,
+    /// It can stay as it is. If it was read whole, it has been described anew.
+    Stays(Option<Box<Described>>),
+}
+
+pub fn select(
+    pass: PassContext<'_>,
+    criteria: &Criteria,
+    segments: &[SegmentMeta],
+) -> Result<Vec<Finding>, StorageError> {
+    let map = &criteria.map;
+    let probe_keys = (map.len() <= PROBE_KEYS_MAX).then(|| Vec::from_iter(map.hashes()));
+    let examine = |meta: &SegmentMeta| {
+        let finding = examine(pass, criteria, probe_keys.as_deref(), meta)?;
+        if let Finding::Stays(_) = finding {
+            pass.supervisor.progress(meta.bytes(), 0);
+        }
+        Ok(finding)
+    };
+    segments.iter().map(examine).collect()
+}
+
+fn examine(
+    pass: PassContext<'_>,
+    criteria: &Criteria,
+    probe_keys: Option<&[KeyHash]>,
+    meta: &SegmentMeta,
+) -> Result<Finding, StorageError> {
+    if meta
+        .first_expirable()
+        .is_some_and(|offset| offset < criteria.purge_end)
+    {
+        return Ok(Finding::Drops);
+    }
+    let is_clean = meta.next_offset() <= criteria.clean_offset;
+    if is_clean && criteria.map.len() == 0 {
+        return Ok(Finding::Stays(None));
+    }
+    let key_filter = is_clean
+        .then(|| KeyFilter::load(pass.log, meta, &pass.hasher))
+        .flatten();
+    // One that is read whole and has nothing to drop gets its key filter.
+    let mut builder = (key_filter.is_none() && (!is_clean || meta.bytes() >= SMALL_SEGMENT_BYTES))
+        .then(|| SegmentBuilder::new(meta.id, meta.arrivals));
+    let key_filter = key_filter.filter(|_| probe_keys.is_some());
+    let (segment, mut filter) = (pass.log.segment(meta.id)?, RecordFilter::new(criteria, &[]));
+    for span in spans_to_read(meta, key_filter.as_ref(), probe_keys.unwrap_or_default()) {
+        let first_drop = segment.scan(span)?.find(|batch| {
+            let header = batch.header();
+            pass.supervisor.throttle(header.size, 0)?;
+            let verdict = filter.judge(&batch)?;
+            if let Some(builder) = &mut builder {
+                builder.push(header, verdict);
+            }
+            // Whether a marker is spent depends on earlier segments, and its metadata says so.
+            Ok((verdict.removed > 0 && !header.is_control()).then_some(()))
+        })?;
+        if first_drop.is_some() {
+            return Ok(Finding::Drops);
+        }
+    }
+    Ok(Finding::Stays(builder.map(|it| Box::new(it.finish(pass)))))
+}

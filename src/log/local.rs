@@ -1,0 +1,558 @@
+//! An open log. Its end passes three marks in turn:
+//!
+//! - **written**: [`Log::append`] has put the batch in the page cache.
+//! - **durable**: [`Log::sync`] has synced it. [`Log::publish`] then shows it to readers, in an
+//!   immutable [`View`], which is all that they use.
+//! - **checkpointed**: [`Log::commit`] has put it in the manifest, so recovery need not check it.
+//!
+//! A commit is also the only way that segments come and go. It syncs what it names, writes its
+//! edits, applies them, and only then unlinks what they removed.
+//!
+//! Locks are taken in the order `appending`, `manifest`, `syncing`, `live`. The first three are
+//! held through I/O. `live` never is, so it is the only one that the runtime's workers may take.
+
+use std::io::ErrorKind;
+use std::mem;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
+use parking_lot::Mutex;
+
+use super::disk::Disk;
+use super::error::{AppendError, AtPath, Offsets, ReadError, StorageError, Wait};
+use super::manifest::Manifest;
+use super::meta::{Arrivals, SegmentMeta};
+use super::names::SegmentId;
+use super::producers::Producers;
+use super::recover::{Recovered, recover};
+use super::retired::{Retired, RetiredFile};
+use super::segment::Segment;
+use super::state::{Edit, LogState};
+use super::version::{CleanerCheckpoint, Version};
+use super::view::{Fetched, ReadRequest, View};
+use crate::batch::{Checked, Header};
+
+pub struct Log {
+    disk: Arc<Disk>,
+    dir: PathBuf,
+    /// Held through an append, so that the active segment stays the active one.
+    appending: Mutex<()>,
+    /// Held through a commit. The directory and the manifest appear with the first append.
+    manifest: Mutex<Option<Manifest>>,
+    /// Held through a sync, so that no one takes another's unfinished sync for a finished one.
+    syncing: Mutex<()>,
+    live: Mutex<Live>,
+    /// Replaced under `live`.
+    view: ArcSwap<View>,
+    retired: Retired,
+    had_set_aside: bool,
+}
+
+struct Live {
+    state: LogState,
+    /// One for each segment of `state`, in its order.
+    segments: Arc<[Arc<Segment>]>,
+    is_created: bool,
+    /// Why the log takes no more changes.
+    closed: Option<StorageError>,
+    durable: Offsets,
+    checkpointed_offset: i64,
+    /// A segment has been created since the directory was last synced.
+    has_unsynced_name: bool,
+    /// The cleaner's checkpoint has changed since the last commit.
+    is_amended: bool,
+    backlog: Backlog,
+}
+
+/// What the disk does not have yet, by the monotonic time of the oldest such write.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Backlog {
+    pub unsynced_since_ms: Option<i64>,
+    pub uncheckpointed_since_ms: Option<i64>,
+    /// Wall time minus monotonic time as the manifest has it.
+    pub clock_gap_ms: i64,
+}
+
+/// What an append must respect.
+#[derive(Clone, Copy, Debug)]
+pub struct AppendRules {
+    pub segment_bytes: u64,
+    pub segment_ms: i64,
+    /// Above 1, records are shown and acknowledged before they are synced.
+    pub flush_messages: i64,
+    pub producers_max: usize,
+    /// An earlier batch of the same producer was refused, and has yet to be sent again.
+    pub overtakes: bool,
+}
+
+/// A batch is in the page cache.
+#[derive(Clone, Copy, Debug)]
+pub struct Written {
+    pub base_offset: i64,
+    pub start_offset: i64,
+    /// It may be acknowledged only after the next [`Log::sync`]. If not, readers can see it already.
+    pub needs_sync: bool,
+    /// It started a timer of the backlog.
+    pub began_backlog: bool,
+    /// It began a segment, or is the first delete in one.
+    pub began_deadline: bool,
+}
+
+/// A log's segments at one moment. Their files may be unlinked meanwhile.
+pub struct Snapshot {
+    pub version: Version,
+    files: Arc<[Arc<Segment>]>,
+}
+
+impl Snapshot {
+    pub fn segments(&self) -> impl DoubleEndedIterator<Item = (&SegmentMeta, &Arc<Segment>)> {
+        self.version.segments.iter().zip(&*self.files)
+    }
+}
+
+impl Log {
+    /// A log with no records. It touches the disk at its first append.
+    pub fn empty(disk: Arc<Disk>, dir: PathBuf) -> Self {
+        Self::new(disk, dir, Recovered::default())
+    }
+
+    pub fn open(disk: Arc<Disk>, dir: PathBuf) -> Result<Self, StorageError> {
+        let recovered = recover(&disk, &dir)?;
+        Ok(Self::new(disk, dir, recovered))
+    }
+
+    fn new(disk: Arc<Disk>, dir: PathBuf, found: Recovered) -> Self {
+        let has_tail = found.state.version.end_offset > found.checkpointed_offset;
+        let live = Live {
+            durable: written(&found.state),
+            state: found.state,
+            segments: found.segments.into_values().collect(),
+            is_created: found.manifest.is_some(),
+            closed: None,
+            checkpointed_offset: found.checkpointed_offset,
+            has_unsynced_name: false,
+            is_amended: false,
+            backlog: Backlog {
+                unsynced_since_ms: None,
+                uncheckpointed_since_ms: has_tail.then(|| disk.clock.monotonic_ms()),
+                clock_gap_ms: found.manifest.as_ref().map_or(0, Manifest::clock_gap_ms),
+            },
+        };
+        Self {
+            disk,
+            dir,
+            appending: Mutex::new(()),
+            manifest: Mutex::new(found.manifest),
+            syncing: Mutex::new(()),
+            view: ArcSwap::from_pointee(live.view(live.durable)),
+            live: Mutex::new(live),
+            retired: Retired::default(),
+            had_set_aside: found.has_set_aside,
+        }
+    }
+
+    pub fn disk(&self) -> &Arc<Disk> {
+        &self.disk
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    /// Whether a repair or a recovery had set files aside when the log opened.
+    pub fn had_set_aside(&self) -> bool {
+        self.had_set_aside
+    }
+
+    pub fn is_created(&self) -> bool {
+        self.live.lock().is_created
+    }
+
+    /// What readers may see.
+    pub fn offsets(&self) -> Offsets {
+        self.view.load().offsets
+    }
+
+    pub fn backlog(&self) -> Backlog {
+        self.live.lock().backlog
+    }
+
+    /// Appends wait for `look`, so it must be quick.
+    pub fn inspect<T>(&self, look: impl FnOnce(&LogState) -> T) -> T {
+        look(&self.live.lock().state)
+    }
+
+    /// The segments, and what `look` makes of them and of the state at the same moment.
+    pub fn snapshot<T>(&self, look: impl FnOnce(&Snapshot, &LogState) -> T) -> (Snapshot, T) {
+        let live = self.live.lock();
+        let snapshot = Snapshot {
+            version: live.state.version.clone(),
+            files: live.segments.clone(),
+        };
+        let seen = look(&snapshot, &live.state);
+        (snapshot, seen)
+    }
+
+    /// For work that keeps other commits from removing it.
+    pub fn segment(&self, id: SegmentId) -> Result<Arc<Segment>, StorageError> {
+        let live = self.live.lock();
+        live.check_open()?;
+        let place = live.state.version.place_of(id).expect("it is in the log");
+        Ok(live.segments[place].clone())
+    }
+
+    /// Changes what is remembered of producers. The next commit stores it.
+    pub fn update_producers(&self, update: impl FnOnce(&mut Producers)) {
+        update(&mut self.live.lock().state.producers);
+    }
+
+    /// Replaces the cleaner's checkpoint by one that differs only in its times. The next commit
+    /// stores it.
+    pub fn amend(&self, cleaned: CleanerCheckpoint) {
+        let mut live = self.live.lock();
+        live.state.apply(Edit::Cleaned(cleaned));
+        live.is_amended = true;
+    }
+
+    pub fn read(&self, request: ReadRequest, wait: Wait) -> Result<Fetched, ReadError> {
+        let missing =
+            |error: &ReadError| matches!(error, ReadError::Storage(error) if error.is_not_found());
+        self.with_view(missing, |view| view.read(request, wait))
+    }
+
+    /// Runs `read` on the current view, and again if a commit unlinked one of that view's files.
+    pub(super) fn with_view<T, E>(
+        &self,
+        is_missing_file: impl Fn(&E) -> bool,
+        read: impl Fn(&View) -> Result<T, E>,
+    ) -> Result<T, E> {
+        loop {
+            let view = self.view.load_full();
+            let is_old = || !Arc::ptr_eq(&view.segments, &self.view.load().segments);
+            match read(&view) {
+                Err(error) if is_missing_file(&error) && is_old() => {}
+                result => return result,
+            }
+        }
+    }
+
+    pub fn append(&self, batch: &Checked, rules: AppendRules) -> Result<Written, AppendError> {
+        let _appending = self.appending.lock();
+        self.disk.check_running()?;
+        self.create()?;
+        let now_ms = self.disk.clock.monotonic_ms();
+        // A transaction spans logs, so it is whole after a power cut only if every part is synced.
+        let always_sync = rules.flush_messages <= 1 || batch.header.is_transactional();
+
+        let live = self.live.lock();
+        let (version, producers) = (&live.state.version, &live.state.producers);
+        let header = Header {
+            base_offset: version.end_offset,
+            ..batch.header
+        };
+        let mut written = Written {
+            base_offset: header.base_offset,
+            start_offset: version.start_offset,
+            needs_sync: always_sync,
+            began_backlog: false,
+            began_deadline: false,
+        };
+        if let Some(original) = producers.check(&header, rules.overtakes)? {
+            return Ok(Written {
+                base_offset: original,
+                ..written
+            });
+        }
+        producers.check_room(&header, rules.producers_max)?;
+        let fitting = version.active().filter(|active| {
+            let age_ms = now_ms.saturating_sub(active.arrivals.first_ms);
+            let bytes = active.bytes() + header.size as u64;
+            active.bytes() == 0 || (bytes <= rules.segment_bytes && age_ms < rules.segment_ms)
+        });
+        let (position, deletes) = fitting.map_or((0, None), |it| (it.bytes(), it.arrivals.deletes));
+        let segment = fitting.and(live.segments.last()).cloned();
+        drop(live);
+
+        let segment = segment.map_or_else(|| self.roll(header.base_offset, now_ms), Ok)?;
+        let index = segment.index(Wait::Yes)?;
+        segment.write(batch, header.base_offset, position)?;
+
+        let live = &mut *self.live.lock();
+        index.write().push(&header);
+        (live.state).take_in(
+            &header,
+            batch.tombstones,
+            batch.marker,
+            Arrivals::at(now_ms),
+        );
+        let (version, backlog) = (&live.state.version, &mut live.backlog);
+        let has_deletes = version
+            .active()
+            .is_some_and(|it| it.arrivals.deletes.is_some());
+        written.began_deadline = position == 0 || (has_deletes && deletes.is_none());
+        written.began_backlog = backlog.uncheckpointed_since_ms.is_none()
+            || (!always_sync && backlog.unsynced_since_ms.is_none());
+        backlog.uncheckpointed_since_ms.get_or_insert(now_ms);
+        backlog.unsynced_since_ms.get_or_insert(now_ms);
+        written.needs_sync |=
+            version.end_offset - live.durable.high_watermark >= rules.flush_messages;
+        if !written.needs_sync {
+            self.show(live, self::written(&live.state));
+        }
+        Ok(written)
+    }
+
+    /// Makes the directory and its first manifest, so that segments without one always mean damage.
+    fn create(&self) -> Result<(), StorageError> {
+        let live = self.live.lock();
+        live.check_open()?;
+        if live.is_created {
+            return Ok(());
+        }
+        drop(live);
+        let mut manifest = self.manifest.lock();
+        match self.disk.fs.create_dir(&self.dir) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+            created => created.at(&self.dir)?,
+        }
+        let created = Manifest::create(&self.disk, &self.dir, &[])?;
+        for dir in self.dir.ancestors().take(2) {
+            self.disk.sync_dir(dir)?;
+        }
+        let mut live = self.live.lock();
+        (live.is_created, live.backlog.clock_gap_ms) = (true, created.clock_gap_ms());
+        *manifest = Some(created);
+        Ok(())
+    }
+
+    /// A roll syncs nothing: the next sync covers both files and the directory.
+    fn roll(&self, base_offset: i64, now_ms: i64) -> Result<Arc<Segment>, StorageError> {
+        let segment = Segment::create(&self.disk, &self.dir, SegmentId::appended(base_offset))?;
+        let mut live = self.live.lock();
+        live.state.roll(Arrivals::at(now_ms));
+        live.segments = live.segments.iter().chain([&segment]).cloned().collect();
+        live.has_unsynced_name = true;
+        Ok(segment)
+    }
+
+    /// Ends the active segment if `is_due`, so that the cleaner or retention can take it.
+    pub fn seal_if(&self, is_due: impl FnOnce(&LogState) -> bool) {
+        let _appending = self.appending.lock();
+        let state = &mut self.live.lock().state;
+        if state.version.active().is_some_and(|it| it.bytes() > 0) && is_due(state) {
+            state.version.has_active = false;
+        }
+    }
+
+    /// Makes all that was written before the call durable, and says how far that is.
+    pub fn sync(&self) -> Result<Offsets, StorageError> {
+        self.sync_noting(|_| ()).map(|(offsets, ())| offsets)
+    }
+
+    /// `note` sees the log at the very moment that the sync's reach is fixed.
+    fn sync_noting<T>(
+        &self,
+        note: impl FnOnce(&mut Live) -> T,
+    ) -> Result<(Offsets, T), StorageError> {
+        let _syncing = self.syncing.lock();
+        let mut live = self.live.lock();
+        live.check_open()?;
+        self.disk.check_running()?;
+        let (reach, durable_end) = (written(&live.state), live.durable.high_watermark);
+        let segments = &live.state.version.segments;
+        let first = segments.partition_point(|meta| meta.next_offset() <= durable_end);
+        let unsynced = live.segments[first..].to_vec();
+        let has_unsynced_name = mem::take(&mut live.has_unsynced_name);
+        live.backlog.unsynced_since_ms = None;
+        let noted = note(&mut live);
+        drop(live);
+
+        unsynced.iter().try_for_each(|segment| segment.sync())?;
+        if has_unsynced_name {
+            self.disk.sync_dir(&self.dir)?;
+        }
+        self.live.lock().durable = reach;
+        Ok((reach, noted))
+    }
+
+    /// Shows readers all that is durable.
+    pub fn publish(&self) {
+        let live = self.live.lock();
+        self.show(&live, live.durable);
+    }
+
+    /// Shows readers the current segments, and records up to `reach` if that is further than before.
+    fn show(&self, live: &Live, reach: Offsets) {
+        let (shown, start) = (self.offsets(), live.state.version.start_offset);
+        self.view.store(Arc::new(live.view(Offsets {
+            start,
+            high_watermark: reach.high_watermark.max(shown.high_watermark),
+            last_stable: reach.last_stable.max(shown.last_stable).max(start),
+        })));
+    }
+
+    /// Moves the checkpoint to the end of the log.
+    pub fn checkpoint(&self) -> Result<(), StorageError> {
+        self.commit(Vec::new(), &[], None)
+    }
+
+    /// Applies `edits` durably, after a checkpoint. After an error nothing has changed, or else the
+    /// broker is stopping.
+    ///
+    /// `added` are the segments that they add, synced already, names too. Those that they remove
+    /// had to be gone by `deadline_ms`.
+    pub fn commit(
+        &self,
+        edits: Vec<Edit>,
+        added: &[Arc<Segment>],
+        deadline_ms: Option<i64>,
+    ) -> Result<(), StorageError> {
+        let _fatal = self.disk.stop_on_panic("a change to a manifest");
+        let mut manifest = self.manifest.lock();
+        let Some(manifest) = manifest.as_mut() else {
+            return Ok(());
+        };
+        let (reach, (frame, indexes, producers, is_amended, since_ms)) =
+            self.sync_noting(|live| {
+                if !edits.is_empty() {
+                    live.state.assert_allows(&edits);
+                }
+                let producers = mem::take(&mut live.state.producers.unsaved);
+                let (state, offset) = (&live.state, live.checkpointed_offset);
+                let mut frame = state.appended_since(offset, &producers);
+                frame.extend(
+                    live.is_amended
+                        .then(|| Edit::Cleaned(state.version.cleaned.clone())),
+                );
+                frame.extend_from_slice(&edits);
+                let whole = || [state.to_edits(), edits.clone()].concat();
+                let frame = manifest.prepare(&self.disk, &frame).ok_or_else(whole);
+                let grown = live.segments[state.first_reaching(offset)..].iter();
+                let indexes = grown.filter_map(|it| Some((it.clone(), it.unsaved_index()?)));
+                let indexes = Vec::from_iter(indexes);
+                let is_amended = mem::take(&mut live.is_amended);
+                let since_ms = live.backlog.uncheckpointed_since_ms.take();
+                (frame, indexes, producers, is_amended, since_ms)
+            })?;
+        let stored = self.disk.timed(|| match frame {
+            Ok(frame) => manifest.append(&self.disk, frame),
+            Err(whole) => {
+                *manifest = Manifest::create(&self.disk, &self.dir, &whole)?;
+                self.disk.sync_dir(&self.dir)
+            }
+        });
+
+        let mut live = self.live.lock();
+        if stored.is_err() {
+            live.state.producers.unsaved.extend(producers);
+            live.is_amended |= is_amended;
+            let backlog = &mut live.backlog;
+            backlog.uncheckpointed_since_ms = since_ms.or(backlog.uncheckpointed_since_ms);
+            return stored;
+        }
+        live.checkpointed_offset = reach.high_watermark;
+        live.backlog.clock_gap_ms = manifest.clock_gap_ms();
+        if !edits.is_empty() {
+            edits.into_iter().for_each(|edit| live.state.apply(edit));
+            self.swap_segments(&mut live, added, deadline_ms);
+        }
+        drop(live);
+        for (segment, index) in indexes.into_iter().filter(|(it, _)| !it.is_retired()) {
+            segment.save_index(&index);
+        }
+        self.retired.sweep();
+        Ok(())
+    }
+
+    /// Brings the open segments and the view in line with the state.
+    fn swap_segments(&self, live: &mut Live, added: &[Arc<Segment>], deadline_ms: Option<i64>) {
+        let (version, now_ms) = (&live.state.version, self.disk.clock.monotonic_ms());
+        let (mut kept, gone): (Vec<_>, Vec<_>) = (live.segments.iter().chain(added).cloned())
+            .partition(|segment| version.place_of(segment.id).is_ok());
+        kept.sort_by_key(|segment| segment.id);
+        assert_eq!(kept.len(), version.segments.len(), "a segment has no file");
+        for segment in gone {
+            self.retired.add(segment, now_ms, deadline_ms);
+        }
+        live.segments = kept.into();
+        self.show(live, Offsets::default());
+    }
+
+    /// A name that no segment of this log has had.
+    pub(super) fn next_segment_id(&self, base_offset: i64) -> Result<SegmentId, StorageError> {
+        let mut live = self.live.lock();
+        live.check_open()?;
+        live.state.version.generation += 1;
+        Ok(SegmentId {
+            base_offset,
+            generation: live.state.version.generation,
+        })
+    }
+
+    /// Removes the files of a rewrite, unless a commit has taken it in.
+    pub(super) fn discard(&self, segment: Arc<Segment>) {
+        let is_taken = self.inspect(|state| state.version.place_of(segment.id).is_ok());
+        // After a failed sync the manifest on disk may name it. Recovery decides.
+        if !is_taken && self.disk.failure().is_none() {
+            (self.retired).add(segment, self.disk.clock.monotonic_ms(), None);
+            self.retired.sweep();
+        }
+    }
+
+    /// The segments that have left the log and still exist.
+    pub fn retired_files(&self) -> Vec<RetiredFile> {
+        self.retired.files()
+    }
+
+    /// Removes those of them that nothing holds any more.
+    pub fn sweep(&self) {
+        self.retired.sweep();
+    }
+
+    /// Refuses every later change with `reason`, once those under way have ended.
+    pub fn close(&self, reason: StorageError) {
+        let _idle = (
+            self.appending.lock(),
+            self.manifest.lock(),
+            self.syncing.lock(),
+        );
+        let mut live = self.live.lock();
+        let mut closed_unlocked = Arc::default();
+        if matches!(reason, StorageError::Removed) {
+            live.state.version.segments.clear();
+            live.state.version.has_active = false;
+            closed_unlocked = mem::take(&mut live.segments);
+            closed_unlocked.iter().for_each(|segment| segment.retire());
+            self.show(&live, Offsets::default());
+        }
+        live.closed = Some(reason);
+        drop(live);
+        drop(closed_unlocked);
+    }
+}
+
+impl Live {
+    fn view(&self, offsets: Offsets) -> View {
+        View {
+            offsets,
+            segments: self.segments.clone(),
+            aborted: self.state.aborted.clone(),
+        }
+    }
+
+    fn check_open(&self) -> Result<(), StorageError> {
+        self.closed.clone().map_or(Ok(()), Err)
+    }
+}
+
+/// The offsets as they will be once all that is written is synced.
+fn written(state: &LogState) -> Offsets {
+    let (start, end) = (state.version.start_offset, state.version.end_offset);
+    let oldest_open = state.producers.oldest_open().map(|(offset, _)| offset);
+    Offsets {
+        start,
+        high_watermark: end,
+        last_stable: oldest_open.unwrap_or(end).max(start),
+    }
+}

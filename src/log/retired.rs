@@ -1,0 +1,82 @@
+//! The account of segments that have left the log and whose bytes still exist.
+//!
+//! It needs no file of its own. Readers and backups end with the process, and what they kept is
+//! then a segment that the manifest does not name, which recovery removes before the log opens.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::segment::Segment;
+
+/// What keeps a retired file in existence.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Holder {
+    /// Nothing: it is being unlinked.
+    Unlinking,
+    /// A backup has yet to copy it.
+    Backup,
+    /// It is unlinked, and a reader has it open.
+    Reader,
+    /// Unlinking it failed, and will be tried again.
+    Failure(String),
+}
+
+/// Its times are monotonic.
+#[derive(Clone, Debug)]
+pub struct RetiredFile {
+    pub holder: Holder,
+    pub retired_ms: i64,
+    /// By when something in it had to be gone.
+    pub deadline_ms: Option<i64>,
+}
+
+/// Holding each segment to the last keeps the close that frees its blocks off the readers' threads.
+#[derive(Default)]
+pub(super) struct Retired(Mutex<Vec<(Arc<Segment>, RetiredFile)>>);
+
+impl Retired {
+    pub fn add(&self, segment: Arc<Segment>, retired_ms: i64, deadline_ms: Option<i64>) {
+        segment.retire();
+        let file = RetiredFile {
+            holder: Holder::Unlinking,
+            retired_ms,
+            deadline_ms,
+        };
+        self.0.lock().push((segment, file));
+    }
+
+    pub fn files(&self) -> Vec<RetiredFile> {
+        self.0.lock().iter().map(|(_, file)| file.clone()).collect()
+    }
+
+    /// Unlinks what no backup needs, and closes what no reader has. It needs no sync: if a power
+    /// cut brings a name back, recovery removes it again.
+    pub fn sweep(&self) {
+        let linked = Vec::from_iter(
+            (self.0.lock().iter())
+                .filter(|(_, file)| file.holder != Holder::Reader)
+                .map(|(segment, _)| segment.clone()),
+        );
+        for segment in linked {
+            let holder = match segment.is_pinned() {
+                true => Holder::Backup,
+                false => (segment.unlink()).map_or_else(
+                    |error| Holder::Failure(error.to_string()),
+                    |()| Holder::Reader,
+                ),
+            };
+            let mut files = self.0.lock();
+            // Another sweep may have got further.
+            let entry = files.iter_mut().find(|(it, _)| it.id == segment.id);
+            if let Some((_, file)) = entry.filter(|(_, file)| file.holder != Holder::Reader) {
+                file.holder = holder;
+            }
+        }
+        let is_unused = |(segment, file): &mut (Arc<Segment>, RetiredFile)| {
+            file.holder == Holder::Reader && Arc::strong_count(segment) == 1
+        };
+        let closed_unlocked = Vec::from_iter(self.0.lock().extract_if(.., is_unused));
+        drop(closed_unlocked);
+    }
+}

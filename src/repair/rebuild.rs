@@ -1,0 +1,172 @@
+//! Making a damaged log whole again, from its sound batches.
+//!
+//! The unreadable bytes are copied aside, each damaged segment is replaced by its sound batches,
+//! and a new manifest is the one commit point, so a repair that is interrupted can be run again.
+//! The result counts as never cleaned, and keeps the deadlines that were running.
+
+use std::mem;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::verify::{VerifiedLog, VerifiedSegment};
+use crate::batch::{Checked, Entry, Header, Tombstones};
+use crate::fs;
+use crate::log::files::BufferedFile;
+use crate::log::names::{self, SegmentId};
+use crate::log::salvage::{holds_batch, set_aside};
+use crate::log::{
+    Arrivals, AtPath, Disk, Edit, Log, LogState, Manifest, SegmentMeta, StorageError, Version,
+};
+
+struct Rebuild<'a> {
+    disk: &'a Disk,
+    dir: &'a Path,
+    /// As the old manifest had it. What that knew of producers and aborts holds up to its end.
+    old: Version,
+    /// When the records beyond that end came.
+    tail_arrived: Arrivals,
+    state: LogState,
+}
+
+/// Repairs the log that was verified, and appends `additions` in the same step.
+pub fn rebuild(
+    log: &VerifiedLog,
+    disk: &Arc<Disk>,
+    dir: &Path,
+    additions: &[Entry],
+) -> Result<(), StorageError> {
+    let mut tail_arrived = Arrivals::at(disk.clock.monotonic_ms());
+    let mut state = LogState::default();
+    if log.has_manifest {
+        let manifest;
+        (manifest, state) = Manifest::read(disk, dir)?;
+        tail_arrived.first_ms = manifest.written_ms;
+    }
+    fs::create_dir_all(&*disk.fs, dir).at(dir)?;
+    let on_disk = names::segment_ids(&disk.fs.list(dir).at(dir)?);
+    let old = mem::take(&mut state.version);
+    state.version = Version {
+        start_offset: old.start_offset,
+        end_offset: old.end_offset,
+        generation: (on_disk.iter().map(|id| id.generation)).fold(old.generation, u64::max),
+        ..Version::default()
+    };
+    let mut rebuild = Rebuild {
+        disk,
+        dir,
+        old,
+        tail_arrived,
+        state,
+    };
+    for segment in &log.segments {
+        rebuild.take_segment(segment)?;
+    }
+    if !additions.is_empty() {
+        rebuild.append(Checked::from_entries(additions, disk.clock.wall_ms()))?;
+    }
+    let mut state = rebuild.state;
+    if !log.has_manifest {
+        // Compaction may have removed a producer's last batch, and a stale sequence would lock it out.
+        state.producers.expire(i64::MAX);
+    }
+    assert_eq!(state.version.check(), Ok(()));
+    disk.sync_dir(dir)?;
+    Manifest::create(disk, dir, &state.to_edits())?;
+    disk.sync_dir(dir)?;
+    // Recovery removes the files that were replaced.
+    Log::open(disk.clone(), dir.to_owned()).map(drop)
+}
+
+impl Rebuild<'_> {
+    fn take_segment(&mut self, segment: &VerifiedSegment) -> Result<(), StorageError> {
+        let fs = &*self.disk.fs;
+        let path = segment.id.path_in(self.dir);
+        let file = match fs.open(&path).at(&path) {
+            Err(error) if error.is_not_found() => return Ok(()),
+            file => file?,
+        };
+        let mut lost = Vec::from_iter(segment.gaps.iter().map(|gap| gap.bytes.clone()));
+        if holds_batch(fs, &path, segment.size)? {
+            lost.push(segment.size..u64::MAX);
+        }
+        let is_whole = lost.is_empty()
+            && file.size().at(&path)? == segment.size
+            && segment.offsets.start == segment.id.base_offset;
+        if !lost.is_empty() {
+            set_aside(fs, &path, lost)?;
+        }
+        let (id, mut copy) = if is_whole {
+            (segment.id, None)
+        } else {
+            let (id, file) = self.create_segment(segment.offsets.start)?;
+            (id, Some(file))
+        };
+        let now = Arrivals::at(self.tail_arrived.last_ms);
+        let (mut meta, mut scratch) = (SegmentMeta::empty(id, now), Vec::new());
+        segment.salvage(file.clone(), &path).run(|batch| {
+            let (header, marker) = (batch.header(), batch.marker()?);
+            let is_tail = header.base_offset >= self.old.end_offset;
+            let arrived = if is_tail { self.tail_arrived } else { now };
+            meta.arrive(
+                header,
+                Tombstones::of(&batch, &mut scratch)?,
+                marker,
+                arrived,
+            );
+            if is_tail && let Some(range) = self.state.producers.apply(header, marker, now.last_ms)
+            {
+                self.state.apply(Edit::Abort(range));
+            }
+            Ok(copy
+                .as_mut()
+                .map_or(Ok(()), |copy| copy.write(batch.bytes()))?)
+        })?;
+        copy.map_or_else(|| file.sync().at(&path), BufferedFile::finish)?;
+        let old = self.old.segments.iter().find(|old| old.id == segment.id);
+        if let Some(old) = old.filter(|old| self.old.is_dirty(old)) {
+            meta.arrivals = old.arrivals.followed_by(meta.arrivals);
+        }
+        self.push(meta);
+        Ok(())
+    }
+
+    fn append(&mut self, batch: Checked) -> Result<(), StorageError> {
+        let header = Header {
+            base_offset: self.state.version.end_offset,
+            ..batch.header
+        };
+        let (id, mut file) = self.create_segment(header.base_offset)?;
+        let base_offset = header.base_offset.to_be_bytes();
+        file.write(&base_offset)?;
+        file.write(&batch.bytes[base_offset.len()..])?;
+        file.finish()?;
+        let now = Arrivals::at(self.tail_arrived.last_ms);
+        let mut meta = SegmentMeta::empty(id, now);
+        meta.arrive(&header, batch.tombstones, None, now);
+        self.push(meta);
+        Ok(())
+    }
+
+    fn create_segment(
+        &mut self,
+        base_offset: i64,
+    ) -> Result<(SegmentId, BufferedFile), StorageError> {
+        self.state.version.generation += 1;
+        let id = SegmentId {
+            base_offset,
+            generation: self.state.version.generation,
+        };
+        Ok((
+            id,
+            BufferedFile::create(&*self.disk.fs, &id.path_in(self.dir))?,
+        ))
+    }
+
+    fn push(&mut self, meta: SegmentMeta) {
+        if meta.bytes() > 0 {
+            let version = &mut self.state.version;
+            version.end_offset = meta.next_offset().max(version.end_offset);
+            version.segments.push(meta);
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! Finding the stored records of given keys.
+
+use std::collections::{HashMap, VecDeque};
+
+use super::corpus::{Corpus, FilterCache, Standing};
+use crate::batch::Codec;
+use crate::cleaner::spans_to_read;
+use crate::log::{Log, Scanner, StorageError};
+
+/// A hot key has millions of versions. The newest are listed, and all are counted.
+const LISTED_VERSIONS_MAX: usize = 1000;
+/// All but the newest committed value are cut to this length.
+const OLDER_VALUE_BYTES_MAX: usize = 1024;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Search {
+    /// Only the newest committed record that a consumer can read.
+    Latest,
+    /// Every stored record, skipping what the key filters rule out.
+    Filtered,
+    /// Every stored record, trusting no filter.
+    Exhaustive,
+}
+
+/// One stored record of a key.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct KeyVersion {
+    pub offset: i64,
+    pub timestamp: i64,
+    /// `None` for a tombstone. It may be cut short of `value_bytes`.
+    pub value: Option<Vec<u8>>,
+    pub value_bytes: usize,
+    pub standing: Standing,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct KeySearch {
+    /// The newest versions, oldest first.
+    pub versions: Vec<KeyVersion>,
+    /// How many values and tombstones were found, listed or not.
+    pub values: u64,
+    pub tombstones: u64,
+    pub searched: Searched,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Searched {
+    pub files: u64,
+    pub bytes: u64,
+    pub records: u64,
+    pub compressed_batches: u64,
+}
+
+pub fn find_key(
+    log: &Log,
+    filters: &FilterCache,
+    key: &[u8],
+    search: Search,
+) -> Result<KeySearch, StorageError> {
+    Corpus::read(log, |corpus| {
+        let (found, listed) = Default::default();
+        let mut finder = Finder {
+            corpus,
+            key,
+            search,
+            found,
+            listed,
+        };
+        let mut segments = Vec::from_iter(corpus.snapshot.segments());
+        if search == Search::Latest {
+            segments.reverse();
+        }
+        for (meta, segment) in segments {
+            finder.found.searched.files += 1;
+            let spans = match search {
+                Search::Exhaustive => spans_to_read(meta, None, &[]),
+                _ => filters.spans(log, meta, &[filters.hasher.hash(key)]),
+            };
+            for span in spans {
+                finder.scan(segment.scan(span)?)?;
+            }
+            if search == Search::Latest && !finder.listed.is_empty() {
+                break;
+            }
+        }
+        finder.found.versions = finder.listed.into();
+        Ok(finder.found)
+    })
+}
+
+struct Finder<'a> {
+    corpus: &'a Corpus,
+    key: &'a [u8],
+    search: Search,
+    found: KeySearch,
+    listed: VecDeque<KeyVersion>,
+}
+
+impl Finder<'_> {
+    fn scan(&mut self, mut scanner: Scanner) -> Result<(), StorageError> {
+        let mut scratch = Vec::new();
+        scanner.for_each(|batch| {
+            let header = batch.header();
+            let searched = &mut self.found.searched;
+            searched.bytes += header.size as u64;
+            if header.is_control() {
+                return Ok(());
+            }
+            searched.records += u64::from(header.record_count.unsigned_abs());
+            searched.compressed_batches += u64::from(header.codec() != Codec::None);
+            for record in batch.records(&mut scratch)? {
+                let record = record?;
+                if record.key == Some(self.key) {
+                    let standing = self.corpus.standing(header, record.offset);
+                    self.list(record.offset, record.timestamp, record.value, standing);
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn list(&mut self, offset: i64, timestamp: i64, value: Option<&[u8]>, standing: Standing) {
+        let is_committed = standing == Standing::Committed;
+        if self.search == Search::Latest && !is_committed {
+            return;
+        }
+        self.found.values += u64::from(value.is_some());
+        self.found.tombstones += u64::from(value.is_none());
+        if self.search == Search::Latest || self.listed.len() == LISTED_VERSIONS_MAX {
+            self.listed.pop_front();
+        }
+        let mut newest_first = self.listed.iter_mut().rev().filter(|_| is_committed);
+        let superseded = newest_first.find(|version| version.standing == Standing::Committed);
+        if let Some(older) = superseded.and_then(|version| version.value.as_mut()) {
+            older.truncate(OLDER_VALUE_BYTES_MAX);
+            older.shrink_to_fit();
+        }
+        let value_bytes = value.map_or(0, <[u8]>::len);
+        let kept_bytes = if is_committed {
+            value_bytes
+        } else {
+            value_bytes.min(OLDER_VALUE_BYTES_MAX)
+        };
+        self.listed.push_back(KeyVersion {
+            offset,
+            timestamp,
+            value: value.map(|value| value[..kept_bytes].to_vec()),
+            value_bytes,
+            standing,
+        });
+    }
+}
+
+/// For each key, whether its newest committed record is a value. One scan serves them all.
+pub fn live_among(
+    log: &Log,
+    filters: &FilterCache,
+    keys: &[Vec<u8>],
+) -> Result<Vec<bool>, StorageError> {
+    let hashes = Vec::from_iter(keys.iter().map(|key| filters.hasher.hash(key)));
+    Corpus::read(log, |corpus| {
+        let mut is_live = HashMap::<_, _>::from_iter(keys.iter().map(|key| (&key[..], false)));
+        for (meta, segment) in corpus.snapshot.segments() {
+            for span in filters.spans(log, meta, &hashes) {
+                segment.scan(span)?.for_each_record(|header, record| {
+                    if let Some(is_live) = record.key.and_then(|key| is_live.get_mut(key))
+                        && !header.is_control()
+                        && corpus.standing(header, record.offset) == Standing::Committed
+                    {
+                        *is_live = record.value.is_some();
+                    }
+                })?;
+            }
+        }
+        Ok(keys.iter().map(|key| is_live[&key[..]]).collect())
+    })
+}

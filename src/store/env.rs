@@ -1,0 +1,127 @@
+//! What all the logs of a store share.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use parking_lot::{Mutex, RwLock};
+
+use super::directory::PartitionId;
+use super::flusher::Flusher;
+use super::identity::Identity;
+use super::pauses::Pauses;
+use super::refusals::Refusals;
+use super::reserve::DiskReserve;
+use super::scheduler::Scheduler;
+use super::throttle::{IoLimit, MapMemory};
+use crate::cleaner::KeyHasher;
+use crate::config::StorageConfig;
+use crate::log::{Disk, StorageError};
+
+/// One write or sync that has taken this long is a stall.
+const STALL_MS: i64 = 500;
+const STALL_POLL: Duration = Duration::from_millis(100);
+
+/// Where consumer groups stand, for holding tombstones and for reporting missed deletes.
+pub trait GroupPositions: Send + Sync {
+    /// Each group that has committed an offset on the partition, and that offset.
+    fn committed(&self, partition: &PartitionId) -> Vec<(Arc<str>, i64)>;
+}
+
+/// What the cleaner has done since the start.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct CleanerStats {
+    pub passes: u64,
+    pub failures: u64,
+    pub bytes_read: u64,
+    pub bytes_written: u64,
+    pub records_removed: u64,
+    pub tombstones_purged: u64,
+    /// How often a group has been listed as having missed a delete.
+    pub missed_deletes: u64,
+    pub longest_pass_ms: i64,
+    /// The largest key map, as a share of `log.cleaner.dedupe.buffer.size`.
+    pub largest_map_share: f64,
+    /// The furthest that an erasure has ended after its deadline.
+    pub longest_overrun_ms: i64,
+}
+
+pub struct Env {
+    pub disk: Arc<Disk>,
+    pub config: StorageConfig,
+    /// Held while its file is written.
+    pub identity: Mutex<Identity>,
+    pub hasher: KeyHasher,
+    pub refusals: Refusals,
+    pub pauses: Pauses,
+    pub flusher: Arc<Flusher>,
+    pub scheduler: Arc<Scheduler>,
+    pub reserve: DiskReserve,
+    pub io_limit: IoLimit,
+    pub map_memory: MapMemory,
+    pub stats: Mutex<CleanerStats>,
+    /// Appends share it. A backup takes it whole, for a moment, to note every log's end at once.
+    pub append_gate: RwLock<()>,
+    pub groups: Mutex<Option<Arc<dyn GroupPositions>>>,
+    pub stopping: AtomicBool,
+}
+
+impl Env {
+    pub fn new(disk: Arc<Disk>, config: StorageConfig, identity: Identity) -> Self {
+        Self {
+            hasher: KeyHasher::new(&identity.secret),
+            identity: Mutex::new(identity),
+            refusals: Refusals::new(disk.clock.clone()),
+            pauses: Pauses::new(disk.clock.clone()),
+            flusher: Flusher::new(disk.clone()),
+            scheduler: Scheduler::new(disk.clone(), config.cleaner_threads),
+            reserve: DiskReserve::new(
+                disk.fs.clone(),
+                config.data_dir.clone(),
+                config.disk_reserve_bytes,
+            ),
+            io_limit: IoLimit::new(&config),
+            map_memory: MapMemory::new(&config),
+            stats: Mutex::default(),
+            append_gate: RwLock::new(()),
+            groups: Mutex::new(None),
+            stopping: AtomicBool::new(false),
+            disk,
+            config,
+        }
+    }
+
+    pub fn now_ms(&self) -> i64 {
+        self.disk.clock.monotonic_ms()
+    }
+
+    pub fn wall_ms(&self, monotonic_ms: i64) -> i64 {
+        monotonic_ms.saturating_add(self.disk.clock.gap_ms())
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        self.stopping.load(Ordering::Acquire)
+    }
+
+    /// Waits for work that needs the disk, but not through a stall.
+    pub async fn unless_stalled<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        let mut work = std::pin::pin!(work);
+        while self.disk.stalled_ms() < STALL_MS {
+            if let Ok(done) = tokio::time::timeout(STALL_POLL, &mut work).await {
+                return Some(done);
+            }
+        }
+        None
+    }
+}
+
+/// Runs `work` on the blocking pool.
+pub async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, StorageError> {
+    let done = tokio::task::spawn_blocking(work).await;
+    done.map_err(|error| match error.try_into_panic() {
+        Ok(panic) => std::panic::resume_unwind(panic),
+        Err(_) => StorageError::Stopped,
+    })
+}

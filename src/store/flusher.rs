@@ -1,0 +1,260 @@
+//! Group commit: the threads that write and sync, so that the runtime's workers never do.
+//!
+//! Each log has a [`WriteQueue`]. A thread runs the jobs that are queued, in order, syncs the log
+//! once for all of them, and completes their tickets. Jobs that come meanwhile form the next round.
+//! Large ones, and those that need no sync, are written at once by a second thread. So a stalled
+//! log holds two threads at most, and no other log waits for it.
+//!
+//! A queue's `state` is taken before the `pool`. Neither is held through a job or a sync.
+
+use std::collections::VecDeque;
+use std::mem;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+use tokio::sync::oneshot;
+
+use super::linger::Linger;
+use crate::log::{Disk, StorageError};
+
+/// More than this gained nothing on 100 files.
+const THREADS_MAX: usize = 16;
+const THREAD_IDLE_TIME: Duration = Duration::from_secs(30);
+
+/// Writes, and gives what must wait for the sync.
+type Job = Box<dyn FnOnce() -> Option<Completion> + Send>;
+type Completion = Box<dyn FnOnce() + Send>;
+
+/// The outcome of a queued write, once it may be acknowledged. The write goes on if this is dropped.
+#[derive(Debug)]
+pub struct Ticket<T, E = StorageError>(oneshot::Receiver<Result<T, E>>);
+
+impl<T, E: From<StorageError>> Future for Ticket<T, E> {
+    type Output = Result<T, E>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let outcome = Pin::new(&mut self.0).poll(context);
+        outcome.map(|it| it.unwrap_or_else(|_sync_failed| Err(StorageError::Stopped.into())))
+    }
+}
+
+pub struct Flusher {
+    disk: Arc<Disk>,
+    pool: Mutex<Pool>,
+    work: Condvar,
+}
+
+#[derive(Default)]
+struct Pool {
+    ready: VecDeque<Arc<WriteQueue>>,
+    threads: usize,
+    idle_threads: usize,
+    is_stopped: bool,
+}
+
+pub struct WriteQueue {
+    flusher: Arc<Flusher>,
+    sync: Box<dyn Fn() -> Result<(), StorageError> + Send + Sync>,
+    state: Mutex<State>,
+    /// Ends the linger.
+    grown: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    jobs: Vec<Job>,
+    /// One of them expects to need no sync.
+    has_unsynced_job: bool,
+    linger: Linger,
+    written: Vec<Completion>,
+    writing_since: Option<Instant>,
+    syncing_since: Option<Instant>,
+    /// It is among the pool's ready queues.
+    is_ready: bool,
+}
+
+impl Flusher {
+    pub fn new(disk: Arc<Disk>) -> Arc<Self> {
+        Arc::new(Self {
+            disk,
+            pool: Mutex::default(),
+            work: Condvar::new(),
+        })
+    }
+
+    /// The queue of a log that `sync` makes durable and visible.
+    pub fn queue(
+        self: &Arc<Self>,
+        sync: impl Fn() -> Result<(), StorageError> + Send + Sync + 'static,
+    ) -> Arc<WriteQueue> {
+        Arc::new(WriteQueue {
+            flusher: self.clone(),
+            sync: Box::new(sync),
+            state: Mutex::default(),
+            grown: Condvar::new(),
+        })
+    }
+
+    /// Lets the threads go as soon as they are idle.
+    pub fn stop(&self) {
+        self.pool.lock().is_stopped = true;
+        self.work.notify_all();
+    }
+
+    /// Finds a thread for a queue that has become ready.
+    fn call_thread(self: &Arc<Self>, pool: &mut Pool) {
+        self.work.notify_one();
+        if pool.ready.len() <= pool.idle_threads || pool.threads == THREADS_MAX {
+            return;
+        }
+        let (flusher, thread) = (
+            self.clone(),
+            std::thread::Builder::new().name("flusher".into()),
+        );
+        match thread.spawn(move || flusher.run()) {
+            Ok(_) => pool.threads += 1,
+            Err(_) if pool.threads > 0 => {}
+            Err(error) => (self.disk).stop(format!("no thread can be started for writes: {error}")),
+        }
+    }
+
+    fn run(&self) {
+        let (mut pool, mut has_waited_out) = (self.pool.lock(), false);
+        loop {
+            if let Some(queue) = pool.ready.pop_front() {
+                MutexGuard::unlocked(&mut pool, || queue.serve());
+                has_waited_out = false;
+            } else if pool.is_stopped || has_waited_out {
+                break;
+            } else {
+                pool.idle_threads += 1;
+                has_waited_out = self.work.wait_for(&mut pool, THREAD_IDLE_TIME).timed_out();
+                pool.idle_threads -= 1;
+            }
+        }
+        pool.threads -= 1;
+    }
+
+    /// After a panic the broker stops, and the thread lives on to fail the tickets that are left.
+    fn guarded<T: Default>(&self, work: &'static str, io: impl FnOnce() -> T) -> T {
+        let guarded = || {
+            let _fatal = self.disk.stop_on_panic(work);
+            io()
+        };
+        catch_unwind(AssertUnwindSafe(guarded)).unwrap_or_default()
+    }
+}
+
+impl WriteQueue {
+    /// Queues a job that will write about `bytes`. It gives its outcome, and whether that must wait
+    /// for a sync, as `expects_sync` says that it will.
+    pub fn submit<T: Send + 'static, E: Send + 'static>(
+        self: &Arc<Self>,
+        bytes: usize,
+        expects_sync: bool,
+        job: impl FnOnce() -> (Result<T, E>, bool) + Send + 'static,
+    ) -> Ticket<T, E> {
+        let (sender, ticket) = oneshot::channel();
+        let job: Job = Box::new(move || {
+            let (outcome, needs_sync) = job();
+            let complete = move || drop(sender.send(outcome));
+            if needs_sync {
+                return Some(Box::new(complete));
+            }
+            complete();
+            None
+        });
+        let mut state = self.state.lock();
+        state.jobs.push(job);
+        state.has_unsynced_job |= !expects_sync;
+        if state.linger.add(bytes) {
+            self.grown.notify_one();
+        }
+        self.offer(&mut state, true);
+        Ticket(ticket)
+    }
+
+    /// Resolves once all that was queued before it is durable.
+    pub fn barrier(self: &Arc<Self>) -> Ticket<()> {
+        self.submit(0, true, || (Ok(()), true))
+    }
+
+    /// How long the write or the sync that is under way has taken, if there is work at all.
+    pub fn busy_for(&self) -> Option<Duration> {
+        let state = self.state.lock();
+        let since = state
+            .writing_since
+            .into_iter()
+            .chain(state.syncing_since)
+            .min();
+        (since.map(|since| since.elapsed())).or(state.is_ready.then_some(Duration::ZERO))
+    }
+
+    /// Puts the queue among the ready ones, if a thread could do something for it now.
+    fn offer(self: &Arc<Self>, state: &mut State, needs_thread: bool) {
+        if !state.is_ready && (state.can_write() || state.can_sync()) {
+            state.is_ready = true;
+            let mut pool = self.flusher.pool.lock();
+            pool.ready.push_back(self.clone());
+            if needs_thread {
+                self.flusher.call_thread(&mut pool);
+            }
+        }
+    }
+
+    /// One round.
+    fn serve(self: Arc<Self>) {
+        let (flusher, mut state) = (&self.flusher, self.state.lock());
+        state.is_ready = false;
+        if state.can_write() {
+            state.writing_since = Some(Instant::now());
+            if let Some(wait) = state.linger.wait().filter(|_| !state.is_eager()) {
+                self.grown.wait_for(&mut state, wait);
+            }
+            state.linger.begin_round();
+            state.has_unsynced_job = false;
+            let jobs = mem::take(&mut state.jobs).into_iter();
+            let write = || {
+                flusher
+                    .disk
+                    .timed(|| Vec::from_iter(jobs.filter_map(|job| job())))
+            };
+            let written = MutexGuard::unlocked(&mut state, || flusher.guarded("a write", write));
+            state.written.extend(written);
+            state.writing_since = None;
+        }
+        if state.can_sync() {
+            let (began, written) = (Instant::now(), mem::take(&mut state.written));
+            state.syncing_since = Some(began);
+            self.offer(&mut state, true);
+            let sync = || flusher.guarded("a sync", || (self.sync)().is_ok());
+            let is_durable = MutexGuard::unlocked(&mut state, sync);
+            state.linger.end_round(began.elapsed());
+            let completions = written.into_iter().filter(|_| is_durable);
+            MutexGuard::unlocked(&mut state, || completions.for_each(|complete| complete()));
+            state.syncing_since = None;
+        }
+        // This thread is about to look at the ready queues.
+        self.offer(&mut state, false);
+    }
+}
+
+impl State {
+    fn is_eager(&self) -> bool {
+        self.has_unsynced_job || self.linger.is_large()
+    }
+
+    fn can_write(&self) -> bool {
+        !self.jobs.is_empty()
+            && self.writing_since.is_none()
+            && (self.syncing_since.is_none() || self.is_eager())
+    }
+
+    fn can_sync(&self) -> bool {
+        !self.written.is_empty() && self.syncing_since.is_none()
+    }
+}
