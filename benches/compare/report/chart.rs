@@ -1,7 +1,7 @@
-//! An SVG chart of how many times better than Kafka each row with a target is, on a log scale.
+//! An SVG chart of how many times better than Kafka each main row is, on a log scale.
 
 use super::{number, rows_of};
-use crate::figures::{Figures, Target};
+use crate::figures::Figures;
 use crate::workloads::Group;
 
 const WIDTH: f64 = 900.0;
@@ -14,24 +14,23 @@ const ROW_HEIGHT: f64 = 22.0;
 const LEAST: f64 = 0.25;
 const MOST: f64 = 1000.0;
 
-const MET: &str = "#1f77b4";
-const MISSED: &str = "#e8710a";
+const AHEAD: &str = "#1f77b4";
+const BEHIND: &str = "#e8710a";
 
 struct Bar {
     title: &'static str,
     advantage: f64,
-    target: f64,
 }
 
 /// Nothing, unless both brokers ran.
 pub fn draw(figures: &Figures) -> Option<String> {
-    let bars = rows_of(Group::BesideKafka).filter_map(|row| match row.target? {
-        Target::TimesKafka(target) => Some(Bar {
+    // A row with no target is a detail of the one above it.
+    let main_rows = rows_of(Group::BesideKafka).filter(|row| row.target.is_some());
+    let bars = main_rows.filter_map(|row| {
+        Some(Bar {
             title: row.title,
             advantage: figures.advantage(row)?,
-            target,
-        }),
-        Target::AtMost(_) => None,
+        })
     });
     let bars: Vec<String> = bars
         .enumerate()
@@ -46,7 +45,7 @@ pub fn draw(figures: &Figures) -> Option<String> {
         r##"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" font-family="sans-serif" font-size="12" fill="#222">
 <rect width="100%" height="100%" fill="#fff"/>
 <text x="16" y="28" font-size="17" font-weight="bold">How many times better lastword is than Apache Kafka</text>
-<text x="16" y="50">Medians, on a log scale. The black mark is the target: <tspan fill="{MET}" font-weight="bold">met</tspan> or <tspan fill="{MISSED}" font-weight="bold">missed</tspan>. Kafka wins where a bar points left.</text>
+<text x="16" y="50">Medians, on a log scale. Kafka wins where a bar points left.</text>
 {grid}{bars}</svg>
 "##
     ))
@@ -73,17 +72,13 @@ impl Bar {
     fn draw(&self, index: usize) -> String {
         let top = PLOT_TOP + ROW_HEIGHT * index as f64 + 2.0;
         let (middle, baseline) = (top + 9.0, top + 13.0);
-        let [parity, end, target] = [1.0, self.advantage, self.target].map(position);
-        let (title_x, label_x) = (PLOT_LEFT - 8.0, end.max(target) + 6.0);
-        let colour = if self.advantage >= self.target {
-            MET
-        } else {
-            MISSED
-        };
+        let [parity, end] = [1.0, self.advantage].map(position);
+        let (title_x, label_x) = (PLOT_LEFT - 8.0, end.max(parity) + 6.0);
+        let colour = if self.advantage >= 1.0 { AHEAD } else { BEHIND };
         let (title, label) = (self.title, number(self.advantage));
         format!(
-            r##"<text x="{title_x}" y="{baseline}" text-anchor="end">{title}</text><path d="M{parity} {middle}H{end}" stroke="{colour}" stroke-width="14"/><path d="M{target} {top}v18" stroke="#000" stroke-width="2"/><text x="{label_x}" y="{baseline}">{label}×</text>
-"##
+            r#"<text x="{title_x}" y="{baseline}" text-anchor="end">{title}</text><path d="M{parity} {middle}H{end}" stroke="{colour}" stroke-width="14"/><text x="{label_x}" y="{baseline}">{label}×</text>
+"#
         )
     }
 }

@@ -6,6 +6,7 @@ mod tables;
 use std::fs;
 use std::time::SystemTime;
 
+use self::tables::Targets;
 use crate::figures::{Figures, Row};
 use crate::machine;
 use crate::options::Options;
@@ -18,14 +19,15 @@ const BEGIN: &str = "<!-- figures: begin -->";
 const END: &str = "<!-- figures: end -->";
 
 pub fn publish(figures: &Figures, options: &Options) {
-    let report = format!("{}\n{}", heading(figures, options), tables::all(figures));
-    println!("\n{report}");
+    let heading = heading(figures, options);
+    let report = |targets| format!("{heading}\n{}", tables::all(figures, targets));
+    println!("\n{}", report(Targets::Shown));
     let mut chart_path = options.directory.join(CHART);
     let chart = chart::draw(figures);
     if options.write_docs {
         chart_path = repository(PAGE).with_file_name(CHART);
         let link = format!("![How many times better lastword is than Kafka, by row]({CHART})\n\n");
-        rewrite_page(&(chart.as_ref().map_or(String::new(), |_| link) + &report));
+        rewrite_page(&(chart.as_ref().map_or(String::new(), |_| link) + &report(Targets::Hidden)));
     }
     if let Some(chart) = chart {
         fs::write(&chart_path, chart).unwrap();

@@ -10,7 +10,17 @@ const GROWTH_MAX: f64 = 12.0;
 /// The cells of a row after its title and unit.
 type Cells = fn(&Figures, &Row) -> Vec<String>;
 
-pub fn all(figures: &Figures) -> String {
+/// The columns that hold a row against our own targets.
+const TARGET_COLUMNS: [&str; 3] = ["Target", "At most", "Met"];
+
+/// Targets guide development, and tell a reader of the published page nothing.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Targets {
+    Shown,
+    Hidden,
+}
+
+pub fn all(figures: &Figures, targets: Targets) -> String {
     let tables: [(Group, &str, &[&str], Cells); 4] = [
         (
             Group::BesideKafka,
@@ -44,8 +54,9 @@ pub fn all(figures: &Figures) -> String {
             hardware,
         ),
     ];
-    let written =
-        tables.map(|(group, title, columns, cells)| table(figures, group, title, columns, cells));
+    let written = tables.map(|(group, title, columns, cells)| {
+        table(figures, group, title, columns, cells, targets)
+    });
     Vec::from_iter(written.into_iter().flatten()).join("\n")
 }
 
@@ -55,7 +66,9 @@ fn table(
     title: &str,
     columns: &[&str],
     cells: Cells,
+    targets: Targets,
 ) -> Option<String> {
+    let is_shown = |column: &&str| targets == Targets::Shown || !TARGET_COLUMNS.contains(column);
     let is_measured = |row: &&Row| {
         let mut sides = [Side::Baseline, Side::Subject].into_iter();
         sides.any(|side| figures.summary(row, side).is_some())
@@ -63,14 +76,13 @@ fn table(
     let lines: String = rows_of(group)
         .filter(is_measured)
         .map(|row| {
-            format!(
-                "| {} | {} | {} |\n",
-                row.title,
-                row.unit,
-                cells(figures, row).join(" | ")
-            )
+            let cells = columns.iter().zip(cells(figures, row));
+            let cells = cells.filter_map(|(column, cell)| is_shown(column).then_some(cell));
+            let cells = Vec::from_iter(cells).join(" | ");
+            format!("| {} | {} | {cells} |\n", row.title, row.unit)
         })
         .collect();
+    let columns = Vec::from_iter(columns.iter().copied().filter(is_shown));
     let (head, rule) = (columns.join(" | "), "--:|".repeat(columns.len()));
     (!lines.is_empty())
         .then(|| format!("### {title}\n\n| Row | Unit | {head} |\n|---|---|{rule}\n{lines}"))

@@ -27,7 +27,7 @@ const OWN_PARTITIONS: [Row; 2] = [
     Row::cost("64 connections, 64 partitions: broker CPU", "µs/write"),
 ];
 const WIDE_REQUEST: Row = Row::cost("One synced request to 100 partitions", "ms").times_kafka(4.2);
-const WRITE_TO_READER: Row = Row::cost("Synced write to a parked reader, p99", "ms")
+const WRITE_TO_READER: Row = Row::cost("Synced write to a waiting consumer, p99", "ms")
     .times_kafka(1.6)
     .limited_by(&hardware::APPEND_P99);
 
