@@ -17,6 +17,15 @@
 //!
 //! Dropping the [`Broker`] stops it and removes its temporary directory.
 
+#![cfg_attr(
+    not(feature = "cli"),
+    allow(
+        dead_code,
+        unused_imports,
+        reason = "only the commands call some parts, such as the repair of a data directory"
+    )
+)]
+
 // A request comes in at `server`, is decoded and answered in `api`, and acts on the parts that
 // `broker` owns. Imports point down this list only, and modules on one line ignore each other:
 //
@@ -39,6 +48,7 @@ mod batch;
 mod broker;
 mod catalog;
 mod cleaner;
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 mod clock;
@@ -57,4 +67,4 @@ mod server;
 mod store;
 mod txn;
 
-pub use embed::{Broker, Builder, Error};
+pub use embed::{Broker, Builder, Error, ErrorKind};

@@ -12,7 +12,7 @@ use super::logging::{self, READY};
 use super::settings::Settings;
 use crate::clock::Clock;
 use crate::config::Environment;
-use crate::embed::{self, Error, Running};
+use crate::embed::{self, Error, ErrorKind, Running};
 use crate::fs::RealFs;
 
 /// Operators send these to reload a program, to rotate its log, or to ask a JVM for its threads.
@@ -34,7 +34,7 @@ fn serve(settings: &Settings) -> Result<(), Error> {
     let runtime = embed::runtime(None)?;
     let outcome = runtime.block_on(async {
         // Before the start, so that a signal during it is answered with a clean stop after it.
-        let mut stop = StopSignals::new().map_err(|error| Error::new(format!("cannot handle signals: {error}")))?;
+        let mut stop = StopSignals::new().map_err(|error| ErrorKind::System.because(format!("cannot handle signals: {error}")))?;
         let running = Running::start(config, Arc::new(RealFs), Clock::system()).await?;
         announce(&running, environment.is_image());
         if let Err(error) = tell_systemd() {
@@ -46,7 +46,7 @@ fn serve(settings: &Settings) -> Result<(), Error> {
         }
         tokio::select! {
             stopped = running.shutdown() => stopped?,
-            name = stop.next() => return Err(Error::new(format!("a second signal, {name}, cut the stop short"))),
+            name = stop.next() => return Err(ErrorKind::Stopped.because(format!("a second signal, {name}, cut the stop short"))),
         }
         info!("stopped");
         Ok(())

@@ -11,7 +11,7 @@ use super::{fail, key_and_value, print};
 use crate::config::{
     Config, DeclaredTopic, Environment, HostPort, Origin, Sources, reference_page,
 };
-use crate::embed::{self, Error};
+use crate::embed::{self, Error, ErrorKind};
 use crate::server::Server;
 
 /// Where settings come from, beside the environment.
@@ -33,11 +33,12 @@ pub(super) struct Settings {
 
 impl Settings {
     pub fn load(&self, environment: &Environment) -> Result<Config, Error> {
+        let refused = |error| ErrorKind::InvalidSetting.because(error);
         let mut sources = Sources::default();
         if let Some(path) = self.file.as_deref().or_else(|| environment.mounted_file()) {
-            sources.add_file(path).map_err(Error::new)?;
+            sources.add_file(path).map_err(refused)?;
         }
-        sources.add_environment(environment).map_err(Error::new)?;
+        sources.add_environment(environment).map_err(refused)?;
         if let Some(directory) = &self.data_dir {
             sources.set("log.dirs", directory, Origin::Flag("--data-dir"));
         }

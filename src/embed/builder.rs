@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Broker, Error, checked};
+use super::{Broker, Error, ErrorKind, checked};
 use crate::config::{ConfigError, Origin, Sources};
 use crate::fs::RealFs;
 
@@ -46,8 +46,9 @@ impl Builder {
     pub fn data_dir(mut self, path: impl AsRef<Path>) -> Self {
         let path = path.as_ref();
         if path.to_str().is_none() {
-            self.first_error
-                .get_or_insert(Error::new(format!("the path {path:?} is not UTF-8")));
+            self.first_error.get_or_insert(
+                ErrorKind::InvalidSetting.because(format!("the path {path:?} is not UTF-8")),
+            );
         }
         self.set("log.dirs", path.display())
     }
@@ -74,7 +75,7 @@ impl Builder {
             .all(|name| self.sources.text_of(name).is_none())
         {
             let directory = tempfile::tempdir().map_err(|error| {
-                Error::new(format!("cannot make a temporary directory: {error}"))
+                ErrorKind::Storage.because(format!("cannot make a temporary directory: {error}"))
             })?;
             self = self.data_dir(directory.path());
             temporary = Some(directory);
@@ -84,7 +85,8 @@ impl Builder {
 
     fn attempt(mut self, change: impl FnOnce(&mut Sources) -> Result<(), ConfigError>) -> Self {
         if let Err(error) = change(&mut self.sources) {
-            self.first_error.get_or_insert(Error::new(error));
+            self.first_error
+                .get_or_insert(ErrorKind::InvalidSetting.because(error));
         }
         self
     }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use tempfile::TempDir;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use super::{Builder, Error, Running, runtime};
+use super::{Builder, Error, ErrorKind, Running, runtime};
 use crate::clock::Clock;
 use crate::config::Config;
 use crate::fs::Fs;
@@ -129,7 +129,9 @@ impl Broker {
         let thread = thread::Builder::new()
             .name("lastword".to_owned())
             .spawn(move || runtime(Some(WORKERS))?.block_on(supervision))
-            .map_err(|error| Error::new(format!("cannot start a thread: {error}")))?;
+            .map_err(|error| {
+                ErrorKind::System.because(format!("cannot start a thread: {error}"))
+            })?;
         let supervisor = Supervisor { orders, thread };
         match addresses.recv() {
             Ok(addresses) => Ok(Self {
@@ -168,12 +170,12 @@ impl Supervisor {
         drop(self.orders);
         self.thread
             .join()
-            .unwrap_or_else(|_| Err(Error::new("the broker panicked")))
+            .unwrap_or_else(|_| Err(ErrorKind::Stopped.because("the broker panicked")))
     }
 }
 
 fn stopped() -> Error {
-    Error::new("the broker has stopped")
+    ErrorKind::Stopped.because("the broker has stopped")
 }
 
 async fn supervise(
@@ -218,19 +220,21 @@ async fn carry_out(broker: Arc<crate::broker::Broker>, order: Order) -> Result<(
     let _fatal = broker.store.stop_on_panic("work for the embedding program");
     match order {
         Order::Compact(name) => {
-            let topic = broker
-                .catalog
-                .topic(&name)
-                .ok_or_else(|| Error::new(format!("there is no topic {name:?}")))?;
+            let topic = broker.catalog.topic(&name).ok_or_else(|| {
+                ErrorKind::UnknownTopic.because(format!("there is no topic {name:?}"))
+            })?;
             if !topic.config.compact {
-                return Err(Error::new(format!(
+                return Err(ErrorKind::NotCompacted.because(format!(
                     "the cleanup.policy of the topic {name:?} lacks compact"
                 )));
             }
             for partition in &topic.partitions {
-                let pass = partition.compact_now().await.map_err(Error::new)?;
+                let pass = partition
+                    .compact_now()
+                    .await
+                    .map_err(|error| ErrorKind::Storage.because(error))?;
                 if let Some(Obstacle::CleanerOff | Obstacle::Paused) = pass.obstacle {
-                    return Err(Error::new(format!(
+                    return Err(ErrorKind::CleaningOff.because(format!(
                         "the topic {name:?} is not cleaned: see log.cleaner.enable, log.cleaner.threads and cleanup.paused"
                     )));
                 }

@@ -6,24 +6,27 @@ use std::sync::Arc;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::runtime::Runtime;
 
-use super::Error;
-use crate::broker::Broker;
-use crate::catalog::check_topic_name;
+use super::{Error, ErrorKind};
+use crate::broker::{Broker, StartError};
+use crate::catalog::{CatalogError, check_topic_name};
 use crate::clock::Clock;
 use crate::config::{Config, Sources};
 use crate::fs::Fs;
 use crate::http::HttpServer;
-use crate::server::{ListenerAddress, Server};
+use crate::server::{BindError, ListenerAddress, Server};
 
 /// Linux's usual ceiling for descriptors, then that of macOS.
 const DESCRIPTOR_CEILINGS: [u64; 2] = [1 << 20, 10_240];
 
 /// The configuration, with every check that can be made before a start.
 pub(crate) fn checked(sources: Sources) -> Result<Config, Error> {
-    let config = sources.into_config().map_err(Error::new)?;
+    let config = sources
+        .into_config()
+        .map_err(|error| ErrorKind::InvalidSetting.because(error))?;
     for topic in &config.declared_topics {
-        check_topic_name(&topic.name)
-            .map_err(|error| Error::new(format!("{}: {error}", topic.origin)))?;
+        check_topic_name(&topic.name).map_err(|error| {
+            ErrorKind::InvalidSetting.because(format!("{}: {error}", topic.origin))
+        })?;
     }
     Ok(config)
 }
@@ -36,7 +39,7 @@ pub(crate) fn runtime(workers: Option<usize>) -> Result<Runtime, Error> {
         builder.worker_threads(workers);
     }
     let runtime = builder.enable_all().thread_name("lastword").build();
-    runtime.map_err(|error| Error::new(format!("cannot start threads: {error}")))
+    runtime.map_err(|error| ErrorKind::System.because(format!("cannot start threads: {error}")))
 }
 
 /// The usual soft limit of 1,024 exists for `select`, which we do not use. The JVM lifts it too.
@@ -68,8 +71,10 @@ impl Running {
         }
         // Ports first: one in use must fail the start before the data directory is touched, and a
         // client that comes early then waits in the backlog instead of being refused.
-        let mut server = Server::bind(&config).await.map_err(Error::new)?;
-        let broker = Broker::start(config, fs, clock).await.map_err(Error::new)?;
+        let mut server = Server::bind(&config).await.map_err(bind_error)?;
+        let broker = Broker::start(config, fs, clock)
+            .await
+            .map_err(start_error)?;
         match HttpServer::start(Arc::clone(&broker)).await {
             Ok(http) => {
                 server.serve(Arc::clone(&broker));
@@ -81,7 +86,7 @@ impl Running {
             }
             Err(error) => {
                 broker.shutdown().await;
-                Err(Error::new(error))
+                Err(ErrorKind::Listen.because(error))
             }
         }
     }
@@ -100,7 +105,7 @@ impl Running {
 
     /// Resolves if the disk or the broker's own state can no longer be trusted. Nothing more should then be written.
     pub async fn failed(&self) -> Error {
-        Error::new(self.broker.store.failed().await)
+        ErrorKind::Stopped.because(self.broker.store.failed().await)
     }
 
     /// Fails if the broker has failed, before or while it stopped.
@@ -115,7 +120,24 @@ impl Running {
         self.broker
             .store
             .failure()
-            .map(Error::new)
-            .map_or(Ok(()), Err)
+            .map_or(Ok(()), |cause| Err(ErrorKind::Stopped.because(cause)))
+    }
+}
+
+fn bind_error(error: BindError) -> Error {
+    match error {
+        BindError::InUse { .. } | BindError::Socket { .. } => ErrorKind::Listen.because(error),
+        BindError::Security { .. } => ErrorKind::InvalidSetting.because(error),
+    }
+}
+
+fn start_error(error: StartError) -> Error {
+    match &error {
+        StartError::Catalog(CatalogError::Declared { cause, .. })
+            if !matches!(**cause, CatalogError::Storage(_)) =>
+        {
+            ErrorKind::InvalidSetting.because(error)
+        }
+        _ => ErrorKind::Storage.because(error),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Broker, Running, runtime};
+use super::{Broker, ErrorKind, Running, runtime};
 use crate::batch::testing::BatchBuilder;
 use crate::catalog::NewTopic;
 use crate::clock::Clock;
@@ -70,20 +70,40 @@ fn a_panic_in_a_pass_stops_the_broker_and_is_reported_to_its_host() {
         );
         None
     });
-    for _ in 0..2 {
-        assert!(
-            broker
-                .compact("users")
-                .unwrap_err()
-                .to_string()
-                .contains("panicked")
-        );
+    for outcome in [
+        broker.compact("users"),
+        broker.compact("users"),
+        broker.shutdown(),
+    ] {
+        let error = outcome.unwrap_err();
+        assert!(error.to_string().contains("panicked"));
+        assert_eq!(error.kind(), ErrorKind::Stopped);
     }
-    assert!(
-        broker
-            .shutdown()
-            .unwrap_err()
-            .to_string()
-            .contains("panicked")
-    );
+}
+
+/// Run it with `cargo test --lib --no-default-features`.
+#[cfg(not(feature = "key-stores"))]
+#[test]
+fn a_setting_that_needs_a_missing_feature_is_refused_by_name() {
+    let made = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
+    let (key, chain) = (made.signing_key.serialize_pem(), made.cert.pem());
+    let tls = Broker::builder()
+        .set("listeners", "SSL://127.0.0.1:0")
+        .set("ssl.key.password", "secret");
+    let pem =
+        (tls.clone().set("ssl.keystore.key", &key)).set("ssl.keystore.certificate.chain", &chain);
+    pem.clone().start().unwrap();
+
+    let binary = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&binary, made.cert.der()).unwrap();
+    let encrypted = key.replace("PRIVATE KEY", "ENCRYPTED PRIVATE KEY");
+    for builder in [
+        tls.set("ssl.keystore.location", binary.path().display()),
+        pem.clone().set("ssl.keystore.key", encrypted),
+        (pem.set("ssl.client.auth", "required")).set("ssl.truststore.certificates", chain),
+    ] {
+        let error = builder.start().unwrap_err();
+        assert!(error.to_string().contains("`key-stores`"), "{error}");
+        assert_eq!(error.kind(), ErrorKind::InvalidSetting);
+    }
 }

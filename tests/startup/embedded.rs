@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use lastword::Broker;
+use lastword::{Broker, ErrorKind};
 use rdkafka::consumer::Consumer;
 use tempfile::TempDir;
 
@@ -142,4 +142,42 @@ fn mistakes_are_errors_that_name_the_cause() {
             .to_string()
             .contains("cleanup.policy")
     );
+}
+
+#[test]
+fn an_error_has_a_kind_to_match_on() {
+    use ErrorKind::*;
+    let broker = with_users()
+        .topic("events", &[])
+        .set("log.cleaner.enable", false)
+        .start()
+        .unwrap();
+    for (topic, kind) in [
+        ("missing", UnknownTopic),
+        ("events", NotCompacted),
+        ("users", CleaningOff),
+    ] {
+        assert_eq!(broker.compact(topic).unwrap_err().kind(), kind);
+    }
+
+    let (taken, new) = (broker.address(), Broker::builder);
+    let too_wide = new()
+        .set("max.partitions", 10)
+        .topic("a", &[("partitions", "11")]);
+    for (builder, kind) in [
+        (new().set("num.partitions", 0), InvalidSetting),
+        (new().file("missing.toml"), InvalidSetting),
+        (new().set("listeners", "SSL://127.0.0.1:0"), InvalidSetting),
+        (too_wide, InvalidSetting),
+        (
+            new().set("listeners", format!("PLAINTEXT://{taken}")),
+            Listen,
+        ),
+        (new().set("http.listen", taken), Listen),
+        (new().data_dir(broker.data_dir()), Storage),
+    ] {
+        let error = builder.start().unwrap_err();
+        assert_eq!(error.kind(), kind, "{error}");
+        assert_eq!(format!("{error:?}"), error.to_string());
+    }
 }

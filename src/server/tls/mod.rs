@@ -1,5 +1,7 @@
 //! From a listener's `ssl.*` settings to a rustls configuration.
 
+#[cfg_attr(not(feature = "key-stores"), path = "no_pkcs.rs")]
+mod pkcs;
 mod stores;
 
 use std::sync::Arc;
@@ -31,8 +33,11 @@ pub(super) fn acceptor(settings: &ListenerSecurity) -> Result<TlsAcceptor, Strin
 
 /// The subject of the client's certificate, if it showed one.
 pub(super) fn client_name(connection: &ServerConnection) -> Option<String> {
-    let certificate = p12_keystore::Certificate::from_der(connection.peer_certificates()?.first()?);
-    Some(certificate.ok()?.subject().to_owned())
+    pkcs::subject(connection.peer_certificates()?.first()?)
+}
+
+fn needs_feature(what: &str) -> String {
+    format!("{what} needs lastword's Cargo feature `key-stores`")
 }
 
 fn provider(wanted: &[String]) -> Result<CryptoProvider, String> {
@@ -85,6 +90,10 @@ fn client_verifier(
 ) -> Result<Arc<dyn ClientCertVerifier>, String> {
     if settings.client_auth == "none" {
         return Ok(WebPkiClientVerifier::no_client_auth());
+    }
+    // Without the subject of its certificate, every client would be ANONYMOUS.
+    if !cfg!(feature = "key-stores") {
+        return Err(needs_feature("ssl.client.auth"));
     }
     let unusable =
         |error: &dyn std::error::Error| format!("the trust store cannot be used: {error}");

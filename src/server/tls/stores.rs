@@ -3,17 +3,16 @@
 
 use std::path::Path;
 
-use p12_keystore::{KeyStore, Pkcs12Archive, Pkcs12ImportPolicy};
-use pkcs8::{EncryptedPrivateKeyInfoRef, SecretDocument};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
+use super::pkcs;
 use crate::config::{ListenerSecurity, Secret};
 
 const JKS_MAGIC: [u8; 4] = [0xfe, 0xed, 0xfe, 0xed];
 
-type Certificates = Vec<CertificateDer<'static>>;
-type Identity = (Certificates, PrivateKeyDer<'static>);
+pub(super) type Certificates = Vec<CertificateDer<'static>>;
+pub(super) type Identity = (Certificates, PrivateKeyDer<'static>);
 
 enum Store {
     Pem(String),
@@ -35,7 +34,7 @@ pub(super) fn identity(settings: &ListenerSecurity) -> Result<Identity, String> 
     )?;
     let identity = read(path).and_then(|store| match store {
         Store::Pem(text) => Ok((pem_certificates(&text)?, pem_key(&text, key_password)?)),
-        Store::Pkcs12(bytes) => pkcs12_identity(&bytes, password(&settings.keystore_password)),
+        Store::Pkcs12(bytes) => pkcs::identity(&bytes, password(&settings.keystore_password)),
     });
     identity.map_err(about(&format!("ssl.keystore.location {}", path.display())))
 }
@@ -49,17 +48,7 @@ pub(super) fn authorities(settings: &ListenerSecurity) -> Result<Certificates, S
         .ok_or("ssl.client.auth needs ssl.truststore.location or ssl.truststore.certificates")?;
     let authorities = read(path).and_then(|store| match store {
         Store::Pem(text) => pem_certificates(&text),
-        Store::Pkcs12(bytes) => {
-            let archive =
-                Pkcs12Archive::from_pkcs12(&bytes, password(&settings.truststore_password));
-            let bags = archive
-                .map_err(unreadable("ssl.truststore.password"))?
-                .certs;
-            Ok(bags
-                .iter()
-                .map(|bag| bag.cert.as_der().to_vec().into())
-                .collect())
-        }
+        Store::Pkcs12(bytes) => pkcs::authorities(&bytes, password(&settings.truststore_password)),
     });
     authorities.map_err(about(&format!(
         "ssl.truststore.location {}",
@@ -69,10 +58,6 @@ pub(super) fn authorities(settings: &ListenerSecurity) -> Result<Certificates, S
 
 fn about(setting: &str) -> impl Fn(String) -> String {
     move |reason| format!("{setting}: {reason}")
-}
-
-fn unreadable(setting: &str) -> impl Fn(p12_keystore::error::Error) -> String {
-    move |error| format!("it is not PEM, nor PKCS12 that {setting} opens ({error})")
 }
 
 /// Passwords that the images read from files often end in a line break.
@@ -98,23 +83,6 @@ fn read(path: &Path) -> Result<Store, String> {
     })
 }
 
-fn pkcs12_identity(bytes: &[u8], password: &str) -> Result<Identity, String> {
-    let store = KeyStore::from_pkcs12(bytes, password, Pkcs12ImportPolicy::Strict)
-        .map_err(unreadable("ssl.keystore.password"))?;
-    let (_, entry) = store
-        .private_key_chain()
-        .ok_or("it holds no private key with a certificate")?;
-    let chain = entry
-        .certs()
-        .iter()
-        .map(|certificate| certificate.as_der().to_vec().into());
-    Ok((chain.collect(), pkcs8_key(entry.key().as_der())))
-}
-
-fn pkcs8_key(der: &[u8]) -> PrivateKeyDer<'static> {
-    PrivateKeyDer::Pkcs8(der.to_vec().into())
-}
-
 fn pem_certificates(text: &str) -> Result<Certificates, String> {
     let certificates: Result<Vec<_>, _> = pem_blocks(text, "CERTIFICATE")
         .map(|block| CertificateDer::from_pem_slice(block.as_bytes()))
@@ -128,22 +96,13 @@ fn pem_certificates(text: &str) -> Result<Certificates, String> {
 fn pem_key(text: &str, password: Option<&Secret>) -> Result<PrivateKeyDer<'static>, String> {
     if let Some(block) = pem_blocks(text, "ENCRYPTED PRIVATE KEY").next() {
         let password = password.ok_or("the key is encrypted, and ssl.key.password is not set")?;
-        let key = decrypt(&block, password.expose().trim_end_matches(['\r', '\n']));
-        return Ok(key.ok_or(
-            "ssl.key.password does not open the key, or its cipher is older than `openssl pkcs8 -topk8 -v2 aes256`",
-        )?);
+        return pkcs::decrypt(&block, password.expose().trim_end_matches(['\r', '\n']));
     }
     let key = ["PRIVATE KEY", "RSA PRIVATE KEY", "EC PRIVATE KEY"]
         .into_iter()
         .flat_map(|label| pem_blocks(text, label))
         .find_map(|block| PrivateKeyDer::from_pem_slice(block.as_bytes()).ok());
     Ok(key.ok_or("it holds no well-formed PEM private key")?)
-}
-
-fn decrypt(block: &str, password: &str) -> Option<PrivateKeyDer<'static>> {
-    let (_, encrypted) = SecretDocument::from_pem(block).ok()?;
-    let encrypted = EncryptedPrivateKeyInfoRef::try_from(encrypted.as_bytes()).ok()?;
-    Some(pkcs8_key(encrypted.decrypt(password).ok()?.as_bytes()))
 }
 
 /// The blocks with this label, laid out afresh: in a properties file their line breaks are lost.
