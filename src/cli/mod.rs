@@ -1,5 +1,7 @@
 //! The command line. It is public only so that `main` can call it.
 
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod allocator;
 mod kafka;
 mod logging;
 mod offline;

@@ -1,9 +1,9 @@
 //! `lastword serve`: run the broker until a signal stops it.
 
-use std::io;
 use std::os::unix::net::UnixDatagram;
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::{io, process, thread};
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tracing::{info, warn};
@@ -24,13 +24,24 @@ const IGNORED_SIGNALS: [(SignalKind, &str); 4] = [
 ];
 
 pub(super) fn run(settings: &Settings) -> ExitCode {
-    serve(settings).map_or_else(super::fail, |()| ExitCode::SUCCESS)
+    let Err(error) = serve(settings) else {
+        return ExitCode::SUCCESS;
+    };
+    // The standard error may be blocked, and a broker that has failed must still exit.
+    let _ = thread::Builder::new().spawn(|| {
+        thread::sleep(logging::EXIT_PATIENCE);
+        process::exit(1);
+    });
+    super::fail(error)
 }
 
 fn serve(settings: &Settings) -> Result<(), Error> {
     let environment = Environment::of_process();
     let config = settings.load(&environment)?;
-    logging::start(&config.node);
+    let no_thread = |error| ErrorKind::System.because(format!("cannot start a thread: {error}"));
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    super::allocator::tune().map_err(no_thread)?;
+    let _flush = logging::start(&config.node).map_err(no_thread)?;
     let runtime = embed::runtime(None)?;
     let outcome = runtime.block_on(async {
         // Before the start, so that a signal during it is answered with a clean stop after it.

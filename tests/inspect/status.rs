@@ -157,6 +157,7 @@ fn a_setting_that_turns_a_promise_off_is_named_by_the_start_config_and_status() 
         broker.cli(&["status"]).exits(0),
         &["for hasty, \"acknowledged"],
     );
+    broker.wait_for_log("for hasty");
     broker.restart();
     assert_eq!(broker.log().matches("for hasty, \"acknowledged").count(), 2);
 }

@@ -6,6 +6,7 @@ mod support;
 
 mod embedded;
 mod kafka_commands;
+mod logging;
 mod serve;
 mod settings;
 

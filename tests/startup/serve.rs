@@ -203,11 +203,11 @@ fn systemd_is_told_when_it_is_ready() {
     let path = directory.path().join("notify");
     let socket = UnixDatagram::bind(&path).unwrap();
     socket.set_read_timeout(Some(PATIENCE)).unwrap();
-    let process = Process::spawn(serve(&directory).env("NOTIFY_SOCKET", path));
+    let mut process = Process::spawn(serve(&directory).env("NOTIFY_SOCKET", path));
     let mut message = [0; 64];
     let length = socket.recv(&mut message).unwrap();
     assert_eq!(&message[..length], b"READY=1");
-    assert!(process.stdout().contains(READY));
+    process.wait_for_output(READY);
 }
 
 #[test]

@@ -7,6 +7,8 @@ mod bad_input;
 mod fetch;
 mod limits;
 mod listeners;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod memory;
 mod metadata;
 mod offsets;
 mod produce;

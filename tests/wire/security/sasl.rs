@@ -65,7 +65,7 @@ fn no_api_answers_before_authentication_but_for_the_handshake() {
 
 #[test]
 fn an_unknown_user_fails_like_a_wrong_password_and_slowly() {
-    let secured = start(Broker::builder());
+    let mut secured = start(Broker::builder());
     let mut client = secured.client();
     let started = Instant::now();
     let wrong = plain(&mut client, USER, "wrong-guess");
@@ -83,6 +83,7 @@ fn an_unknown_user_fails_like_a_wrong_password_and_slowly() {
     let mut client = secured.client();
     assert_eq!(scram(&mut client, USER, PASSWORD).0.error_code, 0);
     assert!(is_served(&mut client));
+    secured.broker.stop();
     let log = secured.broker.log();
     assert!(
         log.contains("Authentication failed")
