@@ -1,9 +1,9 @@
 //! `lastword serve`: run the broker until a signal stops it.
 
-use std::io;
 use std::os::unix::net::UnixDatagram;
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::{io, process, thread};
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tracing::{info, warn};
@@ -12,7 +12,7 @@ use super::logging::{self, READY};
 use super::settings::Settings;
 use crate::clock::Clock;
 use crate::config::Environment;
-use crate::embed::{self, Error, Running};
+use crate::embed::{self, Error, ErrorKind, Running};
 use crate::fs::RealFs;
 
 /// Operators send these to reload a program, to rotate its log, or to ask a JVM for its threads.
@@ -24,17 +24,28 @@ const IGNORED_SIGNALS: [(SignalKind, &str); 4] = [
 ];
 
 pub(super) fn run(settings: &Settings) -> ExitCode {
-    serve(settings).map_or_else(super::fail, |()| ExitCode::SUCCESS)
+    let Err(error) = serve(settings) else {
+        return ExitCode::SUCCESS;
+    };
+    // The standard error may be blocked, and a broker that has failed must still exit.
+    let _ = thread::Builder::new().spawn(|| {
+        thread::sleep(logging::EXIT_PATIENCE);
+        process::exit(1);
+    });
+    super::fail(error)
 }
 
 fn serve(settings: &Settings) -> Result<(), Error> {
     let environment = Environment::of_process();
     let config = settings.load(&environment)?;
-    logging::start(&config.node);
+    let no_thread = |error| ErrorKind::System.because(format!("cannot start a thread: {error}"));
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    super::allocator::tune().map_err(no_thread)?;
+    let _flush = logging::start(&config.node).map_err(no_thread)?;
     let runtime = embed::runtime(None)?;
     let outcome = runtime.block_on(async {
         // Before the start, so that a signal during it is answered with a clean stop after it.
-        let mut stop = StopSignals::new().map_err(|error| Error::new(format!("cannot handle signals: {error}")))?;
+        let mut stop = StopSignals::new().map_err(|error| ErrorKind::System.because(format!("cannot handle signals: {error}")))?;
         let running = Running::start(config, Arc::new(RealFs), Clock::system()).await?;
         announce(&running, environment.is_image());
         if let Err(error) = tell_systemd() {
@@ -46,7 +57,7 @@ fn serve(settings: &Settings) -> Result<(), Error> {
         }
         tokio::select! {
             stopped = running.shutdown() => stopped?,
-            name = stop.next() => return Err(Error::new(format!("a second signal, {name}, cut the stop short"))),
+            name = stop.next() => return Err(ErrorKind::Stopped.because(format!("a second signal, {name}, cut the stop short"))),
         }
         info!("stopped");
         Ok(())
