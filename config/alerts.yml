@@ -8,15 +8,15 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} does not answer"
-          description: A stopped broker meets no deadline. They are met when it starts again.
+          summary: "{{ $labels.instance }} is not responding"
+          description: Nothing is erased while the broker is down. Overdue erasures run when it restarts.
 
       - alert: LastwordDeadlineMissed
         expr: lastword_deadline_overdue_seconds > 60
         labels: {severity: critical}
         annotations:
           summary: "Erasure in {{ $labels.topic }} is {{ $value | humanizeDuration }} late"
-          description: "`lastword status {{ $labels.topic }}` says what is in the way."
+          description: "`lastword status {{ $labels.topic }}` says what blocks compaction."
 
       - alert: LastwordMissedDelete
         expr: lastword_group_missed_deletes > 0
@@ -24,18 +24,18 @@ groups:
         annotations:
           summary: "Group {{ $labels.consumergroup }} missed a delete in {{ $labels.topic }}"
           description: >-
-            Empty the group's own copy of the data, then reset it to the start.
-            A replay alone keeps the deleted key.
+            Empty the group's own copy of the data, then reset the group to the earliest offset.
+            Replaying the topic is not enough: the deleted key would stay in that copy.
 
       - alert: LastwordTombstonesHeld
         expr: lastword_tombstone_holds > 0
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "Tombstones in {{ $labels.topic }} are past their retention and wait for a group"
+          summary: "Tombstones in {{ $labels.topic }} are past their retention and are held for a group"
           description: >-
             The group misses these deletes unless it reads them within tombstone.hold.max.ms.
-            `lastword status {{ $labels.topic }}` names it.
+            `lastword status {{ $labels.topic }}` names the group.
 
       - alert: LastwordPartitionUncleanable
         expr: kafka_log_logcleanermanager_uncleanable_partitions_count > 0
@@ -57,8 +57,8 @@ groups:
         expr: lastword_disk_full == 1
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} refuses writes: its disk is full"
-          description: Make room, compact or delete a topic. The broker then recovers unaided.
+          summary: "{{ $labels.instance }} rejects writes: its disk is full"
+          description: Free some disk space, or compact or delete a topic. The broker then recovers by itself.
 
       - alert: LastwordDiskLow
         expr: lastword_disk_available_bytes / lastword_disk_size_bytes < 0.1
@@ -66,4 +66,4 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} has {{ $value | humanizePercentage }} of its disk left"
-          description: Writes are refused once only log.disk.reserve.bytes is left.
+          description: Writes are rejected once free space falls to log.disk.reserve.bytes.
