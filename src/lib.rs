@@ -68,6 +68,8 @@ mod metrics;
 mod repair;
 mod search;
 mod server;
+#[cfg(test)]
+mod simulation;
 mod store;
 mod txn;
 

@@ -1,5 +1,6 @@
 //! Imports point down only. This reads the sources under `src`, since the compiler cannot tell.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -9,7 +10,7 @@ use regex_lite::Regex;
 const LAYERS: &[&[&str]] = &[
     &["main"],
     &["lib"],
-    &["cli", "fuzzing"],
+    &["cli", "fuzzing", "simulation"],
     &["embed"],
     &["server", "http"],
     &["api", "inspect"],
@@ -27,6 +28,9 @@ const LAYERS: &[&[&str]] = &[
 
 /// A crate, and the highest module that may not use it. Nor may any below.
 const KEPT_OUT: &[(&str, &str)] = &[("kafka_protocol", "broker"), ("tokio", "search")];
+
+/// Inside these, files import each other in one direction only, and a type's methods are in its file.
+const ACYCLIC: &[&str] = &["store", "search", "repair", "cleaner", "log"];
 
 struct Source {
     /// Relative to `src`.
@@ -96,6 +100,70 @@ impl Source {
     }
 }
 
+/// What breaks the rule of [`ACYCLIC`] among the files of one module.
+fn tangles(module: &str, sources: &[&Source]) -> Vec<String> {
+    let stem = |source: &Source| {
+        source
+            .path
+            .file_stem()
+            .unwrap()
+            .to_str()
+            .unwrap()
+            .to_owned()
+    };
+    let files = Vec::from_iter(sources.iter().map(|source| stem(source)));
+    let starts = Regex::new(&format!(r"\b(super|crate::{module})::")).unwrap();
+    let inherent = Regex::new(r"(?m)^impl(?:<[^>]*>)? (\w+)(?:<[^>]*>)? \{").unwrap();
+    let (mut imports, mut faults) = (BTreeMap::new(), Vec::new());
+    for source in sources {
+        let code = source
+            .code
+            .split("#[cfg(test)]\nmod tests {")
+            .next()
+            .unwrap();
+        // A name that is no file's comes through `mod.rs`, which declares every file.
+        let used = starts
+            .find_iter(code)
+            .flat_map(|start| first_names(&code[start.end()..]));
+        let used = used.filter(|name| !name.is_empty());
+        let mut used = Vec::from_iter(used.map(|name| {
+            if files.contains(&name) {
+                name
+            } else {
+                "mod".into()
+            }
+        }));
+        if stem(source) == "mod" {
+            used = Vec::from_iter(files.iter().filter(|file| *file != "mod").cloned());
+        }
+        imports.insert(stem(source), used);
+        for (_, [name]) in inherent.captures_iter(code).map(|found| found.extract()) {
+            if !Regex::new(&format!(r"\b(struct|enum) {name}\b"))
+                .unwrap()
+                .is_match(code)
+            {
+                faults.push(format!("{} adds methods to {name}", source.path.display()));
+            }
+        }
+    }
+    // Files are peeled off from the bottom and from the top, and what is left lies on a circle.
+    let is_loose = |imports: &BTreeMap<String, Vec<String>>, file: &String| {
+        imports[file].iter().all(|used| !imports.contains_key(used))
+            || imports.values().flatten().all(|it| it != file)
+    };
+    while let Some(file) = imports
+        .keys()
+        .find(|file| is_loose(&imports, file))
+        .cloned()
+    {
+        imports.remove(&file);
+    }
+    if !imports.is_empty() {
+        faults.push(format!("{module} has a circle among {:?}", imports.keys()));
+    }
+    faults
+}
+
 fn row(module: &str) -> Option<usize> {
     LAYERS.iter().position(|row| row.contains(&module))
 }
@@ -149,6 +217,43 @@ fn imports_point_down() {
     }
     let faults: Vec<String> = sources.iter().flat_map(Source::faults).collect();
     assert!(faults.is_empty(), "\n{}", faults.join("\n"));
+}
+
+#[test]
+fn the_files_of_the_storage_core_form_no_circle() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let sources = sources(&root, &root);
+    for module in ACYCLIC {
+        let own = Vec::from_iter(
+            sources
+                .iter()
+                .filter(|it| it.path.parent() == Some(module.as_ref())),
+        );
+        assert!(own.len() > 2);
+        assert_eq!(tangles(module, &own), [""; 0]);
+    }
+}
+
+#[test]
+fn each_way_to_tangle_files_is_noticed() {
+    let tangles = |a: &str, b: &str| {
+        let files = [("log/mod.rs", ""), ("log/a.rs", a), ("log/b.rs", b)];
+        let sources = files.map(|(path, text)| Source::new(path, text));
+        tangles("log", &sources.each_ref())
+    };
+    assert_eq!(tangles("use super::b::B;", "struct B;\nimpl B {"), [""; 0]);
+    assert_eq!(
+        tangles("use super::b::B;", "use crate::log::a;"),
+        [r#"log has a circle among ["a", "b"]"#]
+    );
+    assert_eq!(
+        tangles("use super::{b, Log};", ""),
+        [r#"log has a circle among ["a", "mod"]"#]
+    );
+    assert_eq!(
+        tangles("use super::b::B;\nimpl B {", ""),
+        ["log/a.rs adds methods to B"]
+    );
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tracing::{info, warn};
 
 use super::record::{Definition, Record};
-use super::{Catalog, CatalogError, Mode};
+use super::{Catalog, CatalogError, Mode, Topic};
 use crate::config::{BrokerOverrides, InvalidConfig, Overrides};
 
 /// The longest string that older versions of DescribeConfigs can carry.
@@ -35,6 +35,7 @@ impl Catalog {
             ..topic.definition()
         };
         self.commit(turn, vec![Record::Topic(definition)]).await?;
+        applied([topic]).await;
         info!(?settings, "changed the settings of topic {name}");
         self.warn_of_settings(name);
         Ok(())
@@ -62,6 +63,7 @@ impl Catalog {
         };
         let off_before = self.promises_off();
         self.commit(turn, vec![record]).await?;
+        applied(self.topics()).await;
         self.warn_of_promises_off(&off_before);
         // Names only: the value of one that we do not know may be a secret.
         let names = new.this_broker.keys().chain(new.cluster_default.keys());
@@ -83,6 +85,15 @@ impl Catalog {
     pub(super) fn check_topic_overrides(&self, overrides: &Overrides) -> Result<(), InvalidConfig> {
         check_size(overrides)?;
         self.config.check_topic(&self.broker_overrides(), overrides)
+    }
+}
+
+/// So that what a client can read once it has raised a retention stays for that long.
+async fn applied(topics: impl IntoIterator<Item = Arc<Topic>>) {
+    for topic in topics {
+        for partition in &topic.partitions {
+            partition.config_applied().await;
+        }
     }
 }
 

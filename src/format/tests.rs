@@ -1,1 +1,256 @@
+//! Golden bytes. A test here fails only if stored data would be read otherwise than it was meant:
+//! add a version, and never change these.
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::manifest::v2;
+use super::record::Record;
+use super::{catalog, credential, group, identity, manifest, segment, transaction};
+
+const ID: &str = "69696969-6969-6969-6969-696969696969";
+
+fn bytes(golden: &str) -> Vec<u8> {
+    hex::decode(golden.replace([' ', '\n'], "")).unwrap()
+}
+
+/// JSON names each field, so two fields that change places are noticed.
+fn named(value: &impl Serialize) -> Value {
+    serde_json::to_value(value).unwrap()
+}
+
+fn typed<T: DeserializeOwned>(value: &Value) -> T {
+    serde_json::from_value(value.clone()).unwrap()
+}
+
+#[track_caller]
+fn record<T: Record>(golden: &str, value: Value) {
+    let encoded = postcard::to_extend(&typed::<T>(&value), vec![T::VERSION]).unwrap();
+    assert_eq!(hex::encode(&encoded), hex::encode(bytes(golden)));
+    assert_eq!(
+        named(&postcard::from_bytes::<T>(&encoded[1..]).unwrap()),
+        value
+    );
+}
+
+#[test]
+fn the_identity_file() {
+    let secret = [7; 16];
+    let first = bytes("4c574444 0001 026964 07070707070707070707070707070707 386e573a");
+    let second =
+        bytes("4c574444 0002 026964 07070707070707070707070707070707 010667726f757073 df7479d1");
+    let expected =
+        |logs: &[&str]| json!({"cluster_id": "id", "secret": secret, "internal_logs": logs});
+    assert_eq!(
+        named(&identity::decode(&first).unwrap()),
+        json!([1, expected(&[])])
+    );
+    assert_eq!(
+        named(&identity::decode(&second).unwrap()),
+        json!([2, expected(&["groups"])])
+    );
+    assert_eq!(
+        identity::FILE.encode(&typed::<identity::V2>(&expected(&["groups"]))),
+        second
+    );
+}
+
+#[test]
+fn the_index_and_the_key_filter() {
+    let chunk = json!({"next_offset": 2, "max_timestamp": 3, "end_position": 4, "fingerprint": 5});
+    let index = typed::<segment::Index>(&json!({"base_offset": 1, "chunks": [chunk]}));
+    assert_eq!(
+        hex::encode(segment::INDEX_FILE.encode(&index)),
+        hex::encode(bytes("4c574958 0001 02 01 04060405 36721cb7"))
+    );
+    let fuse = json!({"seed": 7, "segment_length": 8, "segment_count_length": 9, "fingerprints": [10, 11]});
+    let filter = typed::<segment::KeyFilter>(&json!({
+        "segment": {"base_offset": 1, "generation": 2},
+        "secret_identity": 3,
+        "parts": [[{"bytes": 4, "next_offset": 5, "fingerprint": 6}, fuse]],
+    }));
+    assert_eq!(
+        hex::encode(segment::FILTER_FILE.encode(&filter)),
+        hex::encode(bytes(
+            "4c574b46 0001 0202 03 01 040a06 01 070809020a0b 66285fa1"
+        ))
+    );
+}
+
+/// The edits that a manifest of version 1 stands for, and then those that it has no use for.
+fn edits() -> (Vec<Value>, Vec<Value>) {
+    let (id, recent) = (
+        json!({"base_offset": 17, "generation": 18}),
+        json!({"first_sequence": 36, "last_sequence": 37, "base_offset": 38}),
+    );
+    let state = json!([
+        {"Start": 3},
+        {"End": {"offset": 4, "has_active": true}},
+        {"Generation": 10},
+        {"Cleaned": {
+            "clean_offset": 5, "purged_offset": 6, "last_pass_wall_ms": 11,
+            "horizons": [{"offset": 7, "first_ms": 8, "last_ms": 9}],
+        }},
+        {"PutSegment": {
+            "id": id, "extent": {"bytes": 19, "next_offset": 20, "fingerprint": 21},
+            "records": 22, "max_timestamp": 23, "tombstones": 24, "tombstone_offsets": [25, 26],
+            "first_spent_marker": 27, "open_producers": [28],
+            "arrivals": {"first_ms": 29, "last_ms": 30, "deletes": {"first_ms": 31, "last_offset": 32}},
+        }},
+        {"Abort": {"producer_id": 43, "first_offset": 44, "last_offset": 45}},
+        {"Miss": {"group": "g", "committed_offset": 14, "tombstone_offset": 15, "wall_ms": 16}},
+        {"Producer": [34, {
+            "epoch": 35, "recent": [recent], "last_seen_ms": 39, "last_timestamp": 40,
+            "coordinator_epoch": 41, "transaction_start": 42,
+        }]},
+    ]);
+    let others = json!([{"RemoveSegment": id}, {"ForgetAbortsBelow": 46}, {"Producer": [34, null]}, {"ForgetMiss": "g"}]);
+    (typed(&state), typed(&others))
+}
+
+#[test]
+fn the_manifest() {
+    let frame = |edits| json!({"wall_ms": 1, "monotonic_ms": 2, "edits": edits});
+    let (state, others) = edits();
+    let first = bytes(
+        "4c574d46 0001 0204 0608 01 0a0c 010e1012 0a 01160c0d 0101671c1e20
+         01 2212 132815 162e18 013234 0136 0138 3a3c013e40 0156585a
+         01 44 46 01484a4c 4e5052 0154 015444 b685ef57",
+    );
+    assert_eq!(
+        named(&manifest::decode(&first).unwrap().frames),
+        json!([frame(&state)])
+    );
+
+    let frames = [frame(&state), frame(&others)];
+    let (mut written, end) = v2::encode(&typed(&frames[0]));
+    let (appended, end) = end.encode(&typed(&frames[1]));
+    written.extend(appended);
+    assert!(manifest::decode(&written).unwrap().may_be_unsynced);
+    written[..v2::HEADER_BYTES].copy_from_slice(&end.header());
+    let second = bytes(
+        "4c574d46 0002 000000000000006f 9acb6f31
+         0000003f 0204 08 0206 030801 040a 050a0c010e10120116 00 2212 132815 162e18 013234 0136 0138 3a3c013e40
+         0656585a 0901671c1e20 0844 01 46 01484a4c 4e5052 0154 62a50526
+         0000000e 0204 04 012212 075c 084400 0a0167 c448be1d",
+    );
+    assert_eq!(hex::encode(&written), hex::encode(second));
+    assert_eq!(
+        named(&manifest::decode(&written).unwrap().frames),
+        json!(frames)
+    );
+}
+
+#[test]
+fn the_catalog() {
+    record::<catalog::Key>("01 00", json!("BrokerSettings"));
+    record::<catalog::Key>("01 01", json!("ProducerIds"));
+    record::<catalog::Key>(
+        "01 02 1069696969696969696969696969696969",
+        json!({"Topic": ID}),
+    );
+    let settings = json!({"this_broker": [["a", "b"]], "cluster_default": [["c", "d"]]});
+    record::<catalog::Value>(
+        "01 00 0101610162 0101630164",
+        json!({"BrokerSettings": settings}),
+    );
+    record::<catalog::Value>("01 01 02", json!({"ProducerIds": {"end": 1}}));
+    let topic = json!({"id": ID, "name": "t", "partitions": 1, "overrides": [["a", "b"]]});
+    record::<catalog::Value>(
+        "01 02 1069696969696969696969696969696969 0174 02 0101610162",
+        json!({"Topic": topic}),
+    );
+    record::<catalog::Value>(
+        "01 03 1069696969696969696969696969696969",
+        json!({"TopicDeleted": ID}),
+    );
+}
+
+#[test]
+fn the_credentials() {
+    record::<credential::Key>(
+        "01 00 0175 00",
+        json!({"Scram": {"user": "u", "hash": "Sha256"}}),
+    );
+    record::<credential::Key>(
+        "01 00 0175 01",
+        json!({"Scram": {"user": "u", "hash": "Sha512"}}),
+    );
+    let value = json!({"iterations": 1, "salt": [2], "stored_key": [3], "server_key": [4]});
+    record::<credential::Value>("01 01 0102 0103 0104", value);
+}
+
+#[test]
+fn the_transactions() {
+    for (golden, phase) in [
+        ("00", json!("Empty")),
+        ("01", json!("Ongoing")),
+        ("0201", json!({"Decided": {"commit": true}})),
+        ("0300", json!({"Complete": {"commit": false}})),
+    ] {
+        let golden = format!(
+            "01 00 0204 010608 0a {golden} 01 1069696969696969696969696969696969 0c 01 010e 10"
+        );
+        let value = json!({"Transaction": {
+            "producer": {"id": 1, "epoch": 2}, "previous": {"id": 3, "epoch": 4}, "timeout_ms": 5,
+            "phase": phase, "partitions": [[ID, 6]], "has_offsets": true, "started_ms": 7, "updated_ms": 8,
+        }});
+        record::<transaction::Value>(&golden, value);
+    }
+}
+
+#[test]
+fn the_groups() {
+    let (at, at_bytes) = (
+        json!({"topic_id": ID, "index": 1}),
+        "1069696969696969696969696969696969 02",
+    );
+    for (golden, item) in [
+        ("00".to_owned(), json!("Group")),
+        ("01 016d".to_owned(), json!({"Member": "m"})),
+        (format!("02 {at_bytes}"), json!({"Offset": at})),
+        (
+            format!("03 08 {at_bytes}"),
+            json!({"PendingOffset": [4, at]}),
+        ),
+        (format!("04 {at_bytes}"), json!({"ExpiredOffset": at})),
+    ] {
+        record::<group::Key>(
+            &format!("01 0167 {golden}"),
+            json!({"group": "g", "item": item}),
+        );
+    }
+    let (client, protocols) = (
+        json!({"id": "c", "host": "h"}),
+        json!([{"name": "p", "metadata": [9]}]),
+    );
+    let member = json!({
+        "instance_id": "i", "client": client, "session_timeout_ms": 3, "rebalance_timeout_ms": 4,
+        "protocols": protocols, "assignment": [5],
+    });
+    let classic = json!({
+        "generation": 1, "protocol_type": "t", "protocol": "p", "leader": "l", "empty_since_ms": 2,
+        "members": [["m", member]],
+    });
+    let golden = "01 00 02 0174 0170 016c 04 01016d 010169 01630168 06 08 0101700109 0105";
+    record::<group::Value>(golden, json!({"Classic": classic}));
+    let consumer =
+        json!({"epoch": 1, "assignment_epoch": 2, "topics_hash": 3, "empty_since_ms": 4});
+    record::<group::Value>("01 01 02 04 03 08", json!({"Consumer": consumer}));
+    for (tag, assignor) in [("00", "Uniform"), ("01", "Range")] {
+        let member = json!({
+            "instance_id": "i", "rack_id": "r", "client": client, "rebalance_timeout_ms": 1,
+            "subscription": {"names": ["n"], "regex": "x"}, "assignor": assignor,
+            "classic": {"session_timeout_ms": 2, "protocols": protocols}, "epoch": 3, "previous_epoch": 4,
+            "target": [at], "assigned": [[at, 5]], "revoking": [[at, 6]],
+        });
+        let golden = format!(
+            "01 02 010169 010172 01630168 02 01016e0178 01{tag} 01040101700109 06 08
+             01 {at_bytes} 01 {at_bytes} 0a 01 {at_bytes} 0c"
+        );
+        record::<group::Value>(&golden, json!({"Member": member}));
+    }
+    let offset = json!({"offset": 1, "leader_epoch": 2, "metadata": "m", "committed_ms": 3, "expires_ms": 4});
+    record::<group::Value>("01 03 02 04 016d 06 0108", json!({"Offset": offset}));
+}

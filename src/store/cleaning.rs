@@ -168,6 +168,7 @@ impl Cleaning {
         } = self;
         let handle = &assessor.handle;
         if mem::take(&mut self.state.lock().retention_is_due) {
+            let _removing = handle.removing.blocking_lock();
             retention::advance_start(handle, log, retention::start_offset(handle, log))
                 .inspect_err(|_| self.state.lock().retention_is_due = true)?;
         }

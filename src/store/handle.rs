@@ -22,6 +22,8 @@ pub struct LogHandle {
     pub id: PartitionId,
     pub dir: PathBuf,
     pub config: ArcSwap<TopicConfig>,
+    /// Held from the look at the settings to the end of the commit that they allow.
+    pub removing: tokio::sync::Mutex<()>,
     pub upkeep_task: TaskId,
     pub cleaning_task: TaskId,
     /// The end of a transaction must wake the cleaning task.
@@ -51,6 +53,7 @@ impl LogHandle {
             id,
             dir,
             config: ArcSwap::new(config),
+            removing: tokio::sync::Mutex::new(()),
             upkeep_task: env.scheduler.new_id(),
             cleaning_task: env.scheduler.new_id(),
             awaits_marker: AtomicBool::new(false),

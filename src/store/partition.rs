@@ -82,6 +82,11 @@ impl Partition {
         self.handle.wake_tasks();
     }
 
+    /// Resolves once nothing that earlier settings allowed is still being removed.
+    pub async fn config_applied(&self) {
+        drop(self.handle.removing.lock().await);
+    }
+
     /// Queues a batch. Batches are written in the order of these calls.
     pub fn append(&self, batch: Checked) -> Ticket<Written, AppendError> {
         self.append_in(Pipeline::default(), batch)

@@ -72,7 +72,8 @@ impl Supervisor for PassSupervisor<'_> {
     }
 
     fn commit(&self, swap: Swap) -> Result<(), StorageError> {
-        let (handle, config) = (&self.assessor.handle, self.assessor.handle.config());
+        let handle = &self.assessor.handle;
+        let (_removing, config) = (handle.removing.blocking_lock(), handle.config());
         let is_allowed = standing_obstacle(handle, &config).is_none()
             && (self.assessor).assess(self.log, &config, |deadlines| {
                 deadlines.allows(swap.clean_end, swap.last_purged_offset)

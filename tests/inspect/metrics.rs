@@ -113,3 +113,37 @@ fn the_alert_rules_and_the_manual_agree_with_what_is_served() {
     );
     assert_eq!(names_in("docs/monitoring.md"), names(&scrape));
 }
+
+#[test]
+fn metrics_and_status_list_only_so_many_offsets_and_say_what_they_leave_out() {
+    let broker = Broker::with(&["http.max.listed.offsets=4"]);
+    let mut client = table(&broker, "t", 3, &[]);
+    client.put("t", "k", "v");
+    for group in ["a", "b", "c", "d", "e"] {
+        (0..3).for_each(|partition| client.commit(group, "t", partition, 0));
+    }
+    let lag = |group| {
+        broker.metric(&format!(
+            r#"kafka_consumergroup_lag{{consumergroup="{group}",topic="t",partition="0"}}"#
+        ))
+    };
+    let sum = |group| {
+        broker.metric(&format!(
+            r#"kafka_consumergroup_lag_sum{{consumergroup="{group}",topic="t"}}"#
+        ))
+    };
+    assert_eq!(
+        [lag("a"), lag("b"), sum("d"), sum("e")],
+        [Some(1.0), None, Some(1.0), None]
+    );
+    let omitted = |kind| broker.metric(&format!(r#"lastword_omitted_entries{{kind="{kind}"}}"#));
+    assert_eq!(
+        [omitted("groups"), omitted("positions")],
+        [Some(1.0), Some(9.0)]
+    );
+    let printed = broker.cli(&["status"]).success();
+    assert!(
+        printed.contains("http.max.listed.offsets: 1 group, 9 committed offsets"),
+        "{printed}"
+    );
+}

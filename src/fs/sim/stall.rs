@@ -33,6 +33,11 @@ impl Stall {
         stall
     }
 
+    /// Whether this many calls are held.
+    pub fn holds(&self, calls: usize) -> bool {
+        self.0.0.lock().held >= calls
+    }
+
     /// Waits until this many calls are held.
     #[track_caller]
     pub fn wait_for(&self, calls: usize) {

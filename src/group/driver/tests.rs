@@ -1,12 +1,16 @@
 //! The driver on the simulated disk: power cuts, failing writes, and doing nothing.
 
+use std::pin::pin;
 use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
 
 use super::Groups;
+use crate::batch::testing::BatchBuilder;
 use crate::catalog::{Catalog, NewTopic};
 use crate::clock::Clock;
 use crate::config::Config;
-use crate::fs::sim::{Call, Fault, SimFs};
+use crate::fs::sim::{Call, Fault, SimFs, Stall};
 use crate::group::error::GroupError;
 use crate::group::request::{
     CommitOptions, CommitRequest, Committer, ConsumerHeartbeat, FetchRequest,
@@ -204,4 +208,98 @@ async fn a_group_with_nothing_new_to_read_never_touches_the_disk() {
     running.groups.expire_offsets().await;
     assert_eq!((running.committed().await, fs.calls()), (1, calls));
     running.store.shutdown().await;
+}
+
+#[tokio::test]
+async fn a_heartbeat_that_changes_nothing_waits_for_no_commit_and_a_fetch_waits_for_its_own_group()
+{
+    let fs = SimFs::new(0);
+    let running = Running::on(&fs).await;
+    let epoch = running.beat(0).await.unwrap();
+    let stall = Stall::when(&fs, |call, _| call == Call::SyncFile);
+    let request = commit_request(&member("x", epoch), "a", 1);
+    let options = CommitOptions {
+        retention_ms: None,
+        knows_epochs: true,
+    };
+    let commit = running.groups.queue_commit(request, options);
+    stall.wait_for(1);
+    let mut context = Context::from_waker(Waker::noop());
+    assert_eq!(
+        pin!(running.beat(epoch)).poll(&mut context),
+        Poll::Ready(Ok(epoch))
+    );
+    assert!(pin!(running.committed()).poll(&mut context).is_pending());
+    drop(stall);
+    assert_eq!(commit.await, [Ok(())]);
+    running.store.shutdown().await;
+}
+
+#[tokio::test]
+async fn a_commit_ends_a_hold_and_an_abandoned_group_leaves_the_list_of_missed_deletes() {
+    let running = Running::on(&SimFs::new(0)).await;
+    let (store, groups) = (&running.store, &running.groups);
+    store.start(groups.clone());
+    let settings = [
+        ("cleanup.policy", "compact"),
+        ("tombstone.hold.max.ms", "86400000"),
+    ];
+    let overrides = settings
+        .map(|(name, value)| (name.into(), value.into()))
+        .into();
+    let topic = NewTopic {
+        overrides,
+        ..NewTopic::named("table")
+    };
+    let partition = &groups
+        .runtime
+        .catalog
+        .create_topic(topic)
+        .await
+        .unwrap()
+        .partitions[0];
+    let pass_days = async |days: u64| {
+        for _ in 0..days {
+            store.clock().advance(Duration::from_hours(24));
+            store.run_due().await;
+            groups.expire_offsets().await;
+        }
+    };
+    let (delete, commit) = (
+        async || {
+            partition
+                .append(BatchBuilder::new().put("k", "v").delete("k").checked())
+                .await
+                .unwrap()
+        },
+        async |offset| {
+            groups
+                .commit_offsets(
+                    commit_request(&outsider(), "table", offset),
+                    Default::default(),
+                )
+                .await
+        },
+    );
+    let listed = async || partition.missed(|listed| listed.len()).await.unwrap();
+    delete().await;
+    commit(1).await;
+    pass_days(2).await;
+    assert_eq!(partition.status().await.unwrap().held_by.len(), 1);
+    commit(2).await;
+    let purged = async {
+        while store.stats().tombstones_purged == 0 {
+            tokio::task::yield_now().await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(60), purged)
+        .await
+        .unwrap();
+
+    delete().await;
+    pass_days(3 + 13).await;
+    assert_eq!((listed().await, groups.list().len()), (1, 0));
+    pass_days(1).await;
+    assert_eq!(listed().await, 0);
+    store.shutdown().await;
 }

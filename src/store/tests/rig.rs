@@ -1,6 +1,7 @@
 //! A store with one topic. Its scheduler runs only when a test says so, one task at a time.
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
@@ -30,6 +31,16 @@ pub fn wait<T>(future: impl Future<Output = T>) -> T {
     RUNTIME.block_on(future)
 }
 
+/// Waits for what another thread brings about.
+#[track_caller]
+pub fn wait_until(is_so: impl Fn() -> bool) {
+    let is_reached = (0..60_000).any(|_| {
+        std::thread::sleep(Duration::from_millis(1));
+        is_so()
+    });
+    assert!(is_reached, "it never happened");
+}
+
 /// Only deadlines and `compact` start a pass.
 pub fn compacted() -> TopicConfig {
     TopicConfig {
@@ -53,11 +64,13 @@ pub fn marker(producer_id: i64, epoch: i16, commit: bool) -> Checked {
     Checked::marker(producer_id, epoch, marker, WALL_MS)
 }
 
+/// Where groups stand, and how often the store has asked.
 #[derive(Default)]
-pub struct Groups(pub Mutex<Vec<(String, i64)>>);
+pub struct Groups(pub Mutex<Vec<(String, i64)>>, pub AtomicUsize);
 
 impl GroupPositions for Groups {
     fn committed(&self, _: &PartitionId) -> Vec<(Arc<str>, i64)> {
+        self.1.fetch_add(1, Ordering::Relaxed);
         let groups = self.0.lock();
         Vec::from_iter(
             groups
@@ -234,6 +247,36 @@ impl Rig {
         Machine::new(0, topic).boot().unwrap()
     }
 
+    /// Another topic in the same store.
+    pub fn beside(&self, name: &str, topic: TopicConfig) -> Self {
+        let id = PartitionId {
+            topic: name.into(),
+            topic_id: Uuid::new_v4(),
+            index: 0,
+        };
+        Self {
+            partition: self.store.logs.add_partition(id, Arc::new(topic.clone())),
+            machine: Machine {
+                topic,
+                ..self.machine.clone()
+            },
+            store: self.store.clone(),
+            exists: None,
+            catalog: self.catalog.clone(),
+        }
+    }
+
+    /// Lets the scheduler run by itself, until the store is stopped.
+    pub fn start(&self) {
+        wait(async { self.store.start(self.machine.groups.clone()) });
+    }
+
+    /// Moves the clock, and waits for nothing.
+    pub fn advance(&self, ms: i64) {
+        (self.machine.clock).advance(Duration::from_millis(ms.unsigned_abs()));
+        self.store.env.scheduler.wake_all();
+    }
+
     pub fn stop(self, stop: Stop) -> Machine {
         if let Stop::Clean = stop {
             wait(self.store.shutdown());
@@ -314,9 +357,7 @@ impl Rig {
 
     /// Moves the clock, and does the work that is then due.
     pub fn pass_time(&self, ms: i64) {
-        self.machine
-            .clock
-            .advance(Duration::from_millis(ms.unsigned_abs()));
+        self.advance(ms);
         wait(self.store.run_due());
     }
 

@@ -1,0 +1,347 @@
+//! The simulation's clients. Each keeps to the protocol as a real one does, and notes what it is told.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use bytes::Bytes;
+use fastrand::Rng;
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::add_partitions_to_txn_request::AddPartitionsToTxnTopic;
+use kafka_protocol::messages::txn_offset_commit_request::{
+    TxnOffsetCommitRequestPartition, TxnOffsetCommitRequestTopic,
+};
+use kafka_protocol::messages::{
+    AddOffsetsToTxnRequest, AddPartitionsToTxnRequest, EndTxnRequest, TxnOffsetCommitRequest,
+};
+use tokio::sync::Mutex;
+
+use super::history::{Act, EVENTS, GROUP, History, Outcome, PARTITIONS};
+use super::life::Life;
+use super::wire::{At, Record, Wire, name};
+use crate::batch::Codec;
+use crate::batch::testing::BatchBuilder;
+
+pub const COMMITTED_ON: At = (EVENTS, 0);
+const KEYS: u8 = 4;
+
+pub fn settings(rng: &mut Rng) -> Vec<(&'static str, &'static str)> {
+    let mut pick = |choices: &[&'static str]| *rng.choice(choices).unwrap();
+    vec![
+        ("log.disk.reserve.bytes", "1048576"),
+        ("log.retention.ms", "-1"),
+        ("log.open.files.max", "8"),
+        ("log.roll.ms", pick(&["1500", "604800000"])),
+        ("log.cleaner.backoff.ms", pick(&["0", "15000"])),
+        // With the least, most passes end early.
+        ("log.cleaner.dedupe.buffer.size", pick(&["1024", "1048576"])),
+    ]
+}
+
+pub async fn dawdle(rng: &mut Rng) {
+    tokio::time::sleep(Duration::from_millis(rng.u64(..3))).await;
+}
+
+/// Notes some new records of a writer, and makes their batch.
+fn records(
+    history: &mut History,
+    writer: usize,
+    at: At,
+    act: Act,
+    rng: &mut Rng,
+) -> (Vec<Record>, BatchBuilder) {
+    let codec = if rng.bool() {
+        Codec::None
+    } else {
+        rng.choice(Codec::ALL).unwrap()
+    };
+    let (mut records, mut batch) = (Vec::new(), BatchBuilder::new().codec(codec));
+    let only_deletes = at.0 != EVENTS && rng.u8(..4) == 0;
+    for _ in 0..rng.u8(1..4) {
+        let deletes = only_deletes || (at.0 != EVENTS && rng.u8(..5) == 0);
+        let key = format!("w{writer}k{}", rng.u8(..KEYS));
+        let value = (!deletes).then(|| format!("<value {}>", history.records.len()));
+        batch = batch.record(Some(key.as_bytes()), value.as_deref().map(str::as_bytes));
+        history.records.push((at, Record { key, value }, act));
+        records.extend(history.records.last().map(|it| it.1.clone()));
+    }
+    (records, batch)
+}
+
+/// Sends as librdkafka does: five batches in flight, a success counts for all earlier ones too, and
+/// the rest are sent again in order, after a restart too.
+pub struct Idempotent {
+    writer: usize,
+    at: At,
+    id: i64,
+    sequence: i32,
+    in_doubt: VecDeque<(Act, Vec<Record>, Bytes)>,
+}
+
+impl Idempotent {
+    pub fn new(writer: usize) -> Self {
+        Self {
+            writer,
+            at: PARTITIONS[0],
+            id: -1,
+            sequence: 0,
+            in_doubt: VecDeque::new(),
+        }
+    }
+
+    pub async fn run(
+        &mut self,
+        life: &Life,
+        history: &RefCell<History>,
+        mut rng: Rng,
+    ) -> Option<()> {
+        let mut wire = Wire::connect(life).await;
+        for _ in 0..16 {
+            // A producer that is new to its partition may start at any sequence.
+            if self.id < 0 || rng.bool() {
+                let Ok((id, _)) = wire.init_producer(None).await? else {
+                    continue;
+                };
+                (self.id, self.sequence) = (id, rng.i32(0..2) * 77);
+                self.at = rng.choice(PARTITIONS).unwrap();
+            }
+            for _ in 0..rng.u8(1..=5) {
+                let history = &mut *history.borrow_mut();
+                let act = history.begin(Outcome::Unknown);
+                let (records, batch) = records(history, self.writer, self.at, act, &mut rng);
+                let batch = batch.producer(self.id, 0, self.sequence).build();
+                self.sequence += records.len() as i32;
+                self.in_doubt.push_back((act, records, batch));
+            }
+            self.deliver(&mut wire, history).await?;
+            dawdle(&mut rng).await;
+        }
+        Some(())
+    }
+
+    pub async fn deliver(&mut self, wire: &mut Wire<'_>, history: &RefCell<History>) -> Option<()> {
+        while !self.in_doubt.is_empty() {
+            for (.., batch) in &self.in_doubt {
+                wire.send_batch(self.at, batch.clone(), None).await?;
+            }
+            let mut unanswered = 0;
+            for _ in 0..self.in_doubt.len() {
+                unanswered += 1;
+                match wire.receive_ack().await? {
+                    Ok(base_offset) => {
+                        let history = &mut *history.borrow_mut();
+                        for (offset, record) in
+                            (base_offset..).zip(&self.in_doubt[unanswered - 1].1)
+                        {
+                            history.place(self.at, offset, record);
+                        }
+                        for (act, ..) in self.in_doubt.drain(..std::mem::take(&mut unanswered)) {
+                            history.outcomes[act] = Outcome::Happened;
+                        }
+                    }
+                    Err(code) => assert!(
+                        unanswered > 1
+                            || ResponseError::try_from_code(code).unwrap().is_retriable(),
+                        "error {code} made the producer give up"
+                    ),
+                }
+            }
+            tokio::task::yield_now().await;
+        }
+        Some(())
+    }
+}
+
+pub fn transactional_id(writer: usize) -> String {
+    format!("writer-{writer}")
+}
+
+/// After any error it starts afresh, which aborts what it had begun. `order` is held while an
+/// offset is sent, so that the history has their order.
+pub async fn transact(
+    life: &Life,
+    history: &RefCell<History>,
+    order: &Mutex<()>,
+    writer: usize,
+    mut rng: Rng,
+) -> Option<()> {
+    let (mut wire, id) = (Wire::connect(life).await, transactional_id(writer));
+    for _ in 0..3 {
+        let Ok(producer) = wire.init_producer(Some(&id)).await? else {
+            continue;
+        };
+        let mut session = Session {
+            wire: &mut wire,
+            history,
+            order,
+            writer,
+            producer,
+            sequences: [0; 4],
+        };
+        for _ in 0..4 {
+            if !session.transact(&mut rng).await? {
+                break;
+            }
+        }
+    }
+    Some(())
+}
+
+struct Session<'a, 'w> {
+    wire: &'a mut Wire<'w>,
+    history: &'a RefCell<History>,
+    order: &'a Mutex<()>,
+    writer: usize,
+    producer: (i64, i16),
+    sequences: [i32; 4],
+}
+
+impl Session<'_, '_> {
+    /// Says whether every step succeeded.
+    async fn transact(&mut self, rng: &mut Rng) -> Option<bool> {
+        let (id, (producer_id, epoch)) = (transactional_id(self.writer), self.producer);
+        let act = self.history.borrow_mut().begin(Outcome::Failed);
+        // The events, which are never compacted, show later whether it was committed.
+        for place in [rng.usize(2..4), rng.usize(..4), rng.usize(..4)] {
+            if !self.write(place, act, rng).await? {
+                return Some(false);
+            }
+        }
+        if rng.u8(..3) > 0 && !self.send_offset(act).await? {
+            return Some(false);
+        }
+        for _ in 0..rng.u8(..4) {
+            dawdle(rng).await;
+        }
+        let commit = rng.u8(..4) > 0;
+        let set = |outcome| self.history.borrow_mut().outcomes[act] = outcome;
+        set(if commit {
+            Outcome::Unknown
+        } else {
+            Outcome::Failed
+        });
+        let request = EndTxnRequest::default()
+            .with_transactional_id(name(&id))
+            .with_producer_id(producer_id.into())
+            .with_producer_epoch(epoch)
+            .with_committed(commit);
+        let is_ended = self.wire.call(3, &request).await?.error_code == 0;
+        if is_ended && commit {
+            set(Outcome::Happened);
+        }
+        Some(is_ended)
+    }
+
+    async fn write(&mut self, place: usize, act: Act, rng: &mut Rng) -> Option<bool> {
+        let (at, id, (producer_id, epoch)) = (
+            PARTITIONS[place],
+            transactional_id(self.writer),
+            self.producer,
+        );
+        let topic = AddPartitionsToTxnTopic::default()
+            .with_name(name(at.0))
+            .with_partitions(vec![at.1]);
+        let request = AddPartitionsToTxnRequest::default()
+            .with_v3_and_below_transactional_id(name(&id))
+            .with_v3_and_below_producer_id(producer_id.into())
+            .with_v3_and_below_producer_epoch(epoch)
+            .with_v3_and_below_topics(vec![topic]);
+        let added = self
+            .wire
+            .call(3, &request)
+            .await?
+            .results_by_topic_v3_and_below;
+        if added[0].results_by_partition[0].partition_error_code != 0 {
+            return Some(false);
+        }
+        let (records, batch) = records(&mut self.history.borrow_mut(), self.writer, at, act, rng);
+        let batch = batch
+            .producer(producer_id, epoch, self.sequences[place])
+            .transactional();
+        self.sequences[place] += records.len() as i32;
+        self.wire.send_batch(at, batch.build(), Some(&id)).await?;
+        let acked = self.wire.receive_ack().await?;
+        for (offset, record) in acked
+            .iter()
+            .flat_map(|&base_offset| base_offset..)
+            .zip(&records)
+        {
+            self.history.borrow_mut().place(at, offset, record);
+        }
+        Some(acked.is_ok())
+    }
+
+    async fn send_offset(&mut self, transaction: Act) -> Option<bool> {
+        let (id, (producer_id, epoch)) = (transactional_id(self.writer), self.producer);
+        let request = AddOffsetsToTxnRequest::default()
+            .with_transactional_id(name(&id))
+            .with_producer_id(producer_id.into())
+            .with_producer_epoch(epoch)
+            .with_group_id(name(GROUP));
+        if self.wire.call(3, &request).await?.error_code != 0 {
+            return Some(false);
+        }
+        let _order = self.order.lock().await;
+        // The transaction is committed only if this succeeds.
+        self.history.borrow_mut().offsets.push(transaction);
+        let partition = TxnOffsetCommitRequestPartition::default()
+            .with_partition_index(COMMITTED_ON.1)
+            .with_committed_offset(self.history.borrow().offsets.len() as i64 - 1);
+        let topic = TxnOffsetCommitRequestTopic::default()
+            .with_name(name(COMMITTED_ON.0))
+            .with_partitions(vec![partition]);
+        let request = TxnOffsetCommitRequest::default()
+            .with_transactional_id(name(&id))
+            .with_group_id(name(GROUP))
+            .with_producer_id(producer_id.into())
+            .with_producer_epoch(epoch)
+            .with_topics(vec![topic]);
+        Some(self.wire.call(2, &request).await?.topics[0].partitions[0].error_code == 0)
+    }
+}
+
+/// Commits offsets outside transactions, and checks that the group's never goes back.
+pub async fn commit(
+    life: &Life,
+    history: &RefCell<History>,
+    order: &Mutex<()>,
+    mut rng: Rng,
+) -> Option<()> {
+    let mut wire = Wire::connect(life).await;
+    for _ in 0..40 {
+        if rng.u8(..8) == 0 {
+            let _order = order.lock().await;
+            let act = history.borrow_mut().begin(Outcome::Unknown);
+            history.borrow_mut().offsets.push(act);
+            let offset = history.borrow().offsets.len() as i64 - 1;
+            let is_stored = wire.commit(GROUP, None, COMMITTED_ON, offset).await? == 0;
+            history.borrow_mut().outcomes[act] = if is_stored {
+                Outcome::Happened
+            } else {
+                Outcome::Failed
+            };
+        }
+        let committed = wire.committed(GROUP, COMMITTED_ON).await?;
+        history.borrow_mut().observe_offset(committed);
+        dawdle(&mut rng).await;
+    }
+    Some(())
+}
+
+/// Reads each partition from its start, a little at a time.
+pub async fn follow(life: &Life, history: &RefCell<History>, mut rng: Rng) -> Option<()> {
+    let (mut wire, mut offsets) = (Wire::connect(life).await, [0; 4]);
+    for _ in 0..60 {
+        let place = rng.usize(..4);
+        if let Ok((records, next)) = wire.poll(PARTITIONS[place], offsets[place]).await? {
+            for (offset, record) in records {
+                history
+                    .borrow_mut()
+                    .observe(PARTITIONS[place], offset, &record);
+            }
+            offsets[place] = next;
+        }
+        dawdle(&mut rng).await;
+    }
+    Some(())
+}
