@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use tokio::sync::{Notify, Semaphore};
 
 /// How long a holder may keep one other waiting. It shrinks as the line grows.
-const PATIENCE_MS: i64 = 4000;
+const OUTSTAY_MS: i64 = 4000;
 
 /// Each may fill `max.decompressed.batch.bytes`, which is outside the pools, and keep a core busy.
 const LARGE_CHECKS_MAX: usize = 1;
@@ -37,7 +37,7 @@ impl Budget {
     /// What a request or a reply may use without being charged.
     pub const FREE_BYTES: usize = 16 * 1024;
     /// The least that a holder is given to make progress.
-    pub const PATIENCE_STEP_MS: i64 = 500;
+    pub const RECHECK_MS: i64 = 500;
 
     pub fn new(total_bytes: usize) -> Self {
         let pool = |sixteenths: usize| Arc::new(Pool::new(total_bytes / 16 * sixteenths));
@@ -99,6 +99,11 @@ impl Pool {
         }
     }
 
+    /// Whether twice the limit is in use, apart from `own_bytes`.
+    pub fn is_twice_over(&self, own_bytes: usize) -> bool {
+        (self.used.load(Ordering::Relaxed) - own_bytes) / 2 > self.limit
+    }
+
     fn is_under_limit(&self) -> bool {
         self.used.load(Ordering::Relaxed) < self.limit
     }
@@ -154,15 +159,14 @@ impl Charge {
 
     /// Whether the other holders alone have taken the pool twice over.
     pub fn is_beyond_reason(&self) -> bool {
-        let others = self.pool.used.load(Ordering::Relaxed) - self.bytes;
-        self.bytes > 0 && others / 2 > self.pool.limit
+        self.bytes > 0 && self.pool.is_twice_over(self.bytes)
     }
 
     /// Whether a holder that has made no progress for `stalled_ms` should give way to those who
-    /// wait. Ask again every [`Budget::PATIENCE_STEP_MS`].
+    /// wait. Ask again every [`Budget::RECHECK_MS`].
     pub fn has_outstayed(&self, stalled_ms: i64) -> bool {
         let waiting = self.pool.waiting.load(Ordering::Relaxed) as i64;
-        stalled_ms >= Budget::PATIENCE_STEP_MS && stalled_ms.saturating_mul(waiting) >= PATIENCE_MS
+        stalled_ms >= Budget::RECHECK_MS && stalled_ms.saturating_mul(waiting) >= OUTSTAY_MS
     }
 }
 
@@ -223,7 +227,7 @@ mod tests {
         assert!(!holder.has_outstayed(i64::MAX));
         let mut waiting = pin!(pool.room());
         assert!(!is_done(waiting.as_mut()));
-        assert!(!holder.has_outstayed(PATIENCE_MS - 1));
-        assert!(holder.has_outstayed(PATIENCE_MS));
+        assert!(!holder.has_outstayed(OUTSTAY_MS - 1));
+        assert!(holder.has_outstayed(OUTSTAY_MS));
     }
 }

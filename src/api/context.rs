@@ -10,7 +10,7 @@ use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, StrBytes};
 
 use super::data::Covers;
 use super::security::Login;
-use super::{Budget, Charge, Part, Refusal, Reply, guard};
+use super::{Budget, Charge, Part, Refusal, Reply, bounded};
 use crate::auth::Realm;
 use crate::broker::Broker;
 use crate::store::Pipeline;
@@ -103,11 +103,11 @@ impl Context {
         let Some(charge) = &self.decoded else {
             return std::future::pending().await;
         };
-        let step = Duration::from_millis(Budget::PATIENCE_STEP_MS.unsigned_abs());
+        let step = Duration::from_millis(Budget::RECHECK_MS.unsigned_abs());
         let mut waited_ms = 0;
         while !charge.has_outstayed(waited_ms) {
             tokio::time::sleep(step).await;
-            waited_ms += Budget::PATIENCE_STEP_MS;
+            waited_ms += Budget::RECHECK_MS;
         }
     }
 
@@ -124,7 +124,7 @@ impl Context {
     /// frames, where they would hold up writes.
     pub(super) async fn decode<M: Decodable>(&mut self, body: Bytes) -> Result<M, Refusal> {
         let frame_bytes = self.frame.as_ref().map_or(0, Charge::bytes);
-        let request = self.decode_with(guard::decode, body, frame_bytes).await;
+        let request = self.decode_with(bounded::decode, body, frame_bytes).await;
         self.frame = None;
         request
     }

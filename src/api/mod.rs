@@ -7,12 +7,12 @@
 //! Strings and bytes in a request are slices of its frame: copy what outlives the handler.
 
 mod admin;
+mod bounded;
 mod budget;
 mod codes;
 mod context;
 mod data;
 mod group;
-mod guard;
 mod header;
 mod reader;
 mod reply;
@@ -46,7 +46,7 @@ pub enum Refusal {
     Malformed(String),
     #[error("API {key} at version {version} is not served")]
     Unsupported { key: i16, version: i16 },
-    #[error("a request has more than {} fields", guard::FIELDS_MAX)]
+    #[error("a request has more than {} fields", bounded::FIELDS_MAX)]
     TooManyFields,
     #[error("its request waited while holding memory that others need (queued.max.request.bytes)")]
     CrowdedOut,

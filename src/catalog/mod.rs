@@ -32,7 +32,7 @@ pub use topic::{NewTopic, Topic};
 use crate::config::{BrokerOverrides, Config};
 use crate::store::{CATALOG_LOG, InternalLog, StorageError, Store};
 use record::{Key, Record};
-use table::{Applier, Table};
+use table::{Applier, TopicTable};
 
 /// One sync reserves this many producer ids. A restart skips the ones that were not used.
 const PRODUCER_ID_BLOCK: i64 = 1000;
@@ -52,7 +52,7 @@ pub struct Catalog {
     store: Arc<Store>,
     config: Arc<Config>,
     log: InternalLog,
-    table: RwLock<Table>,
+    table: RwLock<TopicTable>,
     turn: Arc<Mutex<()>>,
     unused_producer_ids: Mutex<Range<i64>>,
     /// Topics whose deletion had not ended when the broker last stopped.

@@ -13,7 +13,7 @@ use crate::config::{BrokerOverrides, Config, Overrides, TopicConfig};
 use crate::store::{PartitionId, Store};
 
 #[derive(Default)]
-pub(super) struct Table {
+pub(super) struct TopicTable {
     pub by_name: HashMap<Arc<str>, Arc<Topic>>,
     pub by_id: HashMap<Uuid, Arc<Topic>>,
     /// The name of each topic, under its [`collision_key`].
@@ -29,7 +29,7 @@ pub(super) struct Table {
 
 /// Applies a run of records to the table and to the store's partitions.
 pub(super) struct Applier<'a> {
-    table: &'a mut Table,
+    table: &'a mut TopicTable,
     store: &'a Arc<Store>,
     config: &'a Config,
     /// Thousands of topics tend to have the same few settings, and resolving them is not cheap.
@@ -37,7 +37,7 @@ pub(super) struct Applier<'a> {
 }
 
 impl<'a> Applier<'a> {
-    pub fn new(table: &'a mut Table, store: &'a Arc<Store>, config: &'a Config) -> Self {
+    pub fn new(table: &'a mut TopicTable, store: &'a Arc<Store>, config: &'a Config) -> Self {
         Self {
             table,
             store,

@@ -27,7 +27,7 @@ const ESSENTIAL: [&str; 2] = [READY, DROPPED];
 /// The writer holds as much again while it is blocked.
 const QUEUED_BYTES_MAX: usize = 512 * 1024;
 /// How long a process that is ending waits for an output to take its last lines.
-pub(super) const EXIT_PATIENCE: Duration = Duration::from_secs(3);
+pub(super) const EXIT_TIMEOUT: Duration = Duration::from_secs(3);
 
 static QUEUE: Mutex<Queue> = Mutex::new(Queue {
     lines: Vec::new(),
@@ -44,13 +44,13 @@ struct Queue {
     is_busy: bool,
 }
 
-/// Dropping it waits until every line is written, for [`EXIT_PATIENCE`] at most.
+/// Dropping it waits until every line is written, for [`EXIT_TIMEOUT`] at most.
 #[must_use]
 pub(super) struct Flush;
 
 impl Drop for Flush {
     fn drop(&mut self) {
-        CHANGED.wait_while_for(&mut QUEUE.lock(), |queue| queue.is_busy, EXIT_PATIENCE);
+        CHANGED.wait_while_for(&mut QUEUE.lock(), |queue| queue.is_busy, EXIT_TIMEOUT);
     }
 }
 

@@ -29,7 +29,7 @@ pub(super) fn run(settings: &Settings) -> ExitCode {
     };
     // The standard error may be blocked, and a broker that has failed must still exit.
     let _ = thread::Builder::new().spawn(|| {
-        thread::sleep(logging::EXIT_PATIENCE);
+        thread::sleep(logging::EXIT_TIMEOUT);
         process::exit(1);
     });
     super::fail(error)

@@ -9,9 +9,9 @@
 
 mod classic;
 mod consumer;
+mod consumer_protocol;
 mod coordinator;
 mod driver;
-mod embedded;
 mod error;
 mod offsets;
 mod record;
@@ -28,8 +28,8 @@ pub use driver::Groups;
 pub use error::GroupError;
 pub use record::{Client, Protocol, TopicPartition};
 pub use request::{
-    CommitOptions, CommitRequest, Committer, ConsumerHeartbeat, FetchRequest, Join, Joined, Leaver,
-    NewOffset, SyncRequest,
+    CommitOptions, CommitRequest, ConsumerHeartbeat, FetchRequest, Join, Joined, Leaver,
+    MemberIdentity, NewOffset, SyncRequest,
 };
 pub use view::{
     AssignedTopic, ClassicDescription, ConsumerDescription, FetchedOffset, TopicOffsets,

@@ -7,7 +7,7 @@ use super::record::{Client, Protocol, TopicPartition};
 
 /// The member that a request claims to come from.
 #[derive(Clone, Debug)]
-pub struct Committer {
+pub struct MemberIdentity {
     pub member_id: String,
     pub instance_id: Option<String>,
     /// The generation of a classic group, or the member epoch. Negative for an outsider.
@@ -51,7 +51,7 @@ pub struct JoinedMember {
 
 #[derive(Clone, Debug)]
 pub struct SyncRequest {
-    pub member: Committer,
+    pub member: MemberIdentity,
     pub protocol_type: Option<String>,
     pub protocol: Option<String>,
     /// By member id. Only the leader's count.
@@ -109,7 +109,7 @@ pub struct HeartbeatAnswer {
 #[derive(Clone, Debug)]
 pub struct CommitRequest {
     pub group_id: String,
-    pub committer: Committer,
+    pub identity: MemberIdentity,
     pub offsets: Vec<NewOffset>,
     /// The producer id whose open transaction the offsets belong to.
     pub transaction: Option<i64>,

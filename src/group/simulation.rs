@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use tokio::sync::oneshot::error::TryRecvError;
 
-use super::embedded;
+use super::consumer_protocol;
 use super::error::GroupError;
 use super::record::TopicPartition;
 use super::request::{ConsumerHeartbeat, Join, Joined, Synced};
@@ -103,7 +103,8 @@ impl Model {
             Doing::Starting => self.join(rig),
             Doing::Joining(answer) => poll(answer)?.and_then(|joined| self.sync(&joined, rig)),
             Doing::Syncing(answer) => poll(answer)?.map(|synced| {
-                let assigned = embedded::assignment(&synced.assignment, &*rig.topics).unwrap();
+                let assigned =
+                    consumer_protocol::assignment(&synced.assignment, &*rig.topics).unwrap();
                 let revoked = !self.owned.is_subset(&assigned);
                 self.owned = assigned;
                 if revoked {
@@ -175,7 +176,11 @@ fn all_partitions(rig: &Rig) -> BTreeSet<TopicPartition> {
 fn assign(joined: &Joined, rig: &Rig) -> Vec<(String, Arc<[u8]>)> {
     let topics = &*rig.topics;
     let owned: Vec<_> = (joined.members.iter())
-        .map(|it| embedded::subscription(&it.metadata, topics).unwrap().owned)
+        .map(|it| {
+            consumer_protocol::subscription(&it.metadata, topics)
+                .unwrap()
+                .owned
+        })
         .collect();
     let taken: BTreeSet<_> = owned.iter().flatten().collect();
     let partitions = all_partitions(rig);
@@ -184,7 +189,7 @@ fn assign(joined: &Joined, rig: &Rig) -> Vec<(String, Arc<[u8]>)> {
         let share = turn.filter(|it| owned[place].contains(it) || !taken.contains(it));
         (
             joined.members[place].member_id.clone(),
-            embedded::encode_assignment(share, &[], topics),
+            consumer_protocol::encode_assignment(share, &[], topics),
         )
     };
     (0..owned.len()).map(share).collect()

@@ -8,13 +8,13 @@ use bytes::BufMut;
 use parking_lot::Mutex;
 use uuid::Uuid;
 
+use super::consumer_protocol;
 use super::coordinator::Coordinator;
-use super::embedded;
 use super::error::GroupError;
 use super::record::{Protocol, Record, TopicPartition};
 use super::request::{
-    CommitOptions, CommitRequest, Committer, ConsumerHeartbeat, FetchRequest, HeartbeatAnswer,
-    Join, Joined, Leaver, NewOffset, SyncRequest, Synced,
+    CommitOptions, CommitRequest, ConsumerHeartbeat, FetchRequest, HeartbeatAnswer, Join, Joined,
+    Leaver, MemberIdentity, NewOffset, SyncRequest, Synced,
 };
 use super::step::{Answer, Now, TopicShape, Topics};
 use crate::config::GroupConfig;
@@ -179,7 +179,7 @@ impl Rig {
 
     pub fn sync(
         &mut self,
-        member: Committer,
+        member: MemberIdentity,
         assignments: Vec<(String, Arc<[u8]>)>,
     ) -> Result<Answer<Synced>, GroupError> {
         let sync = SyncRequest {
@@ -191,7 +191,7 @@ impl Rig {
         self.coordinator.sync(GROUP, sync, self.now)
     }
 
-    pub fn heartbeat(&mut self, member: &Committer) -> Result<(), GroupError> {
+    pub fn heartbeat(&mut self, member: &MemberIdentity) -> Result<(), GroupError> {
         self.coordinator.heartbeat(GROUP, member, self.now)
     }
 
@@ -213,7 +213,12 @@ impl Rig {
     }
 
     /// Commits an offset for partition 0 of `topic`.
-    pub fn commit(&mut self, from: &Committer, topic: &str, offset: i64) -> Result<(), GroupError> {
+    pub fn commit(
+        &mut self,
+        from: &MemberIdentity,
+        topic: &str,
+        offset: i64,
+    ) -> Result<(), GroupError> {
         self.send(&commit_request(from, topic, offset))
     }
 
@@ -246,10 +251,10 @@ impl Rig {
     }
 }
 
-pub fn commit_request(from: &Committer, topic: &str, offset: i64) -> CommitRequest {
+pub fn commit_request(from: &MemberIdentity, topic: &str, offset: i64) -> CommitRequest {
     CommitRequest {
         group_id: GROUP.to_owned(),
-        committer: from.clone(),
+        identity: from.clone(),
         offsets: vec![NewOffset {
             topic: topic.into(),
             partition: 0,
@@ -261,15 +266,15 @@ pub fn commit_request(from: &Committer, topic: &str, offset: i64) -> CommitReque
     }
 }
 
-pub fn member(member_id: &str, generation: i32) -> Committer {
-    Committer {
+pub fn member(member_id: &str, generation: i32) -> MemberIdentity {
+    MemberIdentity {
         member_id: member_id.to_owned(),
         instance_id: None,
         generation,
     }
 }
 
-pub fn outsider() -> Committer {
+pub fn outsider() -> MemberIdentity {
     member("", -1)
 }
 
@@ -293,7 +298,7 @@ pub fn subscription(
     }
     bytes.put_i32(-1);
     // Owned partitions are laid out as in an assignment, between its version and its user data.
-    let assignment = embedded::encode_assignment(owned, &[], topics);
+    let assignment = consumer_protocol::encode_assignment(owned, &[], topics);
     bytes.put_slice(&assignment[2..assignment.len() - 4]);
     bytes.into()
 }
@@ -307,7 +312,7 @@ pub fn join_as(member_id: &str) -> Join {
         client: Default::default(),
         session_timeout_ms: SESSION_MS as i32,
         rebalance_timeout_ms: REBALANCE_MS as i32,
-        protocol_type: embedded::PROTOCOL_TYPE.to_owned(),
+        protocol_type: consumer_protocol::PROTOCOL_TYPE.to_owned(),
         protocols: vec![Protocol {
             name: "range".to_owned(),
             metadata,

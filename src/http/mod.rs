@@ -1,6 +1,6 @@
 //! The HTTP port: the commands' routes, the page and the metrics, behind one guard.
 
-mod guard;
+mod auth;
 mod listener;
 mod metrics;
 mod page;
@@ -15,7 +15,7 @@ use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tracing::{info, warn};
 
-use self::guard::Guard;
+use self::auth::Guard;
 use self::listener::{Activity, BoundedListener};
 use crate::broker::Broker;
 use crate::config::{Config, HostPort, HttpConfig};

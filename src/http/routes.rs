@@ -13,7 +13,7 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde::Deserialize;
 
-use super::guard::Guard;
+use super::auth::Guard;
 use super::listener::Activity;
 use super::{metrics, page};
 use crate::inspect::report::{

@@ -10,11 +10,11 @@ mod erase;
 mod explain;
 mod get;
 mod groups;
+mod overview;
 mod removal;
 pub mod report;
 mod status;
 mod strays;
-mod survey;
 mod tail;
 pub mod text;
 

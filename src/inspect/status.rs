@@ -22,8 +22,10 @@ pub struct Measurements {
 
 impl Inspector {
     pub async fn health(&self) -> Health {
-        let survey = self.survey(&self.broker.catalog.topics(), |_| false).await;
-        self.judge(survey.troubles).await
+        let overview = self
+            .overview(&self.broker.catalog.topics(), |_| false)
+            .await;
+        self.judge(overview.troubles).await
     }
 
     /// Every topic, without its partitions. `limit` lowers `http.max.listed.offsets`.
@@ -83,10 +85,14 @@ impl Inspector {
             .min(limit.unwrap_or(usize::MAX));
         let is_wanted = |topic: &Topic| only.is_none_or(|only| only.id == topic.id);
         let topics = self.broker.catalog.topics();
-        let mut survey = self.survey(&topics, is_wanted).await;
-        (survey.overdue).retain(|overdue| only.is_none_or(|only| *only.name == overdue.topic));
+        let mut overview = self.overview(&topics, is_wanted).await;
+        (overview.overdue).retain(|overdue| only.is_none_or(|only| *only.name == overdue.topic));
         let wanted = Vec::from_iter(topics.iter().filter(|topic| is_wanted(topic)));
-        let by_id = wanted.iter().map(|it| it.id).zip(&survey.topics).collect();
+        let by_id = wanted
+            .iter()
+            .map(|it| it.id)
+            .zip(&overview.topics)
+            .collect();
         let (only, mut omitted) = (only.map(|topic| topic.id), Omitted::default());
         Status {
             broker: self.identity(),
@@ -95,10 +101,10 @@ impl Inspector {
             groups: self.groups(&by_id, only, limit, &mut omitted).await,
             missed_deletes: self.missed_deletes(&wanted, limit, &mut omitted).await,
             omitted,
-            health: self.judge(survey.troubles).await,
-            promises_off: [self.broker.catalog.promises_off(), survey.promises_off].concat(),
-            topics: survey.topics,
-            overdue: survey.overdue,
+            health: self.judge(overview.troubles).await,
+            promises_off: [self.broker.catalog.promises_off(), overview.promises_off].concat(),
+            topics: overview.topics,
+            overdue: overview.overdue,
             strays: None,
         }
     }

@@ -413,7 +413,7 @@ impl Log {
         let Some(manifest) = manifest.as_mut() else {
             return Ok(());
         };
-        let (reach, (frame, indexes, producers, is_amended, since_ms)) =
+        let (reach, (frame, whole, indexes, producers, is_amended, since_ms)) =
             self.sync_noting(|live| {
                 if !edits.is_empty() {
                     live.state.assert_allows(&edits);
@@ -426,22 +426,17 @@ impl Log {
                         .then(|| Edit::Cleaned(state.version.cleaned.clone())),
                 );
                 frame.extend_from_slice(&edits);
-                let whole = || [state.to_edits(), edits.clone()].concat();
-                let frame = manifest.prepare(&self.disk, &frame).ok_or_else(whole);
+                let frame = manifest.prepare(&self.disk, &frame);
+                let whole = (!frame.as_ref().is_some_and(|it| it.fits()))
+                    .then(|| [state.to_edits(), edits.clone()].concat());
                 let grown = live.segments[state.first_reaching(offset)..].iter();
                 let indexes = grown.filter_map(|it| Some((it.clone(), it.unsaved_index()?)));
                 let indexes = Vec::from_iter(indexes);
                 let is_amended = mem::take(&mut live.is_amended);
                 let since_ms = live.backlog.uncheckpointed_since_ms.take();
-                (frame, indexes, producers, is_amended, since_ms)
+                (frame, whole, indexes, producers, is_amended, since_ms)
             })?;
-        let stored = self.disk.timed(|| match frame {
-            Ok(frame) => manifest.append(&self.disk, frame),
-            Err(whole) => {
-                *manifest = Manifest::create(&self.disk, &self.dir, &whole)?;
-                self.disk.sync_dir(&self.dir)
-            }
-        });
+        let stored = (self.disk).timed(|| manifest.store(&self.disk, &self.dir, frame, whole));
 
         let mut live = self.live.lock();
         if stored.is_err() {

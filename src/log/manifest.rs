@@ -69,14 +69,11 @@ impl Manifest {
         })
     }
 
-    /// Encodes `edits` for [`Manifest::append`], unless it is time to replace the file.
+    /// Encodes `edits` for [`Manifest::append`], unless the file has an older format.
     pub(super) fn prepare(&self, disk: &Disk, edits: &[Edit]) -> Option<Prepared> {
-        let (start, frame) = (
-            self.end?,
-            frame(disk, edits, self.shift_ms.saturating_neg()),
-        );
-        let (bytes, end) = start.encode(&frame);
-        (end.bytes <= REPLACED_BYTES_MIN.max(2 * end.first_frame_bytes)).then_some(Prepared {
+        let frame = frame(disk, edits, self.shift_ms.saturating_neg());
+        let (bytes, end) = self.end?.encode(&frame);
+        Some(Prepared {
             bytes,
             end,
             wall_ms: frame.wall_ms,
@@ -84,8 +81,25 @@ impl Manifest {
         })
     }
 
+    /// Appends `frame`, or replaces the file by `whole` if that is given and the disk has room.
+    pub(super) fn store(
+        &mut self,
+        disk: &Disk,
+        dir: &Path,
+        frame: Option<Prepared>,
+        whole: Option<Vec<Edit>>,
+    ) -> Result<(), StorageError> {
+        match (whole.map(|whole| Self::create(disk, dir, &whole)), frame) {
+            (None | Some(Err(StorageError::DiskFull)), Some(frame)) => self.append(disk, frame),
+            (created, _) => {
+                *self = created.expect("an older format is replaced")?;
+                disk.sync_dir(dir)
+            }
+        }
+    }
+
     /// What a failed write leaves is a torn frame, which the next one overwrites.
-    pub(super) fn append(&mut self, disk: &Disk, frame: Prepared) -> Result<(), StorageError> {
+    fn append(&mut self, disk: &Disk, frame: Prepared) -> Result<(), StorageError> {
         let path = &self.path;
         let file = disk.with_descriptors(|| disk.fs.open(path).at(path))?;
         let position = frame.end.bytes - frame.bytes.len() as u64;
@@ -108,6 +122,13 @@ pub(super) struct Prepared {
     end: v2::End,
     wall_ms: i64,
     monotonic_ms: i64,
+}
+
+impl Prepared {
+    /// Whether the file may grow by it, and need not be replaced.
+    pub fn fits(&self) -> bool {
+        self.end.bytes <= REPLACED_BYTES_MIN.max(2 * self.end.first_frame_bytes)
+    }
 }
 
 fn frame(disk: &Disk, edits: &[Edit], shift_ms: i64) -> v2::Frame {

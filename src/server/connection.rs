@@ -16,9 +16,9 @@ use super::Shared;
 use super::advice::Visit;
 use super::closed::Closed;
 use super::frames::{Frame, Frames};
-use super::patience::Patience;
 use super::replies::Replies;
 use super::socket::Socket;
+use super::timeouts::Timeouts;
 use crate::api::{Context, Request};
 
 pub(super) struct Connection {
@@ -30,7 +30,7 @@ pub(super) struct Connection {
     stop: watch::Receiver<()>,
     frames: Frames,
     replies: Replies,
-    patience: Patience,
+    timeouts: Timeouts,
 }
 
 impl Connection {
@@ -48,7 +48,7 @@ impl Connection {
             stop,
             frames: Frames::new(),
             replies: Replies::default(),
-            patience: Patience::new(shared.broker.clock.clone()),
+            timeouts: Timeouts::new(shared.broker.clock.clone()),
             shared,
         }
     }
@@ -64,7 +64,7 @@ impl Connection {
     }
 
     async fn serve(&mut self, login_by_ms: i64) -> Result<Infallible, Closed> {
-        let mut login_ms = login_by_ms - self.patience.now_ms();
+        let mut login_ms = login_by_ms - self.timeouts.now_ms();
         loop {
             let limit = Duration::from_millis(login_ms.try_into().unwrap_or(0));
             if !self.context.is_admitted() {
@@ -98,7 +98,7 @@ impl Connection {
             }
             let fill = self
                 .frames
-                .fill(&mut self.socket, &mut self.patience, &self.shared);
+                .fill(&mut self.socket, &mut self.timeouts, &self.shared);
             tokio::select! {
                 biased;
                 _ = self.stop.changed() => return Err(Closed::Stopping),
@@ -125,7 +125,7 @@ impl Connection {
         };
         let closing = reply.closing.take();
         self.replies.push(reply);
-        self.patience.restart();
+        self.timeouts.restart();
         closing.map_or(Ok(()), |why| Err(why.into()))
     }
 
@@ -138,12 +138,12 @@ impl Connection {
     }
 
     async fn send_ready(&mut self) -> Result<(), Closed> {
-        let Some(outgoing) = self.replies.take_ready() else {
+        let Some(outgoing) = self.replies.take_ready(&self.shared.budget) else {
             return Ok(());
         };
         let stall_ms_max = self.shared.broker.config.network.stall_ms_max;
         let sent = outgoing
-            .send(&mut self.socket, &mut self.patience, stall_ms_max)
+            .send(&mut self.socket, &mut self.timeouts, stall_ms_max)
             .await;
         if sent.is_err() {
             // Half a frame has gone, so nothing else may follow it.

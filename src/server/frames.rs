@@ -14,8 +14,8 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use super::Shared;
 use super::buffers::BufferPool;
 use super::closed::Closed;
-use super::patience::Patience;
 use super::socket::Socket;
+use super::timeouts::Timeouts;
 use crate::api::{Budget, Charge};
 use crate::config::Config;
 
@@ -103,7 +103,7 @@ impl Frames {
     pub async fn fill(
         &mut self,
         socket: &mut Socket,
-        patience: &mut Patience,
+        timeouts: &mut Timeouts,
         shared: &Shared,
     ) -> Result<(), Closed> {
         let network = &shared.broker.config.network;
@@ -111,17 +111,17 @@ impl Frames {
             if large.is_produce && large.permit.is_none() {
                 let bytes = large.size.min(UNWRITTEN_BYTES_MAX) as u32;
                 large.permit = self.unwritten.clone().acquire_many_owned(bytes).await.ok();
-                patience.restart();
+                timeouts.restart();
             }
             if large.room() == 0 {
                 tokio::select! {
                     biased;
                     () = large.grow(self.proven_bytes, &shared.buffers) => {}
-                    why = patience.run_out(network.stall_ms_max, Closed::NoMemory) => return Err(why),
+                    why = timeouts.run_out(network.stall_ms_max, Closed::NoMemory) => return Err(why),
                 }
-                patience.restart();
+                timeouts.restart();
             }
-            return large.read(socket, patience, network.stall_ms_max).await;
+            return large.read(socket, timeouts, network.stall_ms_max).await;
         }
         let was_idle = self.small.is_empty();
         let (limit_ms, why) = match was_idle {
@@ -132,10 +132,10 @@ impl Frames {
         tokio::select! {
             biased;
             read = socket.read_small(&mut self.small) => read?,
-            why = patience.run_out(limit_ms, why) => return Err(why),
+            why = timeouts.run_out(limit_ms, why) => return Err(why),
         };
         if was_idle {
-            patience.restart();
+            timeouts.restart();
         }
         Ok(())
     }
@@ -229,14 +229,14 @@ impl Large {
     async fn read(
         &mut self,
         socket: &mut Socket,
-        patience: &mut Patience,
+        timeouts: &mut Timeouts,
         stall_ms_max: i64,
     ) -> Result<(), Closed> {
         let room = self.room();
         tokio::select! {
             biased;
-            read = socket.read_large(&mut self.bytes, room) => patience.advance(read?),
-            stalled_ms = patience.step() => {
+            read = socket.read_large(&mut self.bytes, room) => timeouts.advance(read?),
+            stalled_ms = timeouts.step() => {
                 if stalled_ms >= stall_ms_max {
                     return Err(Closed::HalfSent);
                 }

@@ -12,7 +12,7 @@ use tokio::task::JoinSet;
 use super::advice::Advice;
 use super::closed::Closed;
 use super::connection::Connection;
-use super::guarding::Guarding;
+use super::security::ListenerSecurity;
 use super::{BindError, ListenerAddress, Shared};
 use crate::api::{Context, Endpoint};
 use crate::broker::Broker;
@@ -26,7 +26,7 @@ const ACCEPT_BACKOFF: Duration = Duration::from_millis(50);
 pub(super) struct Listener {
     pub address: ListenerAddress,
     advice: Arc<Advice>,
-    guarding: Guarding,
+    security: ListenerSecurity,
 }
 
 impl Listener {
@@ -39,7 +39,7 @@ impl Listener {
             host: settings.advertised_host.clone().unwrap_or_default(),
             port: settings.advertised_port.unwrap_or(bound.port()),
         };
-        let guarding = Guarding::load(settings, &config.security)?;
+        let security = ListenerSecurity::load(settings, &config.security)?;
         let advice = Advice::new(&settings.name, advertised);
         let from_here = SocketAddr::new(Ipv4Addr::LOCALHOST.into(), bound.port());
         Ok(Self {
@@ -49,7 +49,7 @@ impl Listener {
                 advertised: advice.advertised_at(from_here).to_string(),
             },
             advice: Arc::new(advice),
-            guarding,
+            security,
         })
     }
 
@@ -61,14 +61,14 @@ impl Listener {
             advertised,
         } = &self.address;
         tracing::info!("{name} listening on {bound} and advertised as {advertised}");
-        if !self.guarding.is_authenticated && !bound.ip().is_loopback() {
+        if !self.security.is_authenticated && !bound.ip().is_loopback() {
             tracing::warn!(
                 "{name} is open beyond this machine without authentication: whoever reaches the \
                  port can read, write and delete every topic"
             );
         }
         let has_no_users = self
-            .guarding
+            .security
             .realm
             .as_ref()
             .is_some_and(|realm| !realm.has_users());
@@ -86,8 +86,8 @@ impl Listener {
             node_id: config.node.id.into(),
             host: advertised.host.into(),
             port: advertised.port.into(),
-            is_encrypted: self.guarding.is_encrypted(),
-            realm: self.guarding.realm.clone(),
+            is_encrypted: self.security.is_encrypted(),
+            realm: self.security.realm.clone(),
         }
     }
 
@@ -160,7 +160,7 @@ impl Listener {
         let login_ms = broker.config.security.authentication_timeout_ms;
         let login_by_ms = broker.clock.liveness_ms().saturating_add(login_ms);
         let login_time = Duration::from_millis(login_ms.unsigned_abs());
-        let opened = tokio::time::timeout(login_time, self.guarding.open(stream)).await;
+        let opened = tokio::time::timeout(login_time, self.security.open(stream)).await;
         let (socket, certified_name) = opened.map_err(|_| Closed::NotAuthenticated)??;
 
         let endpoint = self.endpoint(&broker.config, local);

@@ -10,11 +10,11 @@ mod buffers;
 mod closed;
 mod connection;
 mod frames;
-mod guarding;
 mod listener;
-mod patience;
 mod replies;
+mod security;
 mod socket;
+mod timeouts;
 mod tls;
 
 use std::net::SocketAddr;
@@ -28,8 +28,8 @@ use self::admission::Admission;
 pub use self::bind::BindError;
 use self::buffers::BufferPool;
 use self::closed::ClosedLog;
-use self::guarding::Guarding;
 use self::listener::Listener;
+use self::security::ListenerSecurity;
 use crate::api::Budget;
 use crate::broker::Broker;
 use crate::config::Config;
@@ -65,7 +65,8 @@ impl Server {
     /// Fails as [`Server::bind`] would on the listeners' key stores and users, but takes no port.
     pub fn check(config: &Config) -> Result<(), BindError> {
         let mut listeners = config.network.listeners.iter();
-        listeners.try_for_each(|listener| Guarding::load(listener, &config.security).map(drop))
+        listeners
+            .try_for_each(|listener| ListenerSecurity::load(listener, &config.security).map(drop))
     }
 
     /// Takes the ports. Clients that connect wait until [`Server::serve`].

@@ -8,8 +8,8 @@ use std::task::{Context, Poll, Waker, ready};
 use bytes::Buf;
 
 use super::closed::Closed;
-use super::patience::Patience;
 use super::socket::Socket;
+use super::timeouts::Timeouts;
 use crate::api::{Budget, Charge, Part, Refusal, Reply};
 
 /// Producers keep five requests in flight by default. Those that want no acks keep more.
@@ -51,7 +51,7 @@ impl Replies {
     }
 
     /// Takes the replies that may be sent now.
-    pub fn take_ready(&mut self) -> Option<Outgoing> {
+    pub fn take_ready(&mut self, budget: &Budget) -> Option<Outgoing> {
         let mut outgoing: Option<Outgoing> = None;
         while !self.is_empty()
             && self
@@ -67,7 +67,11 @@ impl Replies {
                 break;
             }
         }
-        outgoing
+        let waits = self.waiting.iter().any(|reply| reply.pending.is_some());
+        outgoing.map(|outgoing| Outgoing {
+            behind: waits.then(|| budget.writes.charge()),
+            ..outgoing
+        })
     }
 
     fn poll_first(&mut self, context: &mut Context<'_>) -> Poll<()> {
@@ -87,6 +91,17 @@ impl Replies {
     }
 }
 
+impl Drop for Replies {
+    /// Queued writes outlive the connection, and so must the memory that their replies count.
+    fn drop(&mut self) {
+        for pending in self.waiting.drain(..).filter_map(|reply| reply.pending) {
+            if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+                runtime.spawn(pending);
+            }
+        }
+    }
+}
+
 /// Frames that are being written.
 #[derive(Default)]
 pub(super) struct Outgoing {
@@ -94,6 +109,8 @@ pub(super) struct Outgoing {
     /// How much of the first part has gone, if it is a file range.
     file_bytes_sent: usize,
     charge: Option<Charge>,
+    /// Stands for the memory of the pending replies that wait behind these.
+    behind: Option<Charge>,
     /// When one of the files was first seen to be retired.
     retired_ms: Option<i64>,
 }
@@ -103,41 +120,45 @@ impl Outgoing {
     pub async fn send(
         mut self,
         socket: &mut Socket,
-        patience: &mut Patience,
+        timeouts: &mut Timeouts,
         stall_ms_max: i64,
     ) -> Result<(), Closed> {
-        patience.restart();
+        timeouts.restart();
         loop {
-            let is_watched = self.charge.is_some() || self.parts.iter().any(is_file);
+            let is_watched =
+                self.charge.is_some() || self.behind.is_some() || self.parts.iter().any(is_file);
             let is_beyond_reason = self.charge.as_ref().is_some_and(Charge::is_beyond_reason);
             let wait = async {
                 match is_watched {
                     true if is_beyond_reason => Err(Closed::Outstayed),
-                    true if patience.step().await < stall_ms_max => Ok(()),
-                    _ => Err(patience.run_out(stall_ms_max, Closed::NotReading).await),
+                    true if timeouts.step().await < stall_ms_max => Ok(()),
+                    _ => Err(timeouts.run_out(stall_ms_max, Closed::NotReading).await),
                 }
             };
             tokio::select! {
                 biased;
                 written = tokio::task::coop::unconstrained(self.write(socket)) => match written? {
                     0 => return Ok(()),
-                    bytes => patience.advance(bytes),
+                    bytes => timeouts.advance(bytes),
                 },
                 waited = wait => {
                     waited?;
-                    self.check_welcome(patience)?;
+                    self.check_welcome(timeouts)?;
                 }
             }
         }
     }
 
-    fn check_welcome(&mut self, patience: &Patience) -> Result<(), Closed> {
-        if patience.has_outstayed(self.charge.as_ref()) {
+    fn check_welcome(&mut self, timeouts: &Timeouts) -> Result<(), Closed> {
+        if [&self.charge, &self.behind]
+            .into_iter()
+            .any(|it| timeouts.has_outstayed(it.as_ref()))
+        {
             return Err(Closed::Outstayed);
         }
         let is_retired = |part: &Part| matches!(part, Part::File(range) if range.is_retired());
         if self.parts.iter().any(is_retired) {
-            let now_ms = patience.now_ms();
+            let now_ms = timeouts.now_ms();
             if now_ms - *self.retired_ms.get_or_insert(now_ms) >= RETIRED_GRACE_MS {
                 return Err(Closed::PinsRetiredFile);
             }

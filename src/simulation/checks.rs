@@ -37,7 +37,10 @@ pub async fn after_restart(
     }
     let mut read = Vec::new();
     for at in PARTITIONS {
-        read.push((at, wire.read_all(at).await?));
+        // A pass may commit between two fetches. Two equal readings show one moment.
+        let mut records = wire.read_all(at).await?;
+        while std::mem::replace(&mut records, wire.read_all(at).await?) != records {}
+        read.push((at, records));
     }
     let committed = wire.committed(GROUP, COMMITTED_ON).await?;
     kept_tombstones(&mut wire, history).await?;

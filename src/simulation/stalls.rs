@@ -73,17 +73,30 @@ fn through_a_minute_of_a_frozen_disk_all_that_is_in_memory_is_answered_and_no_gr
         let epoch = wire.call(1, &first).await?.member_epoch;
         assert_eq!(wire.commit("idle", None, STALLED, 1).await?, 0);
 
+        let crowd = Vec::from_iter((0..20).map(|n| &*format!("crowd{n}").leak()));
+        for topic in &crowd {
+            wire.create_topic(topic, &[]).await?;
+        }
+
         let stall = Stall::when(&life.fs, |_, _| true);
+        // These take every thread of the flusher, so the groups' log gets none.
+        let mut crowding = Wire::connect(life).await;
+        for topic in crowd {
+            send(&mut crowding, (topic, 0), 1).await?;
+        }
+        while !stall.holds(16) {
+            tokio::task::yield_now().await;
+        }
         // Between them they take all the memory that writes have.
         let mut producers = Vec::new();
         for bytes in [1, 100_000, 100_000, 100_000] {
             producers.push(Wire::connect(life).await);
             send(producers.last_mut()?, STALLED, bytes).await?;
         }
-        for _ in 0..30 {
+        for offset in 0..30 {
             // As real consumers do, the member commits on the connection of its heartbeats.
             let committed = wire
-                .commit("classic", Some((&member, 1)), STALLED, 1)
+                .commit("classic", Some((&member, 1)), STALLED, offset)
                 .await?;
             assert_eq!(committed, ResponseError::CoordinatorLoadInProgress.code());
             life.broker.clock.advance(Duration::from_secs(2));
@@ -118,6 +131,9 @@ fn through_a_minute_of_a_frozen_disk_all_that_is_in_memory_is_answered_and_no_gr
         for producer in &mut producers {
             producer.receive_ack().await?.unwrap();
         }
+        // Only the first commit waited and was queued: heartbeats must not wait behind each one.
+        while wire.commit("idle", None, STALLED, 1).await? != 0 {}
+        assert_eq!(wire.committed("classic", STALLED).await?, 0);
         while wire
             .commit("classic", Some((&member, 1)), STALLED, 2)
             .await?

@@ -72,6 +72,12 @@ pub fn positions(handle: &LogHandle) -> Vec<(Arc<str>, i64)> {
     groups.map_or_else(Vec::new, |groups| groups.committed(&handle.id))
 }
 
+/// The first tombstone that a group could hold.
+fn first_holdable(log: &Log, config: &TopicConfig) -> Option<i64> {
+    let holds = config.tombstone_hold_max_ms > 0;
+    log.inspect(|state| holds.then(|| state.version.first_expirable())?)
+}
+
 pub struct Assessor {
     pub handle: Arc<LogHandle>,
     /// When the last purge began, and when the last pass over dirty records ended.
@@ -97,10 +103,7 @@ impl Assessor {
         assess: impl FnOnce(&Deadlines<'_>) -> T,
     ) -> T {
         let (handle, env) = (&*self.handle, &*self.handle.env);
-        let holds = config.tombstone_hold_max_ms > 0;
-        let held = holds
-            .then(|| log.inspect(|state| state.version.first_expirable()))
-            .flatten();
+        let held = first_holdable(log, config);
         let slowest_group = held.and_then(|_| positions(handle).into_iter().map(|it| it.1).min());
         let (last_purge_ms, last_clean_ms) = *self.last_passes.lock();
         let backoff_ms = if handle.is_internal() {
@@ -126,10 +129,7 @@ impl Assessor {
     /// Has commits and markers wake the cleaning task. It comes before the look that it is for, so
     /// that nothing between the two is missed.
     pub fn watch(&self, log: &Log, config: &TopicConfig) {
-        let holds = config.tombstone_hold_max_ms > 0;
-        let held = holds
-            .then(|| log.inspect(|state| state.version.first_expirable()))
-            .flatten();
+        let held = first_holdable(log, config);
         self.held_offset.store(held.unwrap_or(-1), Ordering::SeqCst);
         self.handle.awaits_marker.store(true, Ordering::SeqCst);
     }

@@ -2,7 +2,7 @@
 
 use std::mem;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
@@ -14,6 +14,7 @@ use super::retention;
 use super::schedule::{Due, Lane, Priority};
 use super::scheduler::Task;
 use super::supervisor::Progress;
+use crate::config::TopicConfig;
 use crate::log::{Log, StorageError, Wait};
 use crate::search::FilterCache;
 
@@ -31,6 +32,8 @@ pub struct Cleaning {
     work: Mutex<()>,
     /// How many requests and searches a routine pass should end for.
     wanted: AtomicUsize,
+    /// A routine pass ends for this too. It goes on for an erasure, which needs all that it does.
+    purge_is_due: AtomicBool,
     state: Mutex<State>,
 }
 
@@ -38,10 +41,10 @@ pub struct Cleaning {
 struct State {
     retention_is_due: bool,
     requests: Vec<(Priority, oneshot::Sender<Result<PassReport, StorageError>>)>,
-    failure: Option<Failure>,
+    failure: Option<Retry>,
 }
 
-struct Failure {
+struct Retry {
     error: StorageError,
     retry_ms: i64,
     pause_ms: i64,
@@ -55,6 +58,7 @@ impl Cleaning {
             progress: Progress::default(),
             work: Mutex::new(()),
             wanted: AtomicUsize::new(0),
+            purge_is_due: AtomicBool::new(false),
             state: Mutex::default(),
         }
     }
@@ -105,7 +109,7 @@ impl Cleaning {
 
     pub fn advance_start(&self, log: &Log, start: i64) -> Result<(), StorageError> {
         let advanced =
-            self.between_passes(|| retention::advance_start(&self.assessor.handle, log, start));
+            self.ahead_of_routine(|| retention::advance_start(&self.assessor.handle, log, start));
         self.filters.trim(log);
         self.assessor.handle.wake_tasks();
         advanced
@@ -125,66 +129,60 @@ impl Cleaning {
         }
     }
 
-    fn clean(&self, log: &Log, lane: Lane) -> Result<(), StorageError> {
-        let Self {
-            assessor, progress, ..
-        } = self;
-        let handle = &assessor.handle;
-        handle.check_active()?;
+    fn clean(&self, log: &Log, lane: Lane) {
+        let handle = &self.assessor.handle;
+        if handle.check_active().is_err() {
+            return;
+        }
         let has_lane = lane == self.lane(log);
         let requests = has_lane.then(|| mem::take(&mut self.state.lock().requests));
-        if let Some(requests) = requests.filter(|requests| !requests.is_empty()) {
-            self.wanted.fetch_sub(requests.len(), Ordering::Relaxed);
-            let report = loop {
-                let config = &*handle.config();
-                match (Compaction {
-                    assessor,
-                    log,
-                    config,
-                    lane,
-                    progress,
-                })
-                .run_all()
-                {
-                    Err(StorageError::Cancelled) => {}
-                    report => break report,
-                }
-            };
-            self.record(report.as_ref().err());
-            for (_, sender) in requests {
-                let _no_longer_waiting = sender.send(report.clone());
+        let Some(requests) = requests.filter(|requests| !requests.is_empty()) else {
+            let done = self.do_due(log, has_lane.then_some(lane));
+            return self.record(done.as_ref().err());
+        };
+        // Dropped before the requests, so that those who wait find the cause.
+        let _fatal = handle.env.disk.stop_on_panic("a requested pass");
+        self.wanted.fetch_sub(requests.len(), Ordering::Relaxed);
+        let report = loop {
+            match self.compaction(log, &handle.config(), lane).run_all() {
+                Err(StorageError::Cancelled) => {}
+                report => break report,
             }
-            return Ok(());
+        };
+        self.record(report.as_ref().err());
+        for (_, sender) in requests {
+            let _no_longer_waiting = sender.send(report.clone());
         }
-        let done = self.do_due(log, has_lane.then_some(lane));
-        self.record(done.as_ref().err());
-        Ok(())
     }
 
     /// Applies retention and, given a lane, runs one pass, each if it is due.
     fn do_due(&self, log: &Log, lane: Option<Lane>) -> Result<(), StorageError> {
-        let Self {
-            assessor, progress, ..
-        } = self;
-        let handle = &assessor.handle;
+        let handle = &self.assessor.handle;
         if mem::take(&mut self.state.lock().retention_is_due) {
             let _removing = handle.removing.blocking_lock();
             retention::advance_start(handle, log, retention::start_offset(handle, log))
                 .inspect_err(|_| self.state.lock().retention_is_due = true)?;
         }
-        let (config, is_wanted) = (&*handle.config(), || {
+        let Some(lane) = lane else { return Ok(()) };
+        self.compaction(log, &handle.config(), lane).run_if_due(|| {
             self.wanted.load(Ordering::Relaxed) > 0
-        });
-        lane.map_or(Ok(()), |lane| {
-            Compaction {
-                assessor,
-                log,
-                config,
-                lane,
-                progress,
-            }
-            .run_if_due(is_wanted)
+                || (lane == Lane::Large && self.purge_is_due.load(Ordering::Relaxed))
         })
+    }
+
+    fn compaction<'a>(
+        &'a self,
+        log: &'a Log,
+        config: &'a TopicConfig,
+        lane: Lane,
+    ) -> Compaction<'a> {
+        Compaction {
+            assessor: &self.assessor,
+            log,
+            config,
+            lane,
+            progress: &self.progress,
+        }
     }
 
     /// Notes how a try ended, and when to try again after a failure.
@@ -197,7 +195,7 @@ impl Cleaning {
         };
         let pause_ms = previous.map_or(RETRY_MS_MIN, |it| RETRY_MS_MAX.min(it.pause_ms * 2));
         let retry_ms = env.now_ms() + pause_ms;
-        self.state.lock().failure = Some(Failure {
+        self.state.lock().failure = Some(Retry {
             error: error.clone(),
             retry_ms,
             pause_ms,
@@ -230,6 +228,8 @@ impl Task for Cleaning {
         });
         let (plan, now_ms) = plan.unwrap_or((Default::default(), now_ms));
         (handle.awaits_marker).store(plan.awaits_marker, Ordering::SeqCst);
+        let purge_is_due = plan.purge_ms.is_some_and(|at_ms| at_ms <= now_ms);
+        self.purge_is_due.store(purge_is_due, Ordering::Relaxed);
         let (lane, soon) = (
             self.lane(log),
             Priority::Deadline(now_ms + SMALL_ROUTINE_MS),
@@ -271,7 +271,7 @@ impl Task for Cleaning {
     fn run(&self, lane: Lane) {
         let handle = &self.assessor.handle;
         if let Ok(log) = handle.log(Wait::No) {
-            let _removed_or_stopping = self.between_passes(|| self.clean(log, lane));
+            self.between_passes(|| self.clean(log, lane));
             self.filters.trim(log);
             handle.env.scheduler.wake(handle.upkeep_task);
         }

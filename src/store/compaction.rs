@@ -37,7 +37,10 @@ impl Compaction<'_> {
             return Ok(());
         }
         let (plan, now_ms) = self.plan();
-        let (cleans, is_urgent) = (plan.cleans(now_ms), plan.due_deadline(now_ms).is_some());
+        let is_urgent = plan.due_deadline(now_ms).is_some();
+        let erases = plan.can_erase && plan.erase_ms.is_some_and(|at_ms| at_ms <= now_ms);
+        // In a large log a purge does not wait for the work that only the dirty ratio asks for.
+        let cleans = plan.cleans(now_ms) && (erases || !is_urgent || self.lane == Lane::Small);
         if cleans || is_urgent {
             let clean_end = if cleans { plan.cleanable_end } else { 0 };
             self.run_pass(&plan, clean_end, &|| !is_urgent && is_wanted())?;

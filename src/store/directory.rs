@@ -8,6 +8,7 @@ use std::sync::Arc;
 use uuid::Uuid;
 
 use super::identity::{IDENTITY_NAME, Identity};
+use super::reserve::BALLAST_NAME;
 use crate::fs::{self, Fs};
 use crate::log::{AtPath, StorageError};
 
@@ -129,8 +130,14 @@ pub fn open(fs: &dyn Fs, dir: &Path, cluster_id: Option<&str>) -> Result<Opened,
     let identity = match Identity::read(fs, dir)? {
         Some((identity, is_older)) => {
             // Before any other file changes, so that an older release refuses the directory whole.
-            // A full disk must not stop the start, and then nothing else can be written either.
-            match is_older.then(|| identity.replace(fs, dir)) {
+            // A full disk must not stop the start. Without the ballast, nothing else fits either.
+            let replace = || match identity.replace(fs, dir) {
+                Err(StorageError::DiskFull) if fs.remove_file(&dir.join(BALLAST_NAME)).is_ok() => {
+                    identity.replace(fs, dir)
+                }
+                replaced => replaced,
+            };
+            match is_older.then(replace) {
                 None | Some(Ok(()) | Err(StorageError::DiskFull)) => {}
                 Some(Err(error)) => return Err(error),
             }

@@ -73,8 +73,8 @@ struct State {
     written: Vec<Completion>,
     writing_since: Option<Instant>,
     syncing_since: Option<Instant>,
-    /// It is among the pool's ready queues.
-    is_ready: bool,
+    /// Since when it has been among the pool's ready queues.
+    ready_since: Option<Instant>,
 }
 
 impl Flusher {
@@ -183,21 +183,17 @@ impl WriteQueue {
         self.submit(0, true, || (Ok(()), true))
     }
 
-    /// How long the write or the sync that is under way has taken, if there is work at all.
+    /// How long it has waited for a thread, a write or a sync, if there is work at all.
     pub fn busy_for(&self) -> Option<Duration> {
         let state = self.state.lock();
-        let since = state
-            .writing_since
-            .into_iter()
-            .chain(state.syncing_since)
-            .min();
-        (since.map(|since| since.elapsed())).or(state.is_ready.then_some(Duration::ZERO))
+        let since = [state.ready_since, state.writing_since, state.syncing_since];
+        Some(since.into_iter().flatten().min()?.elapsed())
     }
 
     /// Puts the queue among the ready ones, if a thread could do something for it now.
     fn offer(self: &Arc<Self>, state: &mut State, needs_thread: bool) {
-        if !state.is_ready && (state.can_write() || state.can_sync()) {
-            state.is_ready = true;
+        if state.ready_since.is_none() && (state.can_write() || state.can_sync()) {
+            state.ready_since = Some(Instant::now());
             let mut pool = self.flusher.pool.lock();
             pool.ready.push_back(self.clone());
             if needs_thread {
@@ -209,7 +205,7 @@ impl WriteQueue {
     /// One round.
     fn serve(self: Arc<Self>) {
         let (flusher, mut state) = (&self.flusher, self.state.lock());
-        state.is_ready = false;
+        state.ready_since = None;
         if state.can_write() {
             state.writing_since = Some(Instant::now());
             if let Some(wait) = state.linger.wait().filter(|_| !state.is_eager()) {

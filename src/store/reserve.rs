@@ -17,7 +17,7 @@ const RESERVE_BYTES_MAX: u64 = 160 * 1024 * 1024;
 /// The file system is asked again after this many bytes, since others write to it too.
 const CREDIT_BYTES_MAX: u64 = 4 * 1024 * 1024;
 
-const BALLAST_NAME: &str = "lastword.ballast";
+pub const BALLAST_NAME: &str = "lastword.ballast";
 const BALLAST_BYTES: usize = 128 * 1024;
 
 pub struct DiskReserve {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tracing::{info, warn};
 
-use super::turn::Turn;
+use super::id_lock::IdLock;
 use super::{Phase, Producer, Transaction, TransactionError, Transactions, key_of};
 use crate::batch::{Checked, Marker};
 use crate::store::{AppendError, Partition, StorageError};
@@ -17,17 +17,17 @@ impl Transactions {
     /// Records the outcome and carries it out. Only the first can fail: the rest is retried.
     pub(super) async fn decide(
         &self,
-        turn: &Turn<'_>,
+        lock: &IdLock<'_>,
         decided: Transaction,
     ) -> Result<(), StorageError> {
-        self.save(turn, decided).await?;
-        self.finish_or_report(turn).await;
+        self.save(lock, decided).await?;
+        self.finish_or_report(lock).await;
         Ok(())
     }
 
-    pub(super) async fn finish_or_report(&self, turn: &Turn<'_>) {
-        if let Err(error) = self.finish(turn).await {
-            let id = turn.id();
+    pub(super) async fn finish_or_report(&self, lock: &IdLock<'_>) {
+        if let Err(error) = self.finish(lock).await {
+            let id = lock.id();
             warn!(
                 "the transaction of {id:?} is decided, and will be finished when it can: {error}"
             );
@@ -35,18 +35,18 @@ impl Transactions {
     }
 
     /// Finishes the id's transaction if it is decided. After an error it still is.
-    pub(super) async fn finish(&self, turn: &Turn<'_>) -> Result<(), StorageError> {
-        if let Some(current) = self.describe(turn.id())
+    pub(super) async fn finish(&self, lock: &IdLock<'_>) -> Result<(), StorageError> {
+        if let Some(current) = self.describe(lock.id())
             && let Phase::Decided { commit } = current.phase
         {
-            self.carry_out(turn, &current, commit).await?;
+            self.carry_out(lock, &current, commit).await?;
         }
         Ok(())
     }
 
     async fn carry_out(
         &self,
-        turn: &Turn<'_>,
+        lock: &IdLock<'_>,
         decided: &Transaction,
         commit: bool,
     ) -> Result<(), StorageError> {
@@ -79,10 +79,10 @@ impl Transactions {
             }
         }
         match result {
-            Ok(()) => self.save_lazily(turn, Some(decided.complete(commit, self.clock.wall_ms()))),
+            Ok(()) => self.save_lazily(lock, Some(decided.complete(commit, self.clock.wall_ms()))),
             // Only in memory, so that each retry does not add a marker to the healthy partitions.
             Err(_) => self.apply(
-                turn.id(),
+                lock.id(),
                 Some(Transaction {
                     partitions: owed,
                     ..decided.clone()
@@ -102,22 +102,22 @@ impl Transactions {
         commit: bool,
         partitions: &[Arc<Partition>],
     ) -> Vec<Result<(), TransactionError>> {
-        let turn = match self.transactional_id(producer.id) {
-            Some(id) => Some(self.turns.take(&id).await),
+        let lock = match self.transactional_id(producer.id) {
+            Some(id) => Some(self.locks.take(&id).await),
             None => None,
         };
-        let known = turn
+        let known = lock
             .as_ref()
-            .and_then(|turn| Some((turn, self.describe(turn.id())?)));
+            .and_then(|lock| Some((lock, self.describe(lock.id())?)));
         let known = known.filter(|(_, current)| current.producer.id == producer.id);
         let mut whole = None;
         let mut results = Vec::new();
         for partition in partitions {
             results.push(match (&known, whole) {
-                (Some((turn, current)), None)
+                (Some((lock, current)), None)
                     if current.partitions.contains(&key_of(partition)) =>
                 {
-                    *whole.insert(self.force_abort(turn, current, producer, commit).await)
+                    *whole.insert(self.force_abort(lock, current, producer, commit).await)
                 }
                 (Some((_, current)), Some(result))
                     if current.partitions.contains(&key_of(partition)) =>
@@ -148,7 +148,7 @@ impl Transactions {
 
     async fn force_abort(
         &self,
-        turn: &Turn<'_>,
+        lock: &IdLock<'_>,
         current: &Transaction,
         producer: Producer,
         commit: bool,
@@ -157,9 +157,9 @@ impl Transactions {
             return Err(TransactionError::InvalidState);
         }
         current.check_open(producer)?;
-        self.decide(turn, current.fence(self.clock.wall_ms()))
+        self.decide(lock, current.fence(self.clock.wall_ms()))
             .await?;
-        info!("aborted the transaction of {:?} on request", turn.id());
+        info!("aborted the transaction of {:?} on request", lock.id());
         Ok(())
     }
 

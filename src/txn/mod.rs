@@ -14,6 +14,7 @@
 
 mod error;
 mod finish;
+mod id_lock;
 mod record;
 mod requests;
 mod table;
@@ -21,7 +22,6 @@ mod table;
 mod tests;
 mod timer;
 mod transaction;
-mod turn;
 
 use std::sync::Arc;
 
@@ -37,9 +37,9 @@ use crate::clock::Clock;
 use crate::config::{Config, TransactionConfig};
 use crate::group::Groups;
 use crate::store::{InternalLog, Partition, StorageError, Store, Ticket};
-use table::Table;
+use id_lock::{IdLock, IdLocks};
+use table::TransactionTable;
 use transaction::PartitionKey;
-use turn::{Turn, Turns};
 
 const LOG_NAME: &str = "transactions";
 
@@ -50,8 +50,8 @@ pub struct Transactions {
     clock: Clock,
     config: TransactionConfig,
     log: InternalLog,
-    table: Mutex<Table>,
-    turns: Turns,
+    table: Mutex<TransactionTable>,
+    locks: IdLocks,
     /// Tells the timer that something falls due sooner than it knew.
     deadline_moved: Notify,
 }
@@ -71,7 +71,7 @@ impl Transactions {
             config: config.transactions.clone(),
             log: store.logs.open_internal(LOG_NAME)?,
             table: Mutex::default(),
-            turns: Turns::default(),
+            locks: IdLocks::default(),
             deadline_moved: Notify::new(),
         };
         transactions.log.replay(|key, value| {
@@ -92,7 +92,7 @@ impl Transactions {
                     self.admit(transaction.producer, &transaction.partitions)
                         .await
                 }
-                Phase::Decided { .. } => self.finish_or_report(&self.turns.take(&id).await).await,
+                Phase::Decided { .. } => self.finish_or_report(&self.locks.take(&id).await).await,
                 Phase::Empty | Phase::Complete { .. } => {}
             }
         }
@@ -136,20 +136,20 @@ impl Transactions {
     }
 
     /// Makes a change durable, and only then lets it be seen.
-    async fn save(&self, turn: &Turn<'_>, next: Transaction) -> Result<(), StorageError> {
-        self.append(turn, Some(&next)).await?;
-        self.apply(turn.id(), Some(next));
+    async fn save(&self, lock: &IdLock<'_>, next: Transaction) -> Result<(), StorageError> {
+        self.append(lock, Some(&next)).await?;
+        self.apply(lock.id(), Some(next));
         Ok(())
     }
 
     /// Makes a change that recovery would make again if it were lost. `None` forgets the id.
-    fn save_lazily(&self, turn: &Turn<'_>, next: Option<Transaction>) {
-        drop(self.append(turn, next.as_ref()));
-        self.apply(turn.id(), next);
+    fn save_lazily(&self, lock: &IdLock<'_>, next: Option<Transaction>) {
+        drop(self.append(lock, next.as_ref()));
+        self.apply(lock.id(), next);
     }
 
-    fn append(&self, turn: &Turn<'_>, next: Option<&Transaction>) -> Ticket<()> {
-        self.log.append(vec![record::encode(turn.id(), next)])
+    fn append(&self, lock: &IdLock<'_>, next: Option<&Transaction>) -> Ticket<()> {
+        self.log.append(vec![record::encode(lock.id(), next)])
     }
 
     /// The one path into the table, for requests and for replay.

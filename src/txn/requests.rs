@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use tracing::warn;
 
+use super::id_lock::IdLock;
 use super::transaction::{PartitionKey, Start, Starting};
-use super::turn::Turn;
 use super::{Producer, Transaction, TransactionError, Transactions, key_of};
 use crate::store::Partition;
 
@@ -31,18 +31,18 @@ impl Transactions {
         timeout_ms: i32,
         claimed: Option<Producer>,
     ) -> Result<Producer, TransactionError> {
-        let turn = self.take_turn(id).await?;
+        let lock = self.lock_id(id).await?;
         if !(1..=self.config.timeout_ms_max).contains(&timeout_ms.into()) {
             return Err(TransactionError::InvalidTimeout);
         }
         let producer = loop {
             let Some(current) = self.describe(id) else {
                 let count = self.table.lock().id_count_with(id);
-                check_limit(&turn, count, self.config.ids_max, "max.transactional.ids")?;
+                check_limit(&lock, count, self.config.ids_max, "max.transactional.ids")?;
                 break self.new_producer().await?;
             };
             match current.start(claimed, self.clock.wall_ms())? {
-                Starting::AbortFirst(aborted) => self.decide(&turn, aborted).await?,
+                Starting::AbortFirst(aborted) => self.decide(&lock, aborted).await?,
                 Starting::NeedsProducerId => break self.new_producer().await?,
                 Starting::Ready(producer) => break producer,
             }
@@ -52,7 +52,7 @@ impl Transactions {
             timeout_ms,
         }
         .with(producer, self.clock.wall_ms());
-        self.save(&turn, started).await?;
+        self.save(&lock, started).await?;
         Ok(producer)
     }
 
@@ -82,18 +82,18 @@ impl Transactions {
         partitions: &BTreeSet<PartitionKey>,
         offsets: bool,
     ) -> Result<(), TransactionError> {
-        let turn = self.take_turn(id).await?;
+        let lock = self.lock_id(id).await?;
         let current = self.known(id)?;
         if let Some(next) = current.add(producer, partitions, offsets, self.clock.wall_ms())? {
             let count = self.table.lock().partition_count() - current.partitions.len()
                 + next.partitions.len();
             check_limit(
-                &turn,
+                &lock,
                 count,
                 self.config.partitions_max,
                 "max.transaction.partitions",
             )?;
-            self.save(&turn, next).await?;
+            self.save(&lock, next).await?;
         }
         self.admit(producer, partitions).await;
         Ok(())
@@ -107,7 +107,7 @@ impl Transactions {
         producer: Producer,
         commit: impl FnOnce() -> T,
     ) -> Result<T, TransactionError> {
-        let _turn = self.take_turn(id).await?;
+        let _lock = self.lock_id(id).await?;
         let current = self.known(id)?;
         current.check_open(producer)?;
         current
@@ -123,12 +123,12 @@ impl Transactions {
         producer: Producer,
         commit: bool,
     ) -> Result<(), TransactionError> {
-        let turn = self.take_turn(id).await?;
+        let lock = self.lock_id(id).await?;
         if let Some(decided) = self
             .known(id)?
             .end(producer, commit, self.clock.wall_ms())?
         {
-            self.decide(&turn, decided).await?;
+            self.decide(&lock, decided).await?;
         }
         Ok(())
     }
@@ -143,14 +143,14 @@ impl Transactions {
     }
 
     /// Waits for the id, and first finishes what a crash or a fault left of its last transaction.
-    async fn take_turn(&self, id: &str) -> Result<Turn<'_>, TransactionError> {
+    async fn lock_id(&self, id: &str) -> Result<IdLock<'_>, TransactionError> {
         if !(1..=ID_BYTES_MAX).contains(&id.len()) {
             return Err(TransactionError::InvalidId);
         }
-        let turn = self.turns.take(id).await;
+        let lock = self.locks.take(id).await;
         // If this fails, the rules refuse the request as one that came too early.
-        let _ = self.finish(&turn).await;
-        Ok(turn)
+        let _ = self.finish(&lock).await;
+        Ok(lock)
     }
 
     fn known(&self, id: &str) -> Result<Arc<Transaction>, TransactionError> {
@@ -160,7 +160,7 @@ impl Transactions {
 
 /// The answer has no room for a message, so the broker's log names the setting.
 fn check_limit(
-    turn: &Turn<'_>,
+    lock: &IdLock<'_>,
     count: usize,
     limit: usize,
     setting: &'static str,
@@ -168,7 +168,7 @@ fn check_limit(
     if count <= limit {
         return Ok(());
     }
-    let id: String = turn.id().chars().take(100).collect();
+    let id: String = lock.id().chars().take(100).collect();
     warn!("refused the transactional id {id:?}: {setting} is {limit}");
     Err(TransactionError::LimitReached(setting))
 }

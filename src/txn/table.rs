@@ -9,7 +9,7 @@ use super::Transaction;
 const ID_UNIT_BYTES: usize = 256;
 
 #[derive(Default)]
-pub struct Table {
+pub struct TransactionTable {
     rows: HashMap<Arc<str>, Row>,
     by_producer: HashMap<i64, Arc<str>>,
     /// On the liveness clock.
@@ -24,7 +24,7 @@ struct Row {
     due_ms: i64,
 }
 
-impl Table {
+impl TransactionTable {
     pub fn get(&self, id: &str) -> Option<&Arc<Transaction>> {
         self.rows.get(id).map(|row| &row.transaction)
     }

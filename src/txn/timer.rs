@@ -6,8 +6,8 @@ use std::time::Duration;
 use tokio::task::JoinSet;
 use tracing::{debug, info};
 
+use super::id_lock::IdLock;
 use super::transaction::RETRY_MS;
-use super::turn::Turn;
 use super::{Phase, Transaction, Transactions};
 use crate::store::StorageError;
 
@@ -42,7 +42,7 @@ impl Transactions {
     }
 
     async fn serve_deadline(self: Arc<Self>, id: Arc<str>, now_ms: i64) {
-        let turn = self.turns.take(&id).await;
+        let lock = self.locks.take(&id).await;
         let is_due = || {
             self.table
                 .lock()
@@ -53,7 +53,7 @@ impl Transactions {
         let Some(current) = self.describe(&id).filter(|_| is_due()) else {
             return;
         };
-        if let Err(error) = self.act(&turn, &current).await {
+        if let Err(error) = self.act(&lock, &current).await {
             debug!("the deadline of the transactional id {id:?} must wait: {error}");
             self.table
                 .lock()
@@ -61,21 +61,21 @@ impl Transactions {
         }
     }
 
-    async fn act(&self, turn: &Turn<'_>, current: &Transaction) -> Result<(), StorageError> {
+    async fn act(&self, lock: &IdLock<'_>, current: &Transaction) -> Result<(), StorageError> {
         match current.phase {
             Phase::Ongoing => {
-                self.decide(turn, current.fence(self.clock.wall_ms()))
+                self.decide(lock, current.fence(self.clock.wall_ms()))
                     .await?;
                 info!(
                     "aborted the transaction of {:?}: it was open for its whole timeout of {} ms",
-                    turn.id(),
+                    lock.id(),
                     current.timeout_ms
                 );
                 Ok(())
             }
-            Phase::Decided { .. } => self.finish(turn).await,
+            Phase::Decided { .. } => self.finish(lock).await,
             Phase::Empty | Phase::Complete { .. } => {
-                self.save_lazily(turn, None);
+                self.save_lazily(lock, None);
                 Ok(())
             }
         }

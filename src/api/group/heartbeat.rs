@@ -2,11 +2,11 @@
 
 use kafka_protocol::messages::{HeartbeatRequest, HeartbeatResponse};
 
-use super::{committer, result_code};
+use super::{identity, result_code};
 use crate::api::Context;
 
 pub(super) async fn handle(context: &Context, request: HeartbeatRequest) -> HeartbeatResponse {
-    let from = committer(
+    let from = identity(
         &request.member_id,
         &request.group_instance_id,
         request.generation_id,

@@ -26,7 +26,7 @@ use kafka_protocol::messages::{
 use kafka_protocol::protocol::StrBytes;
 
 use super::{Api, Context, api};
-use crate::group::{Client, Committer, GroupError};
+use crate::group::{Client, GroupError, MemberIdentity};
 
 pub(super) const APIS: &[Api] = &[
     api!(HeartbeatRequest, heartbeat::handle),
@@ -100,12 +100,12 @@ pub(super) fn owned(text: &Option<StrBytes>) -> Option<String> {
     text.as_ref().map(|text| text.to_string())
 }
 
-pub(super) fn committer(
+pub(super) fn identity(
     member_id: &StrBytes,
     instance_id: &Option<StrBytes>,
     generation: i32,
-) -> Committer {
-    Committer {
+) -> MemberIdentity {
+    MemberIdentity {
         member_id: member_id.to_string(),
         instance_id: owned(instance_id),
         generation,

@@ -11,7 +11,7 @@ use kafka_protocol::messages::offset_commit_response::{
 };
 use kafka_protocol::messages::{OffsetCommitRequest, OffsetCommitResponse};
 
-use super::{committer, owned, result_code};
+use super::{identity, owned, result_code};
 use crate::api::Context;
 use crate::group::{CommitOptions, CommitRequest, NewOffset};
 
@@ -22,7 +22,7 @@ pub(super) async fn handle(
     let generation = request.generation_id_or_member_epoch;
     let commit = CommitRequest {
         group_id: request.group_id.to_string(),
-        committer: committer(&request.member_id, &request.group_instance_id, generation),
+        identity: identity(&request.member_id, &request.group_instance_id, generation),
         offsets: request.topics.iter().flat_map(offsets).collect(),
         transaction: None,
     };

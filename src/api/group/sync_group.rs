@@ -5,7 +5,7 @@
 use bytes::Bytes;
 use kafka_protocol::messages::{SyncGroupRequest, SyncGroupResponse};
 
-use super::{committer, error_code, owned};
+use super::{error_code, identity, owned};
 use crate::api::{Context, text};
 use crate::group::{GroupError, SyncRequest};
 
@@ -30,7 +30,7 @@ pub(super) async fn handle(context: &Context, request: SyncGroupRequest) -> Sync
 fn to_sync(request: SyncGroupRequest) -> SyncRequest {
     let assignments = request.assignments.iter();
     SyncRequest {
-        member: committer(
+        member: identity(
             &request.member_id,
             &request.group_instance_id,
             request.generation_id,

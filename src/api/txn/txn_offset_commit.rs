@@ -43,7 +43,7 @@ async fn commit(context: &Context, request: &TxnOffsetCommitRequest) -> Vec<i16>
     let producer = producer(request.producer_id, request.producer_epoch);
     let commit = CommitRequest {
         group_id: request.group_id.to_string(),
-        committer: group::committer(
+        identity: group::identity(
             &request.member_id,
             &request.group_instance_id,
             request.generation_id,

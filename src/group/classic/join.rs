@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{ClassicGroup, Member, Phase};
-use crate::group::embedded;
+use crate::group::consumer_protocol;
 use crate::group::error::GroupError;
 use crate::group::record::{ClassicMember, Protocol};
 use crate::group::request::{Join, Joined};
@@ -171,8 +171,9 @@ impl ClassicGroup {
 
     /// A consumer that comes back with other topics cannot use its old assignment.
     fn has_same_topics(&self, old: &ClassicMember, new: &ClassicMember) -> bool {
-        let topics =
-            |member: &ClassicMember| embedded::subscribed_topics(&member.metadata(&self.protocol));
+        let topics = |member: &ClassicMember| {
+            consumer_protocol::subscribed_topics(&member.metadata(&self.protocol))
+        };
         self.subscribed.is_none() || topics(old) == topics(new)
     }
 }

@@ -18,10 +18,10 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use super::embedded;
+use super::consumer_protocol;
 use super::error::GroupError;
 use super::record::{ClassicMember, ClassicState, Item, Protocol, Value};
-use super::request::{Committer, Joined, Leaver, Synced};
+use super::request::{Joined, Leaver, MemberIdentity, Synced};
 use super::step::{Now, Reply, Step, Usage, reply};
 use super::view::{ClassicDescription, ClassicMemberDescription};
 
@@ -175,7 +175,7 @@ impl ClassicGroup {
         step.save(Item::Group, Some(Value::Classic(state)));
     }
 
-    pub fn heartbeat(&mut self, from: &Committer, now: Now) -> Result<(), GroupError> {
+    pub fn heartbeat(&mut self, from: &MemberIdentity, now: Now) -> Result<(), GroupError> {
         self.current_member(from)?.keep_alive(now);
         if self.is_joining() {
             return Err(GroupError::RebalanceInProgress);
@@ -196,7 +196,7 @@ impl ClassicGroup {
     /// Members may commit while the group gathers, since that is when they give up partitions.
     pub fn admit_commit(
         &mut self,
-        from: &Committer,
+        from: &MemberIdentity,
         transactional: bool,
         now: Now,
     ) -> Result<(), GroupError> {
@@ -320,7 +320,7 @@ impl ClassicGroup {
         }
     }
 
-    fn current_member(&mut self, from: &Committer) -> Result<&mut Member, GroupError> {
+    fn current_member(&mut self, from: &MemberIdentity) -> Result<&mut Member, GroupError> {
         let generation = self.generation;
         let member = self.member(&from.member_id, from.instance_id.as_deref())?;
         if from.generation != generation {
@@ -331,12 +331,12 @@ impl ClassicGroup {
 
     fn read_subscriptions(&mut self) {
         let add = |mut all: BTreeSet<String>, member: &Member| {
-            all.extend(embedded::subscribed_topics(
+            all.extend(consumer_protocol::subscribed_topics(
                 &member.stored.metadata(&self.protocol),
             )?);
             Some(all)
         };
-        self.subscribed = if self.protocol_type == embedded::PROTOCOL_TYPE {
+        self.subscribed = if self.protocol_type == consumer_protocol::PROTOCOL_TYPE {
             self.members.values().try_fold(BTreeSet::new(), add)
         } else {
             None

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use crate::group::error::GroupError;
 use crate::group::record::Protocol;
-use crate::group::request::{Committer, Join, Joined};
+use crate::group::request::{Join, Joined, MemberIdentity};
 use crate::group::testing::{
     GROUP, REBALANCE_MS, Rig, SESSION_MS, answered, join_as, member, outsider, subscription,
 };
 
-fn identity(joined: &Joined) -> Committer {
+fn identity(joined: &Joined) -> MemberIdentity {
     member(&joined.member_id, joined.generation)
 }
 
@@ -40,7 +40,7 @@ fn joined_pair(rig: &mut Rig, second: Join) -> (Joined, Joined) {
     )
 }
 
-fn stable_pair(rig: &mut Rig, second: Join) -> (Committer, Committer) {
+fn stable_pair(rig: &mut Rig, second: Join) -> (MemberIdentity, MemberIdentity) {
     let (leader, follower) = joined_pair(rig, second);
     lead(rig, &leader);
     answered(&mut rig.sync(identity(&follower), Vec::new()).unwrap()).unwrap();
@@ -238,7 +238,7 @@ fn a_static_member_comes_back_without_a_rebalance_and_fences_its_old_self() {
     let synced = answered(&mut rig.sync(identity(&new), Vec::new()).unwrap()).unwrap();
     assert_eq!(*synced.assignment, *old.member_id.as_bytes());
     assert_eq!(rig.heartbeat(&leader), Ok(()));
-    let old = Committer {
+    let old = MemberIdentity {
         instance_id: Some("s".to_owned()),
         ..old
     };

@@ -80,7 +80,7 @@ fn uniform(members: &[Subscriber], sizes: &BTreeMap<Uuid, i32>) -> Vec<Share> {
             .filter(|partition| taken.insert(*partition))
             .collect()
     });
-    let mut table = Table::new(members, kept.collect());
+    let mut table = Assignments::new(members, kept.collect());
 
     // Topics with few subscribers first, while those few still have room.
     let mut topics: Vec<_> = sizes.iter().collect();
@@ -95,14 +95,14 @@ fn uniform(members: &[Subscriber], sizes: &BTreeMap<Uuid, i32>) -> Vec<Share> {
     table.shares
 }
 
-struct Table<'a> {
+struct Assignments<'a> {
     members: &'a [Subscriber<'a>],
     shares: Vec<Share>,
     /// Each member's load and place in `members`.
     by_load: BTreeSet<(usize, usize)>,
 }
 
-impl<'a> Table<'a> {
+impl<'a> Assignments<'a> {
     fn new(members: &'a [Subscriber<'a>], shares: Vec<Share>) -> Self {
         let by_load = shares.iter().map(Share::len).zip(0..).collect();
         Self {

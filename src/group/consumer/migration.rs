@@ -8,12 +8,12 @@
 use std::collections::BTreeMap;
 
 use super::{ConsumerGroup, Member};
-use crate::group::embedded;
+use crate::group::consumer_protocol;
 use crate::group::error::{GroupError, Refusal};
 use crate::group::record::{
     ClassicMember, ClassicSession, ClassicState, ConsumerMember, Item, Protocol, Subscription,
 };
-use crate::group::request::{Committer, Join, Joined, Leaver, SyncRequest, Synced};
+use crate::group::request::{Join, Joined, Leaver, MemberIdentity, SyncRequest, Synced};
 use crate::group::step::{Step, Topics};
 
 impl ClassicSession {
@@ -26,8 +26,9 @@ impl ClassicSession {
 }
 
 fn upgraded(member: ClassicMember, epoch: i32, topics: &dyn Topics) -> Option<ConsumerMember> {
-    let subscription = embedded::subscription(&member.protocols.first()?.metadata, topics)?;
-    let target = embedded::assignment(&member.assignment, topics)?;
+    let subscription =
+        consumer_protocol::subscription(&member.protocols.first()?.metadata, topics)?;
+    let target = consumer_protocol::assignment(&member.assignment, topics)?;
     // A cooperative member may still hold what it owned when it joined and was not given again.
     let revoking = subscription.owned.difference(&target);
     let revoking = revoking.map(|partition| (*partition, epoch)).collect();
@@ -62,7 +63,7 @@ fn downgraded(member: &ConsumerMember, topics: &dyn Topics) -> Option<ClassicMem
         session_timeout_ms: classic.session_timeout_ms,
         rebalance_timeout_ms: member.rebalance_timeout_ms,
         protocols: classic.protocols.clone(),
-        assignment: embedded::encode_assignment(member.assigned.keys(), metadata, topics),
+        assignment: consumer_protocol::encode_assignment(member.assigned.keys(), metadata, topics),
     })
 }
 
@@ -79,7 +80,7 @@ impl ConsumerGroup {
         if classic.members.is_empty() {
             return Ok(group);
         }
-        if classic.protocol_type != embedded::PROTOCOL_TYPE {
+        if classic.protocol_type != consumer_protocol::PROTOCOL_TYPE {
             return Err(refuse(
                 "the group does not use the consumer embedded protocol",
             ));
@@ -120,7 +121,7 @@ impl ConsumerGroup {
         }
         Some(ClassicState {
             generation: self.state.assignment_epoch,
-            protocol_type: embedded::PROTOCOL_TYPE.to_owned(),
+            protocol_type: consumer_protocol::PROTOCOL_TYPE.to_owned(),
             protocol,
             leader,
             empty_since_ms: 0,
@@ -138,14 +139,14 @@ impl ConsumerGroup {
 
     pub fn classic_join(&mut self, join: Join, step: &mut Step) -> Result<Joined, GroupError> {
         let fits = join.offers_protocols()
-            && join.protocol_type == embedded::PROTOCOL_TYPE
+            && join.protocol_type == consumer_protocol::PROTOCOL_TYPE
             && join
                 .protocols
                 .iter()
                 .any(|it| self.all_classic_offer(&it.name));
         let favourite = join.protocols.first().filter(|_| fits);
         let favourite = favourite.ok_or(GroupError::InconsistentProtocol)?;
-        let subscription = embedded::subscription(&favourite.metadata, step.topics)
+        let subscription = consumer_protocol::subscription(&favourite.metadata, step.topics)
             .ok_or(GroupError::InconsistentProtocol)?;
         let (id, seat) = self.classic_seat(&join, step)?;
         let update = |member: &mut ConsumerMember| {
@@ -171,7 +172,7 @@ impl ConsumerGroup {
         Ok(Joined {
             member_id: id,
             generation: member.stored.epoch,
-            protocol_type: embedded::PROTOCOL_TYPE.to_owned(),
+            protocol_type: consumer_protocol::PROTOCOL_TYPE.to_owned(),
             protocol: favourite.name.clone(),
             ..Joined::default()
         })
@@ -202,7 +203,11 @@ impl ConsumerGroup {
         Ok((id, predecessor.map(|(id, _)| id.clone())))
     }
 
-    fn classic_member(&mut self, from: &Committer, step: &Step) -> Result<&mut Member, GroupError> {
+    fn classic_member(
+        &mut self,
+        from: &MemberIdentity,
+        step: &Step,
+    ) -> Result<&mut Member, GroupError> {
         self.member(&from.member_id, from.instance_id.as_deref(), step.group)?;
         let member = self.members.get_mut(&from.member_id);
         let member = member.filter(|member| member.stored.classic.is_some());
@@ -223,7 +228,7 @@ impl ConsumerGroup {
             .as_ref()
             .ok_or(GroupError::UnknownMember)?
             .favourite()?;
-        if sync.contradicts(embedded::PROTOCOL_TYPE, &protocol.name) {
+        if sync.contradicts(consumer_protocol::PROTOCOL_TYPE, &protocol.name) {
             return Err(GroupError::InconsistentProtocol);
         }
         // One that has partitions to give up learns which from this answer, so it must get it.
@@ -232,9 +237,9 @@ impl ConsumerGroup {
         }
         member.rebalance_deadline = None;
         Ok(Synced {
-            protocol_type: embedded::PROTOCOL_TYPE.to_owned(),
+            protocol_type: consumer_protocol::PROTOCOL_TYPE.to_owned(),
             protocol: protocol.name.clone(),
-            assignment: embedded::encode_assignment(
+            assignment: consumer_protocol::encode_assignment(
                 stored.assigned.keys(),
                 &protocol.metadata,
                 step.topics,
@@ -242,7 +247,11 @@ impl ConsumerGroup {
         })
     }
 
-    pub fn classic_heartbeat(&mut self, from: &Committer, step: &Step) -> Result<(), GroupError> {
+    pub fn classic_heartbeat(
+        &mut self,
+        from: &MemberIdentity,
+        step: &Step,
+    ) -> Result<(), GroupError> {
         self.classic_member(from, step)?;
         let member = &self.member(&from.member_id, None, step.group)?.stored;
         // Its new partitions are worth a round only once all of them have been released.

@@ -22,7 +22,7 @@ use std::sync::Arc;
 
 use super::error::{GroupError, Refusal};
 use super::record::{ConsumerMember, ConsumerState, Item, Protocol, TopicPartition, Value};
-use super::request::Committer;
+use super::request::MemberIdentity;
 use super::step::{Step, Topics, Usage};
 use super::view::{ConsumerDescription, ConsumerMemberDescription};
 use crate::config::GroupConfig;
@@ -270,7 +270,7 @@ impl ConsumerGroup {
     /// partitions since then (KIP-1251).
     pub fn admit_commit<'a>(
         &self,
-        from: &Committer,
+        from: &MemberIdentity,
         mut partitions: impl Iterator<Item = &'a TopicPartition>,
         transactional: bool,
         knows_epochs: bool,

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use uuid::Uuid;
 
 use super::assignor::Subscriber;
-use crate::group::embedded;
+use crate::group::consumer_protocol;
 use crate::group::error::GroupError;
 use crate::group::record::{Assignor, TopicPartition};
 use crate::group::request::{ConsumerHeartbeat, Join};
@@ -240,7 +240,7 @@ fn a_running_classic_group_keeps_its_assignment_through_the_upgrade() {
     let mut rig = Rig::new();
     let joined = answered(&mut rig.join(join_as("")).unwrap()).unwrap();
     let classic = member(&joined.member_id, joined.generation);
-    let all = embedded::encode_assignment(&rig.topics.partitions("a"), &[], &*rig.topics);
+    let all = consumer_protocol::encode_assignment(&rig.topics.partitions("a"), &[], &*rig.topics);
     rig.sync(classic.clone(), vec![(joined.member_id.clone(), all)])
         .unwrap();
 

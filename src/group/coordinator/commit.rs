@@ -90,7 +90,7 @@ impl Coordinator {
         options: CommitOptions,
         now: Now,
     ) -> Result<(), GroupError> {
-        let (name, from) = (request.group_id.as_str(), &request.committer);
+        let (name, from) = (request.group_id.as_str(), &request.identity);
         let transactional = request.transaction.is_some();
         match self.groups.get_mut(name).map(|group| &mut group.membership) {
             Some(Membership::Classic(group)) => group.admit_commit(from, transactional, now)?,
@@ -131,7 +131,7 @@ impl Coordinator {
             }
             let old = group.offsets.get(None, &partition);
             let repeats = old.is_some_and(|it| it.offset == committed.offset && it.offset > 0);
-            if (request.committer.generation < 0 && !repeats)
+            if (request.identity.generation < 0 && !repeats)
                 || old.is_some_and(|it| it.offset > committed.offset)
             {
                 plan.resets.push((partition, committed.offset));

@@ -2,7 +2,7 @@
 
 use crate::group::classic::ClassicGroup;
 use crate::group::consumer::ConsumerGroup;
-use crate::group::embedded;
+use crate::group::consumer_protocol;
 use crate::group::offsets::Offsets;
 use crate::group::step::{Step, Usage};
 
@@ -132,7 +132,7 @@ impl Membership {
     pub fn protocol_type(&self) -> &str {
         match self {
             Self::Classic(group) => group.protocol_type(),
-            Self::Consumer(_) => embedded::PROTOCOL_TYPE,
+            Self::Consumer(_) => consumer_protocol::PROTOCOL_TYPE,
         }
     }
 }

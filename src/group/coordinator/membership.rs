@@ -8,7 +8,7 @@ use crate::group::classic::ClassicGroup;
 use crate::group::consumer::ConsumerGroup;
 use crate::group::error::{GroupError, Refusal};
 use crate::group::request::{
-    Committer, ConsumerHeartbeat, HeartbeatAnswer, Join, Joined, Leaver, SyncRequest, Synced,
+    ConsumerHeartbeat, HeartbeatAnswer, Join, Joined, Leaver, MemberIdentity, SyncRequest, Synced,
 };
 use crate::group::step::{Answer, Now, Step, at_once};
 
@@ -64,7 +64,12 @@ impl Coordinator {
             .ok_or(GroupError::UnknownMember)?
     }
 
-    pub fn heartbeat(&mut self, name: &str, from: &Committer, now: Now) -> Result<(), GroupError> {
+    pub fn heartbeat(
+        &mut self,
+        name: &str,
+        from: &MemberIdentity,
+        now: Now,
+    ) -> Result<(), GroupError> {
         check_name(name)?;
         let event = |membership: &mut Membership, step: &mut Step| match membership {
             Membership::Classic(group) => group.heartbeat(from, step.now),

@@ -8,7 +8,7 @@ use uuid::Uuid;
 use super::Coordinator;
 use super::group::Group;
 use super::membership::check_name;
-use crate::group::embedded;
+use crate::group::consumer_protocol;
 use crate::group::error::GroupError;
 use crate::group::record::{Item, Record, TopicPartition, Value};
 use crate::group::step::Now;
@@ -50,7 +50,8 @@ impl Coordinator {
             .get_key_value(name)
             .ok_or(GroupError::GroupNotFound)?;
         let membership = &group.membership;
-        if !membership.is_empty() && membership.protocol_type() != embedded::PROTOCOL_TYPE {
+        if !membership.is_empty() && membership.protocol_type() != consumer_protocol::PROTOCOL_TYPE
+        {
             return Err(GroupError::NonEmptyGroup);
         }
         let mut chosen = BTreeSet::new();

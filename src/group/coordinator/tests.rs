@@ -1,7 +1,9 @@
 //! Offsets, transactions, expiry and the limits that all groups share.
 
 use crate::group::error::GroupError;
-use crate::group::request::{CommitOptions, CommitRequest, Committer, ConsumerHeartbeat, Join};
+use crate::group::request::{
+    CommitOptions, CommitRequest, ConsumerHeartbeat, Join, MemberIdentity,
+};
 use crate::group::step::Usage;
 use crate::group::testing::{
     GROUP, Rig, SESSION_MS, commit_request, enter_as, join_as, member, outsider,
@@ -24,7 +26,7 @@ fn end_transaction(rig: &mut Rig, producer_id: i64, commit: bool) {
 }
 
 /// A member that reads topic `a`.
-fn reader(rig: &mut Rig) -> Committer {
+fn reader(rig: &mut Rig) -> MemberIdentity {
     member("x", rig.beat(enter_as("x", &["a"])).unwrap().epoch)
 }
 
@@ -186,7 +188,7 @@ fn only_what_no_member_needs_can_be_deleted() {
 
 #[test]
 fn a_member_resets_only_by_going_back_and_an_outsider_by_any_commit() {
-    let is_reset = |rig: &mut Rig, from: &Committer, offset| {
+    let is_reset = |rig: &mut Rig, from: &MemberIdentity, offset| {
         let options = CommitOptions {
             retention_ms: None,
             knows_epochs: true,

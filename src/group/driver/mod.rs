@@ -21,7 +21,7 @@ use super::coordinator::Coordinator;
 use super::error::{GroupError, Refusal};
 use super::record::TopicPartition;
 use super::request::{
-    Committer, ConsumerHeartbeat, HeartbeatAnswer, Join, Joined, Leaver, SyncRequest, Synced,
+    ConsumerHeartbeat, HeartbeatAnswer, Join, Joined, Leaver, MemberIdentity, SyncRequest, Synced,
 };
 use super::step::{Answer, Now};
 use super::view::{ClassicDescription, ConsumerDescription, GroupListing};
@@ -100,7 +100,7 @@ impl Groups {
         self.answered(group, answer).await
     }
 
-    pub fn heartbeat(&self, group: &str, from: &Committer) -> Result<(), GroupError> {
+    pub fn heartbeat(&self, group: &str, from: &MemberIdentity) -> Result<(), GroupError> {
         self.change(|it, now| it.heartbeat(group, from, now))
     }
 

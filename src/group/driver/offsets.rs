@@ -21,11 +21,12 @@ impl Groups {
     pub async fn commit_offsets(&self, request: CommitRequest, options: CommitOptions) -> Results {
         let (group, member, count) = (
             &request.group_id,
-            &request.committer.member_id,
+            &request.identity.member_id,
             request.offsets.len(),
         );
         let limit = match self.read(|it| it.session_timeout_ms(group, member)) {
             Some(session_ms) => duration(self.config.commit_timeout_ms.min(session_ms / 3)),
+            None if request.identity.generation >= 0 => duration(self.config.commit_timeout_ms),
             None => Duration::MAX,
         };
         let results = (self.runtime).within(limit, || self.queue_commit(request, options));

@@ -13,7 +13,7 @@ use crate::config::Config;
 use crate::fs::sim::{Call, Fault, SimFs, Stall};
 use crate::group::error::GroupError;
 use crate::group::request::{
-    CommitOptions, CommitRequest, Committer, ConsumerHeartbeat, FetchRequest,
+    CommitOptions, CommitRequest, ConsumerHeartbeat, FetchRequest, MemberIdentity,
 };
 use crate::group::testing::{GROUP, commit_request, enter_as, member, outsider};
 use crate::store::Store;
@@ -53,7 +53,7 @@ impl Running {
     /// Commits the offset for both topics.
     async fn commit(
         &self,
-        from: &Committer,
+        from: &MemberIdentity,
         offset: i64,
         transaction: Option<i64>,
     ) -> Result<(), GroupError> {

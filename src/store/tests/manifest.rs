@@ -4,6 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::rig::*;
 use crate::config::TopicConfig;
+use crate::fs::sim::{Call, Fault};
 use crate::fs::{Fs, read_file};
 use crate::log::Edit;
 use crate::log::names::SegmentId;
@@ -87,4 +88,21 @@ fn an_edit_that_breaks_an_invariant_stops_the_broker_and_never_reaches_the_disk(
         assert!(rig.store.failure().is_some());
         assert_eq!(rig.restart(Stop::Kill).records(), ["k=v"]);
     }
+}
+
+#[test]
+fn a_commit_is_appended_when_the_disk_has_no_room_to_replace_the_manifest() {
+    let rig = Rig::new(TopicConfig::default());
+    rig.put("k", "v");
+    rig.machine.fs.fail_when(|call, path| {
+        let is_manifest = path.to_string_lossy().contains("manifest");
+        (call == Call::Create && is_manifest).then_some(Fault::NoSpace)
+    });
+    for start in 1..=600 {
+        rig.put("k", "v");
+        wait(rig.partition.delete_before(start)).unwrap();
+    }
+    let path = &rig.machine.files("manifest")[0];
+    assert!(read_file(&rig.machine.fs, path).unwrap().len() > 16 * 1024);
+    assert_eq!(rig.restart(Stop::PowerCut).records(), ["k=v"]);
 }

@@ -95,3 +95,22 @@ fn a_reader_or_a_failed_unlink_shows_as_overdue_until_the_file_is_gone() {
     let rig = rig.restart(Stop::Kill);
     assert_eq!((overdue(&rig), in_data(&rig, "<b>")), (None, false));
 }
+
+#[test]
+fn a_backup_that_waits_for_a_stalled_write_holds_up_no_other_log() {
+    let rig = three_segments();
+    let other = rig.beside("other", compacted());
+    let stall = Stall::when(&rig.machine.fs, |call, path| {
+        call == Call::Write && path.to_string_lossy().contains("users")
+    });
+    std::thread::scope(|scope| {
+        scope.spawn(|| rig.put("d", "<d>"));
+        stall.wait_for(1);
+        let backup = scope.spawn(|| rig.store.backup(Path::new("/copy")));
+        wait_until(|| rig.store.env.append_gate.try_read().is_none());
+        other.put("k", "v");
+        assert!(!backup.is_finished());
+        drop(stall);
+        assert!(backup.join().unwrap().unwrap().damage.is_empty());
+    });
+}

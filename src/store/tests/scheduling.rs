@@ -163,3 +163,37 @@ fn rebuilding_an_index_holds_up_only_the_write_that_needs_it() {
     drop(stall);
     assert_eq!(wait(ticket).unwrap().base_offset, 1000);
 }
+
+#[test]
+fn a_purge_ends_a_routine_pass_on_its_own_log_and_goes_first() {
+    let first = Rig::new(compacted());
+    let rig = routine(&first, "routine");
+    rig.delete("<tombstone>");
+    rig.compact();
+    rig.fill(0..LARGE_KEYS);
+    let clean_offset = || {
+        rig.log()
+            .unwrap()
+            .inspect(|it| it.version.cleaned.clean_offset)
+    };
+    let (before, stall) = (clean_offset(), stall_reads(&rig, "routine"));
+    rig.start();
+    rig.advance(rig.machine.storage.cleaner_backoff_ms);
+    stall.wait_for(1);
+    assert!(rig.machine.stores("<tombstone>"));
+    rig.advance(2 * RETENTION_MS);
+    std::thread::sleep(QUIET_TIME);
+    let unlinking = Stall::when(&rig.machine.fs, |call, path| {
+        call == Call::RemoveFile && path.extension().is_some_and(|it| it == "log")
+    });
+    drop(stall);
+    unlinking.wait_for(1);
+    let purged = rig
+        .log()
+        .unwrap()
+        .inspect(|it| it.version.cleaned.purged_offset);
+    assert_eq!((purged, clean_offset()), (before, before));
+    drop(unlinking);
+    wait_until(|| !rig.machine.stores("<tombstone>") && clean_offset() > before);
+    rig.stop(Stop::Clean);
+}

@@ -10,7 +10,7 @@ use crate::catalog::{Catalog, NewTopic};
 use crate::clock::Clock;
 use crate::config::Config;
 use crate::fs::sim::SimFs;
-use crate::group::{CommitRequest, Committer, Groups, NewOffset};
+use crate::group::{CommitRequest, Groups, MemberIdentity, NewOffset};
 use crate::store::{FetchedRecords, Partition, ReadRequest, Store};
 use crate::txn::{Phase, Producer, Transactions};
 
@@ -156,7 +156,7 @@ pub async fn write(
 fn commit_request(producer: Producer, offset: i64) -> CommitRequest {
     CommitRequest {
         group_id: "readers".to_owned(),
-        committer: Committer {
+        identity: MemberIdentity {
             member_id: String::new(),
             instance_id: None,
             generation: -1,

@@ -7,8 +7,8 @@ use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProdu
 use kafka_protocol::protocol::StrBytes;
 
 use crate::api::Refusal;
+use crate::api::bounded::FIELDS_MAX;
 use crate::api::data::TOPIC_ID_VERSION;
-use crate::api::guard::FIELDS_MAX;
 use crate::api::reader::Reader;
 
 const FLEXIBLE_VERSION: i16 = 9;

@@ -5,13 +5,13 @@ use kafka_protocol::messages::produce_response::BatchIndexAndErrorMessage;
 
 use crate::batch::{self, Rejection};
 
-pub struct Failure {
+pub struct ProduceError {
     pub error: ResponseError,
     pub message: Option<String>,
     pub records: Vec<BatchIndexAndErrorMessage>,
 }
 
-impl Failure {
+impl ProduceError {
     /// Whether an idempotent producer will try again. Java's splits a batch that is too large.
     pub fn is_sent_again(&self, batch: &batch::Header) -> bool {
         let is_split = self.error == ResponseError::MessageTooLarge && batch.record_count > 1;
@@ -31,7 +31,7 @@ impl Failure {
     }
 }
 
-impl From<ResponseError> for Failure {
+impl From<ResponseError> for ProduceError {
     fn from(error: ResponseError) -> Self {
         Self {
             error,
@@ -41,7 +41,7 @@ impl From<ResponseError> for Failure {
     }
 }
 
-impl From<Rejection> for Failure {
+impl From<Rejection> for ProduceError {
     fn from(rejection: Rejection) -> Self {
         let records = rejection.record_errors.into_iter().map(|record| {
             BatchIndexAndErrorMessage::default()

@@ -16,7 +16,7 @@ use kafka_protocol::messages::ProduceRequest;
 use kafka_protocol::messages::produce_request::PartitionProduceData;
 use kafka_protocol::messages::produce_response::TopicProduceResponse;
 
-use self::failure::Failure;
+use self::failure::ProduceError;
 use self::response::{OVERTAKING, Outcome, Queued, Response};
 use super::{Found, partition_of, topic_by_name_or_id};
 use crate::api::{Api, Budget, Context, Refusal, Reply, text};
@@ -40,7 +40,8 @@ async fn handle(context: &mut Context, body: Bytes) -> Result<Reply, Refusal> {
     // A larger frame has a charge of its own, which it took in its turn.
     let uncharged_bytes = Some(body.len()).filter(|&bytes| bytes <= Budget::FREE_BYTES);
     let request = context.decode_with(decode::request, body, 0).await?;
-    if context.decoded.is_some() && uncharged_bytes.is_some() {
+    let must_wait = context.decoded.is_some() || context.budget.writes.is_twice_over(0);
+    if must_wait && uncharged_bytes.is_some() {
         context.budget.writes.room().await;
     }
     let mut produce = Produce {
@@ -130,7 +131,7 @@ impl Produce<'_> {
         &mut self,
         topic: &Found,
         data: PartitionProduceData,
-    ) -> Result<Queued, Failure> {
+    ) -> Result<Queued, ProduceError> {
         let partition = partition_of(topic, data.index)?;
         if !(-1..=1).contains(&self.acks) {
             return Err(ResponseError::InvalidRequiredAcks.into());
@@ -154,7 +155,11 @@ impl Produce<'_> {
         })
     }
 
-    async fn check(&mut self, bytes: Bytes, config: Arc<TopicConfig>) -> Result<Checked, Failure> {
+    async fn check(
+        &mut self,
+        bytes: Bytes,
+        config: Arc<TopicConfig>,
+    ) -> Result<Checked, ProduceError> {
         let codec = batch::Header::parse(&bytes).map_or(Codec::None, |header| header.codec());
         if codec == Codec::Zstd && self.context.version < ZSTD_VERSION {
             return Err(ResponseError::UnsupportedCompressionType.into());

@@ -6,7 +6,7 @@ use kafka_protocol::ResponseError;
 use kafka_protocol::messages::ProduceResponse;
 use kafka_protocol::messages::produce_response::{PartitionProduceResponse, TopicProduceResponse};
 
-use super::failure::Failure;
+use super::failure::ProduceError;
 use crate::api::{Budget, Charge, Refusal, Reply, context, storage_error, text, txn};
 use crate::broker::Broker;
 use crate::store::{AppendError, Partition, Pipeline, Ticket, Written};
@@ -33,7 +33,7 @@ pub struct Response {
 pub struct Outcome {
     pub index: i32,
     pub partition: Option<Arc<Partition>>,
-    pub queued: Result<Queued, Failure>,
+    pub queued: Result<Queued, ProduceError>,
 }
 
 pub struct Queued {
@@ -82,7 +82,7 @@ impl Response {
         })
     }
 
-    async fn written(&self, queued: Queued) -> Result<PartitionProduceResponse, Failure> {
+    async fn written(&self, queued: Queued) -> Result<PartitionProduceResponse, ProduceError> {
         let written = queued
             .ticket
             .await
@@ -93,7 +93,7 @@ impl Response {
             .with_log_start_offset(written.start_offset))
     }
 
-    fn explain(&self, cause: AppendError, producer: Option<Producer>) -> Failure {
+    fn explain(&self, cause: AppendError, producer: Option<Producer>) -> ProduceError {
         let error = match (&cause, self.transactional_id.as_ref().zip(producer)) {
             (AppendError::InvalidEpoch, _) => ResponseError::InvalidProducerEpoch,
             (AppendError::OutOfOrderSequence, _) => ResponseError::OutOfOrderSequenceNumber,
@@ -108,7 +108,7 @@ impl Response {
             }
             (AppendError::Storage(cause), _) => storage_error(cause),
         };
-        Failure {
+        ProduceError {
             message: Some(cause.to_string()),
             ..error.into()
         }
@@ -116,7 +116,7 @@ impl Response {
 
     async fn refuse(
         &self,
-        failure: Failure,
+        failure: ProduceError,
         partition: Option<Arc<Partition>>,
     ) -> PartitionProduceResponse {
         let mut answer = PartitionProduceResponse::default()

@@ -21,7 +21,7 @@ const PASS_GRACE_MS: i64 = 30_000;
 const HOLDERS_NAMED_MAX: usize = 100;
 
 #[derive(Default)]
-pub struct Survey {
+pub struct Overview {
     pub topics: Vec<TopicStatus>,
     pub overdue: Vec<Overdue>,
     /// What degrades the broker.
@@ -31,12 +31,12 @@ pub struct Survey {
 
 impl Inspector {
     /// Every partition's troubles, and the reports of `topics`, which are in the order of their names.
-    pub(super) async fn survey(
+    pub(super) async fn overview(
         &self,
         topics: &[Arc<Topic>],
         with_reports: impl Fn(&Topic) -> bool,
-    ) -> Survey {
-        let mut survey = Survey::default();
+    ) -> Overview {
+        let mut overview = Overview::default();
         for topic in topics {
             let (is_wanted, mut partitions) = (with_reports(topic), Vec::new());
             for partition in &topic.partitions {
@@ -49,16 +49,16 @@ impl Inspector {
                 let index = partition.id().index;
                 partitions.push(match partition.status().await {
                     Ok(status) => {
-                        self.look_closer(partition, &status, is_wanted, &mut survey)
+                        self.look_closer(partition, &status, is_wanted, &mut overview)
                             .await;
-                        self.survey_partition(topic, index, &status, &mut survey)
+                        self.overview_partition(topic, index, &status, &mut overview)
                     }
-                    Err(error) => unreadable(topic, index, &error, &mut survey),
+                    Err(error) => unreadable(topic, index, &error, &mut overview),
                 });
             }
-            (survey.topics).extend(is_wanted.then(|| summarize(topic, partitions)));
+            (overview.topics).extend(is_wanted.then(|| summarize(topic, partitions)));
         }
-        survey
+        overview
     }
 
     /// Follows up what the status hints at: a transaction that nothing will end, or files that no
@@ -68,7 +68,7 @@ impl Inspector {
         partition: &Arc<Partition>,
         status: &PartitionStatus,
         may_read_disk: bool,
-        survey: &mut Survey,
+        overview: &mut Overview,
     ) {
         let PartitionId { topic, index, .. } = partition.id();
         // The coordinator lets go only after the marker, so the second look rules out a race.
@@ -76,7 +76,7 @@ impl Inspector {
             && !self.broker.transactions.will_end(producer_id, partition)
             && (partition.status().await).is_ok_and(|now| now.open_transaction == Some(open))
         {
-            survey.troubles.push(format!(
+            overview.troubles.push(format!(
                 "{topic} partition {index}: read_committed consumers cannot pass offset {offset}, \
                  where a transaction is open that the coordinator has no record of. To end it, \
                  which discards its records: kafka-transactions.sh --bootstrap-server HOST:PORT \
@@ -85,7 +85,7 @@ impl Inspector {
         }
         if status.had_set_aside && may_read_disk {
             let files = partition.damaged_files().await.unwrap_or_default();
-            survey.promises_off.extend(files.iter().map(|path| {
+            overview.promises_off.extend(files.iter().map(|path| {
                 format!(
                     "erasure does not reach {}, which was set aside as damaged",
                     path.display()
@@ -94,12 +94,12 @@ impl Inspector {
         }
     }
 
-    fn survey_partition(
+    fn overview_partition(
         &self,
         topic: &Topic,
         index: i32,
         status: &PartitionStatus,
-        survey: &mut Survey,
+        overview: &mut Overview,
     ) -> PartitionReport {
         let name = &topic.name;
         let waits_for: Vec<_> = status
@@ -132,19 +132,19 @@ impl Inspector {
             if overdue.is_past_deadline
                 && (!is_passing || self.now_ms().saturating_sub(at_ms) > PASS_GRACE_MS)
             {
-                survey.troubles.push(format!(
+                overview.troubles.push(format!(
                     "{name} partition {index} missed its deadline of {}: {reason}",
                     time(at_ms)
                 ));
             }
-            survey.overdue.push(Overdue {
+            overview.overdue.push(Overdue {
                 topic: name.to_string(),
                 partition: index,
                 since_ms: at_ms,
                 reason,
             });
         }
-        survey.troubles.extend(
+        overview.troubles.extend(
             failure
                 .iter()
                 .map(|failure| format!("{name} partition {index}: {failure}")),
@@ -180,10 +180,10 @@ fn unreadable(
     topic: &Topic,
     index: i32,
     error: &StorageError,
-    survey: &mut Survey,
+    overview: &mut Overview,
 ) -> PartitionReport {
     let failure = (!matches!(error, StorageError::Removed)).then(|| error.to_string());
-    survey.troubles.extend(
+    overview.troubles.extend(
         failure
             .iter()
             .map(|failure| format!("{} partition {index}: {failure}", topic.name)),

@@ -29,7 +29,7 @@ pub struct Guard {
 }
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq, thiserror::Error)]
-pub enum Refusal {
+pub enum Denial {
     #[error("requests made by another site's page are refused")]
     CrossSite,
     #[error(
@@ -52,7 +52,7 @@ pub enum Refusal {
     KafkaAuthenticates,
 }
 
-impl Refusal {
+impl Denial {
     pub fn status(self) -> StatusCode {
         match self {
             Self::TokenMissing | Self::TokenWrong => StatusCode::UNAUTHORIZED,
@@ -62,14 +62,14 @@ impl Refusal {
 }
 
 impl Guard {
-    pub fn check(&self, method: &Method, path: &str, headers: &HeaderMap) -> Result<(), Refusal> {
+    pub fn check(&self, method: &Method, path: &str, headers: &HeaderMap) -> Result<(), Denial> {
         let host = headers
             .get(HOST)
             .and_then(|host| host.to_str().ok())
             .unwrap_or("");
         let follows_a_link = method == Method::GET && path == "/";
         if has_foreign_origin(headers, host) || (is_cross_site(headers) && !follows_a_link) {
-            return Err(Refusal::CrossSite);
+            return Err(Denial::CrossSite);
         }
         let presented = presented_token(headers);
         if let (Some(token), Some(presented)) = (&self.token, &presented)
@@ -78,21 +78,21 @@ impl Guard {
             return Ok(());
         }
         if self.on_loopback && !is_loopback_name(host) {
-            return Err(Refusal::ForeignHost);
+            return Err(Denial::ForeignHost);
         }
         match (&self.token, presented) {
             _ if PUBLIC_PATHS.contains(&path) => Ok(()),
-            (Some(_), Some(_)) => Err(Refusal::TokenWrong),
-            (Some(_), None) => Err(Refusal::TokenMissing),
+            (Some(_), Some(_)) => Err(Denial::TokenWrong),
+            (Some(_), None) => Err(Denial::TokenMissing),
             (None, _) => self.lockout().map_or(Ok(()), Err),
         }
     }
 
     /// Why nobody at all can get past health and metrics, if that is so.
-    pub fn lockout(&self) -> Option<Refusal> {
+    pub fn lockout(&self) -> Option<Denial> {
         match self.token {
-            None if !self.on_loopback => Some(Refusal::NotLoopback),
-            None if self.kafka_authenticates => Some(Refusal::KafkaAuthenticates),
+            None if !self.on_loopback => Some(Denial::NotLoopback),
+            None if self.kafka_authenticates => Some(Denial::KafkaAuthenticates),
             _ => None,
         }
     }
@@ -156,7 +156,7 @@ mod tests {
         token: None,
     };
 
-    fn check(guard: &Guard, path: &str, pairs: &[(&'static str, &str)]) -> Result<(), Refusal> {
+    fn check(guard: &Guard, path: &str, pairs: &[(&'static str, &str)]) -> Result<(), Denial> {
         let mut headers = HeaderMap::new();
         headers.insert(HOST, "localhost:9192".parse().unwrap());
         for (name, value) in pairs {
@@ -184,7 +184,7 @@ mod tests {
         ] {
             assert_eq!(
                 check(&OPEN, "/metrics", &[("host", host)]),
-                Err(Refusal::ForeignHost),
+                Err(Denial::ForeignHost),
                 "{host}"
             );
         }
@@ -210,15 +210,11 @@ mod tests {
             "null",
             "file://localhost:9192",
         ] {
-            assert_eq!(
-                from(("origin", origin)),
-                Err(Refusal::CrossSite),
-                "{origin}"
-            );
+            assert_eq!(from(("origin", origin)), Err(Denial::CrossSite), "{origin}");
         }
         assert_eq!(
             from(("sec-fetch-site", "same-site")),
-            Err(Refusal::CrossSite)
+            Err(Denial::CrossSite)
         );
         assert_eq!(
             check(&OPEN, "/", &[("sec-fetch-site", "cross-site")]),
@@ -233,15 +229,15 @@ mod tests {
             ..OPEN
         };
         let with = |value: &str| check(&guard, "/", &[("authorization", value)]);
-        assert_eq!(check(&guard, "/", &[]), Err(Refusal::TokenMissing));
+        assert_eq!(check(&guard, "/", &[]), Err(Denial::TokenMissing));
         assert_eq!(check(&guard, "/health", &[]), Ok(()));
         assert_eq!(with("bearer s:3"), Ok(()));
         assert_eq!(
             with(&format!("Basic {}", BASE64_STANDARD.encode("anyone:s:3"))),
             Ok(())
         );
-        assert_eq!(with("Bearer s:"), Err(Refusal::TokenWrong));
-        assert_eq!(with("Basic !"), Err(Refusal::TokenMissing));
+        assert_eq!(with("Bearer s:"), Err(Denial::TokenWrong));
+        assert_eq!(with("Basic !"), Err(Denial::TokenMissing));
     }
 
     #[test]
@@ -260,12 +256,12 @@ mod tests {
         );
         assert_eq!(
             check(&exposed, "/", &[("authorization", "Bearer x")]),
-            Err(Refusal::NotLoopback)
+            Err(Denial::NotLoopback)
         );
         assert_eq!(check(&secured, "/health", &[]), Ok(()));
         assert_eq!(
             check(&secured, "/api/status", &[]),
-            Err(Refusal::KafkaAuthenticates)
+            Err(Denial::KafkaAuthenticates)
         );
     }
 }

@@ -16,14 +16,14 @@ use crate::config::{Listener, SecurityConfig};
 const ALERT_TIME: std::time::Duration = std::time::Duration::from_secs(1);
 
 #[derive(Default)]
-pub(super) struct Guarding {
+pub(super) struct ListenerSecurity {
     tls: Option<TlsAcceptor>,
     pub realm: Option<Arc<Realm>>,
     /// Whether only clients that prove who they are get in.
     pub is_authenticated: bool,
 }
 
-impl Guarding {
+impl ListenerSecurity {
     /// Reads the listener's key stores and users.
     pub fn load(listener: &Listener, security: &SecurityConfig) -> Result<Self, BindError> {
         Self::read(listener, security).map_err(|reason| BindError::Security {
@@ -36,10 +36,10 @@ impl Guarding {
         let Some(settings) = security.listeners.get(&listener.name) else {
             return Ok(Self::default());
         };
-        let mut guarding = Self::default();
+        let mut loaded = Self::default();
         if listener.protocol.has_tls() {
-            guarding.tls = Some(tls::acceptor(settings)?);
-            guarding.is_authenticated = settings.client_auth == "required";
+            loaded.tls = Some(tls::acceptor(settings)?);
+            loaded.is_authenticated = settings.client_auth == "required";
         }
         if listener.protocol.has_sasl() {
             let read = |path: &std::path::PathBuf| {
@@ -48,10 +48,10 @@ impl Guarding {
             };
             let jaas_file = security.jaas_file.as_ref().map(read).transpose()?;
             let realm = Realm::new(&listener.name, settings, security, jaas_file.as_deref())?;
-            guarding.realm = Some(Arc::new(realm));
-            guarding.is_authenticated = true;
+            loaded.realm = Some(Arc::new(realm));
+            loaded.is_authenticated = true;
         }
-        Ok(guarding)
+        Ok(loaded)
     }
 
     pub fn is_encrypted(&self) -> bool {

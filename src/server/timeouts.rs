@@ -13,7 +13,7 @@ use crate::clock::Clock;
 const PROGRESS_BYTES: usize = 16 * 1024;
 
 /// Times one transfer after another.
-pub(super) struct Patience {
+pub(super) struct Timeouts {
     clock: Clock,
     progress_ms: i64,
     bytes_since_progress: usize,
@@ -23,7 +23,7 @@ pub(super) struct Patience {
     alarm_ms: i64,
 }
 
-impl Patience {
+impl Timeouts {
     pub fn new(clock: Clock) -> Self {
         Self {
             progress_ms: clock.liveness_ms(),
@@ -63,7 +63,7 @@ impl Patience {
 
     /// Waits for up to one step, and returns the time since the last progress.
     pub async fn step(&mut self) -> i64 {
-        self.ring_by(self.now_ms() + Budget::PATIENCE_STEP_MS).await;
+        self.ring_by(self.now_ms() + Budget::RECHECK_MS).await;
         self.stalled_ms()
     }
 
