@@ -122,7 +122,7 @@ impl Inspector {
             let reason = match &overdue.cause {
                 Some(obstacle) => self.describe(obstacle),
                 None if status.pass_progress.is_some() => "its pass is still running".into(),
-                None => "its pass waits for others to end".into(),
+                None => "its pass waits for others to end, or for the disk".into(),
             };
             // A stalled reader is cut off by itself.
             let is_passing = matches!(
@@ -160,7 +160,8 @@ impl Inspector {
             erase_due_ms: status.erase_due_ms,
             purge_due_ms: status.purge_due_ms,
             unerased_since_ms: status.waiting_since_ms,
-            overdue_since_ms: status.overdue.as_ref().map(|overdue| overdue.since_ms),
+            overdue_since_ms: (status.overdue.as_ref())
+                .and_then(|overdue| overdue.is_past_deadline.then_some(overdue.since_ms)),
             waits_for,
             held_for: (status
                 .held_by

@@ -129,7 +129,8 @@ impl Recovery<'_> {
         let last = state.version.segments.last().map(|meta| meta.extent);
         let grown = |it: &&SegmentMeta| it.next_offset() > checkpointed;
         let grown = state.version.segments.iter().filter(grown).count();
-        let unsynced = &all[all.len() - grown.max(torn.is_some().into())..];
+        // The active segment may have been cut back after a short write, and not synced.
+        let unsynced = &all[all.len() - grown.max(state.version.has_active.into())..];
         if let (Some(torn), Some(segment), Some(end)) = (torn, all.last(), last) {
             self.cut(segment, end, torn)?;
         }

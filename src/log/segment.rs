@@ -304,7 +304,10 @@ impl Segment {
         stamp[8..12].copy_from_slice(&batch.bytes[8..12]);
         let written = file.write_at(&[&stamp, &batch.bytes[stamp.len()..]], position);
         if written.is_err() {
+            // If the next batch goes to a new segment, no later sync covers this one. A part that
+            // a power cut brought back would then end the log here.
             (self.disk).or_stop(|| file.truncate(position).at(self.path()))?;
+            self.sync()?;
         }
         written.at(self.path())
     }

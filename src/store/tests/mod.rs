@@ -13,6 +13,7 @@ mod power;
 mod producers;
 mod random;
 mod reading;
+mod refused_write;
 mod retention;
 mod retired;
 mod rig;

@@ -8,6 +8,8 @@ use crate::inspect::report::{
 };
 use crate::inspect::text::{self, count, printable, quoted, size};
 
+const HOLDERS_SHOWN: usize = 5;
+
 pub fn status(status: &Status) -> String {
     let now_ms = status.now_ms;
     let mut sections = vec![
@@ -20,7 +22,7 @@ pub fn status(status: &Status) -> String {
         topics(&status.topics, now_ms),
     ];
     sections.extend(status.topics.iter().map(|topic| partitions(topic, now_ms)));
-    sections.push(groups(&status.groups));
+    sections.push(groups(&status.groups, status.omitted.positions > 0));
     sections.push(overdue(status));
     sections.push(missed_deletes(&status.missed_deletes, now_ms));
     sections.push(omitted(&status.omitted));
@@ -107,27 +109,38 @@ fn partitions(topic: &TopicStatus, now_ms: i64) -> String {
         ]);
         let reasons = partition.waits_for.iter();
         notes.extend(reasons.map(|reason| format!("partition {index} waits: {reason}")));
-        let groups = partition.held_for.iter().map(quoted);
+        let groups = partition.held_for.iter().take(HOLDERS_SHOWN).map(quoted);
         notes.extend(
             groups.map(|group| format!("partition {index} holds tombstones for group {group}")),
         );
+        if partition.holders > HOLDERS_SHOWN {
+            let more = count((partition.holders - HOLDERS_SHOWN) as u64, "more group");
+            notes.push(format!("partition {index} holds tombstones for {more}"));
+        }
     }
     table(&rows) + &bullets(&notes)
 }
 
-fn groups(groups: &[GroupStatus]) -> String {
+fn groups(groups: &[GroupStatus], omits_positions: bool) -> String {
     let mut rows = vec![["GROUP", "TOPIC", "MEMBERS", "LAG"].map(String::from)];
     for group in groups {
         let mut lags = BTreeMap::<&str, i64>::new();
         for position in &group.positions {
             *lags.entry(&position.topic).or_default() += position.lag;
         }
+        let mut lags = Vec::from_iter(
+            lags.into_iter()
+                .map(|(topic, lag)| (topic, lag.to_string())),
+        );
+        if lags.is_empty() && omits_positions {
+            lags.push(("(not shown)", String::new()));
+        }
         rows.extend(lags.into_iter().map(|(topic, lag)| {
             [
                 printable(&group.group),
                 topic.to_owned(),
                 group.members.to_string(),
-                lag.to_string(),
+                lag,
             ]
         }));
     }
