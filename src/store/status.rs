@@ -167,7 +167,11 @@ fn describe(
             (true, false) => SegmentState::Clean,
         },
     };
-    let plan = config.compact.then(|| deadlines.plan()).unwrap_or_default();
+    let plan = if config.compact {
+        deadlines.plan()
+    } else {
+        Default::default()
+    };
     let delay = plan.delay.map(|delay| Obstacle::of(delay, env));
     let late_erasure = (plan.erase_ms.filter(|&at_ms| at_ms <= now_ms))
         .map(|at_ms| (at_ms, delay.as_ref().or(blocker)));

@@ -103,12 +103,13 @@ impl Groups {
     ) -> Result<(), GroupError> {
         for groups in self.sizes(topic_id).chunks(GROUPS_PER_SYNC) {
             let mut removals = Vec::new();
-            for (group, _) in groups.iter().cloned() {
+            for (group, _) in groups {
                 tokio::task::coop::consume_budget().await;
                 if !self
-                    .read(|it| plan(it, &group, self.runtime.now()))
+                    .read(|it| plan(it, group, self.runtime.now()))
                     .is_empty()
                 {
+                    let group = group.clone();
                     removals.push(self.remove(move |it, now| Ok(((), plan(it, &group, now)))));
                 }
             }

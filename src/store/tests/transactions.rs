@@ -114,7 +114,7 @@ fn records_behind_an_open_transaction_have_deadlines_of_their_own() {
     rig.pass_time(RETENTION_MS / 2);
     rig.delete("b");
     rig.pass_time(RETENTION_MS - 1);
-    assert!(!rig.status().overdue.is_some());
+    assert!(rig.status().overdue.is_none());
     rig.pass_time(1);
     assert!(rig.status().overdue.is_some());
 }
