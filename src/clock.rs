@@ -24,6 +24,7 @@ struct Inner {
     origin_ms: AtomicI64,
     skipped_ms: AtomicI64,
     wall_shift_ms: AtomicI64,
+    gap_ms: AtomicI64,
 }
 
 impl Clock {
@@ -44,6 +45,7 @@ impl Clock {
             origin_ms: AtomicI64::new(uptime_ms(started)),
             skipped_ms: AtomicI64::new(0),
             wall_shift_ms: AtomicI64::new(wall_shift_ms),
+            gap_ms: AtomicI64::new(wall_shift_ms),
         }))
     }
 
@@ -79,7 +81,15 @@ impl Clock {
 
     /// Wall time minus monotonic time. It changes only when the wall clock jumps.
     pub fn gap_ms(&self) -> i64 {
-        self.wall_ms() - self.monotonic_ms()
+        let (before_ms, wall_ms, after_ms) =
+            (self.monotonic_ms(), self.wall_ms(), self.monotonic_ms());
+        // The two clocks tick apart, which must not make one moment show as two dates.
+        let known_ms = self.0.gap_ms.load(Ordering::Relaxed);
+        if (wall_ms - after_ms - 1..=wall_ms - before_ms + 1).contains(&known_ms) {
+            return known_ms;
+        }
+        self.0.gap_ms.store(wall_ms - after_ms, Ordering::Relaxed);
+        wall_ms - after_ms
     }
 
     /// Moves wall time and monotonic time forward.
@@ -120,4 +130,21 @@ fn uptime_ms(started: Option<Instant>) -> i64 {
 
 fn to_millis(duration: Duration) -> i64 {
     i64::try_from(duration.as_millis()).unwrap_or(i64::MAX)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_gap_does_not_flicker_as_the_two_clocks_tick() {
+        let (clock, mut changes) = (Clock::system(), 0);
+        let mut gap_ms = clock.gap_ms();
+        while clock.monotonic_ms() < 100 {
+            changes += u32::from(std::mem::replace(&mut gap_ms, clock.gap_ms()) != gap_ms);
+        }
+        assert!(changes < 3, "{changes}");
+        clock.jump_wall(1000);
+        assert!(clock.gap_ms() - gap_ms > 990);
+    }
 }
