@@ -182,20 +182,28 @@ pub fn add_horizon(
 }
 
 impl CleaningPlan {
-    /// The earliest deadline that has come, and that a pass can meet.
+    /// The deadline of an erasure, if it has come and a pass can meet it.
+    pub fn due_erasure(&self, now_ms: i64) -> Option<i64> {
+        self.erase_ms
+            .filter(|&at_ms| self.can_erase && at_ms <= now_ms)
+    }
+
+    pub fn due_purge(&self, now_ms: i64) -> Option<i64> {
+        self.purge_ms.filter(|&at_ms| at_ms <= now_ms)
+    }
+
+    /// The earlier of those two.
     pub fn due_deadline(&self, now_ms: i64) -> Option<i64> {
-        let deadlines = [self.erase_ms.filter(|_| self.can_erase), self.purge_ms];
-        deadlines
+        (self
+            .due_erasure(now_ms)
             .into_iter()
-            .flatten()
-            .min()
-            .filter(|&at_ms| at_ms <= now_ms)
+            .chain(self.due_purge(now_ms)))
+        .min()
     }
 
     /// Whether a pass over the dirty records is due.
     pub fn cleans(&self, now_ms: i64) -> bool {
-        let times = [self.erase_ms.filter(|_| self.can_erase), self.ratio_ms];
-        times.into_iter().flatten().any(|at_ms| at_ms <= now_ms)
+        self.due_erasure(now_ms).is_some() || self.ratio_ms.is_some_and(|at_ms| at_ms <= now_ms)
     }
 }
 

@@ -242,8 +242,7 @@ impl Log {
         self.disk.check_running()?;
         self.create()?;
         let now_ms = self.disk.clock.monotonic_ms();
-        // A transaction spans logs, so it is whole after a power cut only if every part is synced.
-        let always_sync = rules.flush_messages <= 1 || batch.header.is_transactional();
+        let always_sync = always_syncs(&batch.header, rules.flush_messages);
 
         let live = self.live.lock();
         let (version, producers) = (&live.state.version, &live.state.producers);
@@ -500,6 +499,10 @@ impl Log {
         self.retired.files()
     }
 
+    pub fn has_retired_files(&self) -> bool {
+        !self.retired.is_empty()
+    }
+
     /// Removes those of them that nothing holds any more.
     pub fn sweep(&self) {
         self.retired.sweep();
@@ -539,6 +542,12 @@ impl Live {
     fn check_open(&self) -> Result<(), StorageError> {
         self.closed.clone().map_or(Ok(()), Err)
     }
+}
+
+/// Whether a batch is synced before it is acknowledged, however few records wait. A transaction
+/// spans logs, so it is whole after a power cut only if every part is synced.
+pub fn always_syncs(batch: &Header, flush_messages: i64) -> bool {
+    flush_messages <= 1 || batch.is_transactional()
 }
 
 /// The offsets as they will be once all that is written is synced.

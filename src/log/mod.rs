@@ -30,7 +30,7 @@ pub use copy::{Copied, Cut, copy_files};
 pub use disk::{Disk, PanicGuard};
 pub use error::{AppendError, AtPath, Offsets, ReadError, StorageError, Wait};
 pub use index::Extent;
-pub use local::{AppendRules, Log, Snapshot, Written};
+pub use local::{AppendRules, Log, Snapshot, Written, always_syncs};
 pub use lookup::{TimedOffset, max_timestamp, offset_for_time};
 pub use manifest::Manifest;
 pub use meta::{Arrivals, SegmentMeta};

@@ -3,10 +3,12 @@
 //! It needs no file of its own. Readers and backups end with the process, and what they kept is
 //! then a segment that the manifest does not name, which recovery removes before the log opens.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::names::SegmentId;
 use super::segment::Segment;
 
 /// What keeps a retired file in existence.
@@ -33,7 +35,7 @@ pub struct RetiredFile {
 
 /// Holding each segment to the last keeps the close that frees its blocks off the readers' threads.
 #[derive(Default)]
-pub(super) struct Retired(Mutex<Vec<(Arc<Segment>, RetiredFile)>>);
+pub(super) struct Retired(Mutex<BTreeMap<SegmentId, (Arc<Segment>, RetiredFile)>>);
 
 impl Retired {
     pub fn add(&self, segment: Arc<Segment>, retired_ms: i64, deadline_ms: Option<i64>) {
@@ -43,18 +45,26 @@ impl Retired {
             retired_ms,
             deadline_ms,
         };
-        self.0.lock().push((segment, file));
+        self.0.lock().insert(segment.id, (segment, file));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.lock().is_empty()
     }
 
     pub fn files(&self) -> Vec<RetiredFile> {
-        self.0.lock().iter().map(|(_, file)| file.clone()).collect()
+        self.0
+            .lock()
+            .values()
+            .map(|(_, file)| file.clone())
+            .collect()
     }
 
     /// Unlinks what no backup needs, and closes what no reader has. It needs no sync: if a power
     /// cut brings a name back, recovery removes it again.
     pub fn sweep(&self) {
         let linked = Vec::from_iter(
-            (self.0.lock().iter())
+            (self.0.lock().values())
                 .filter(|(_, file)| file.holder != Holder::Reader)
                 .map(|(segment, _)| segment.clone()),
         );
@@ -68,12 +78,12 @@ impl Retired {
             };
             let mut files = self.0.lock();
             // Another sweep may have got further.
-            let entry = files.iter_mut().find(|(it, _)| it.id == segment.id);
+            let entry = files.get_mut(&segment.id);
             if let Some((_, file)) = entry.filter(|(_, file)| file.holder != Holder::Reader) {
                 file.holder = holder;
             }
         }
-        let is_unused = |(segment, file): &mut (Arc<Segment>, RetiredFile)| {
+        let is_unused = |_: &SegmentId, (segment, file): &mut (Arc<Segment>, RetiredFile)| {
             file.holder == Holder::Reader && Arc::strong_count(segment) == 1
         };
         let closed_unlocked = Vec::from_iter(self.0.lock().extract_if(.., is_unused));

@@ -25,9 +25,9 @@ const ORDINARY_BYTES_MAX: usize = 2 * 1024 * 1024;
 /// Only Produce carries bulk. Other requests take many times their size once decoded.
 const NOT_PRODUCE_BYTES_MAX: usize = 4 * 1024 * 1024;
 
-/// How much of one connection's large writes may wait for the disk: one to write, and one to read
-/// meanwhile. More would only leave the processor's cache.
-const UNWRITTEN_BYTES_MAX: usize = 2 * 1024 * 1024 + 256 * 1024;
+/// How much of one connection's writes may wait for the disk. More would only leave the processor's
+/// cache. An ordinary frame counts for half at most: one is written while the next is read.
+const UNWRITTEN_BYTES_MAX: usize = 512 * 1024;
 
 /// A whole request, without its length. The bytes of a Produce carry their own charge.
 pub(super) struct Frame {
@@ -109,7 +109,10 @@ impl Frames {
         let network = &shared.broker.config.network;
         if let Some(large) = &mut self.large {
             if large.is_produce && large.permit.is_none() {
-                let bytes = large.size.min(UNWRITTEN_BYTES_MAX) as u32;
+                let bytes = match large.size <= ORDINARY_BYTES_MAX {
+                    true => large.size.min(UNWRITTEN_BYTES_MAX / 2),
+                    false => UNWRITTEN_BYTES_MAX,
+                } as u32;
                 large.permit = self.unwritten.clone().acquire_many_owned(bytes).await.ok();
                 timeouts.restart();
             }

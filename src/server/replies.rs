@@ -67,11 +67,10 @@ impl Replies {
                 break;
             }
         }
+        let mut outgoing = outgoing?;
         let waits = self.waiting.iter().any(|reply| reply.pending.is_some());
-        outgoing.map(|outgoing| Outgoing {
-            behind: waits.then(|| budget.writes.charge()),
-            ..outgoing
-        })
+        outgoing.behind = waits.then(|| budget.writes.charge());
+        Some(outgoing)
     }
 
     fn poll_first(&mut self, context: &mut Context<'_>) -> Poll<()> {

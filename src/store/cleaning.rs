@@ -228,7 +228,7 @@ impl Task for Cleaning {
         });
         let (plan, now_ms) = plan.unwrap_or((Default::default(), now_ms));
         (handle.awaits_marker).store(plan.awaits_marker, Ordering::SeqCst);
-        let purge_is_due = plan.purge_ms.is_some_and(|at_ms| at_ms <= now_ms);
+        let purge_is_due = plan.due_purge(now_ms).is_some();
         self.purge_is_due.store(purge_is_due, Ordering::Relaxed);
         let (lane, soon) = (
             self.lane(log),

@@ -38,7 +38,7 @@ impl Compaction<'_> {
         }
         let (plan, now_ms) = self.plan();
         let is_urgent = plan.due_deadline(now_ms).is_some();
-        let erases = plan.can_erase && plan.erase_ms.is_some_and(|at_ms| at_ms <= now_ms);
+        let erases = plan.due_erasure(now_ms).is_some();
         // In a large log a purge does not wait for the work that only the dirty ratio asks for.
         let cleans = plan.cleans(now_ms) && (erases || !is_urgent || self.lane == Lane::Small);
         if cleans || is_urgent {
@@ -99,7 +99,7 @@ impl Compaction<'_> {
         let (handle, env) = (&assessor.handle, &assessor.handle.env);
         let began_ms = env.now_ms();
         let erase_ms = plan.erase_ms.filter(|_| clean_end > 0 && plan.can_erase);
-        let purge_ms = plan.purge_ms.filter(|&at_ms| at_ms <= began_ms);
+        let purge_ms = plan.due_purge(began_ms);
         let purge_deadline_ms = purge_ms.map(|at_ms| deadlines::purge_deadline(at_ms, config));
         let deadline_ms = erase_ms.into_iter().chain(purge_deadline_ms).min();
         let usage = Usage::default();

@@ -138,7 +138,10 @@ pub fn open(fs: &dyn Fs, dir: &Path, cluster_id: Option<&str>) -> Result<Opened,
                 replaced => replaced,
             };
             match is_older.then(replace) {
-                None | Some(Ok(()) | Err(StorageError::DiskFull)) => {}
+                Some(Ok(())) => tracing::info!(
+                    "upgraded the data directory's format: older releases will refuse to open it"
+                ),
+                None | Some(Err(StorageError::DiskFull)) => {}
                 Some(Err(error)) => return Err(error),
             }
             // After `kill -9` the newest names may not be durable yet.

@@ -95,7 +95,7 @@ impl Partition {
     /// After a retriable error, no later batch of the producer is stored before this one.
     pub fn append_in(&self, pipeline: Pipeline, batch: Checked) -> Ticket<Written, AppendError> {
         let (handle, header) = (self.handle.clone(), batch.header);
-        let expects_sync = handle.config.load().flush_messages <= 1 || header.is_transactional();
+        let expects_sync = log::always_syncs(&header, handle.config.load().flush_messages);
         self.queue.submit(header.size, expects_sync, move || {
             let written = append::write_in_order(&handle, &batch, &pipeline);
             let needs_sync = written.as_ref().is_ok_and(|it| it.needs_sync);

@@ -123,10 +123,8 @@ impl Task for Upkeep {
                 self.handle.damage.get().is_none().then_some(retry_ms),
             ),
             Some(log) => {
-                let sweep_ms = log
-                    .retired_files()
-                    .first()
-                    .map(|_| self.sweep_ms.load(Ordering::Relaxed));
+                let sweep_ms =
+                    (log.has_retired_files()).then(|| self.sweep_ms.load(Ordering::Relaxed));
                 let seal_ms = log.inspect(|state| self.seal_ms(state));
                 (
                     [seal_ms, retried(self.flush_ms(log)), sweep_ms],
