@@ -32,10 +32,10 @@
 //   cli              the commands
 //   embed            puts a broker together; the public API
 //   server, http     sockets, TLS and frames; the HTTP port
-//   api, inspect     a file per Kafka API; status, get, explain, erase and backup
+//   api, inspect     a file per Kafka API; status, get, explain, forget and backup
 //   broker           owns what follows, and starts and stops it
 //   txn              transactions
-//   group, auth      consumer groups; SASL
+//   group, auth, receipt   consumer groups; SASL; the receipts of erasures
 //   catalog          topics and their settings
 //   store            the data directory, group commit, and when to clean
 //   search, repair   finding keys in a log; verifying and repairing one
@@ -65,6 +65,7 @@ mod http;
 mod inspect;
 mod log;
 mod metrics;
+mod receipt;
 mod repair;
 mod search;
 mod server;

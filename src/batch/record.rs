@@ -30,6 +30,13 @@ impl<'a> Record<'a> {
         let count = varint::take_i32(&mut rest).unwrap_or(0);
         (0..count).map_while(move |_| take_header(&mut rest))
     }
+
+    /// Appends what [`Record::raw`] would be if the record had no headers.
+    pub fn put_without_headers(&self, out: &mut Vec<u8>) {
+        let mut fields = Fields::take(&mut { self.raw }).expect("it was read from these bytes");
+        fields.headers = NO_HEADERS;
+        fields.put(out);
+    }
 }
 
 /// The records of one batch. It ends after its first error.

@@ -13,6 +13,7 @@ use crate::clock::Clock;
 use crate::config::Config;
 use crate::fs::Fs;
 use crate::group::Groups;
+use crate::receipt::Receipts;
 use crate::store::{StorageError, Store};
 use crate::txn::Transactions;
 
@@ -25,6 +26,7 @@ pub struct Broker {
     pub groups: Arc<Groups>,
     pub transactions: Arc<Transactions>,
     pub credentials: Credentials,
+    pub receipts: Receipts,
     /// The coordinators' timer loops, and the removal of half-deleted topics.
     timers: Mutex<JoinSet<()>>,
 }
@@ -46,19 +48,36 @@ impl Broker {
         fs: Arc<dyn Fs>,
         clock: Clock,
     ) -> Result<Arc<Self>, StartError> {
-        let store = Store::open(fs, clock.clone(), &config.storage)?;
-        let started = Self::start_on(Arc::clone(&store), Arc::new(config), clock).await;
-        if started.is_err() {
-            store.shutdown().await;
+        let broker = Self::open(config, fs, clock).await?;
+        match broker.begin_work().await {
+            Ok(()) => Ok(broker),
+            Err(error) => {
+                broker.shutdown().await;
+                Err(error.into())
+            }
         }
-        started
     }
 
-    async fn start_on(
+    /// Opens the data directory and replays the internal logs. Nothing happens by itself in such a
+    /// broker: no pass, no retention and no timeout.
+    pub async fn open(
+        config: Config,
+        fs: Arc<dyn Fs>,
+        clock: Clock,
+    ) -> Result<Arc<Self>, StorageError> {
+        let store = Store::open(fs, clock.clone(), &config.storage)?;
+        let opened = Self::replay(Arc::clone(&store), Arc::new(config), clock);
+        if opened.is_err() {
+            store.shutdown().await;
+        }
+        opened
+    }
+
+    fn replay(
         store: Arc<Store>,
         config: Arc<Config>,
         clock: Clock,
-    ) -> Result<Arc<Self>, StartError> {
+    ) -> Result<Arc<Self>, StorageError> {
         let catalog = Catalog::open(Arc::clone(&store), Arc::clone(&config))?;
         let groups = Groups::open(Arc::clone(&store), Arc::clone(&catalog), &config)?;
         let transactions = Transactions::open(
@@ -67,33 +86,41 @@ impl Broker {
             Arc::clone(&groups),
             &config,
         )?;
-        let credentials = Credentials::open(&store)?;
-        store.start(groups.clone());
-        transactions.resume().await;
-        catalog.create_declared_topics().await?;
-
-        let mut timers = JoinSet::new();
-        timers.spawn(vital(
-            &store,
-            "the groups' timer",
-            Arc::clone(&groups).run(),
-        ));
-        timers.spawn(vital(
-            &store,
-            "the transactions' timer",
-            Arc::clone(&transactions).run(),
-        ));
-        timers.spawn(Arc::clone(&catalog).finish_deletions());
         Ok(Arc::new(Self {
+            credentials: Credentials::open(&store)?,
+            receipts: Receipts::open(&store)?,
             config,
             clock,
             store,
             catalog,
             groups,
             transactions,
-            credentials,
-            timers: Mutex::new(timers),
+            timers: Mutex::default(),
         }))
+    }
+
+    async fn begin_work(&self) -> Result<(), CatalogError> {
+        let Self {
+            store,
+            catalog,
+            groups,
+            transactions,
+            ..
+        } = self;
+        store.start(groups.clone());
+        transactions.resume().await;
+        self.receipts.close_unfinished().await;
+        catalog.create_declared_topics().await?;
+
+        let mut timers = self.timers.lock();
+        timers.spawn(vital(store, "the groups' timer", Arc::clone(groups).run()));
+        timers.spawn(vital(
+            store,
+            "the transactions' timer",
+            Arc::clone(transactions).run(),
+        ));
+        timers.spawn(Arc::clone(catalog).finish_deletions());
+        Ok(())
     }
 
     /// Deletes a topic, its files and the offsets that groups have committed in it.

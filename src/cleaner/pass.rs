@@ -4,31 +4,20 @@
 //! 2. `selection` finds the sealed segments that hold something to drop.
 //! 3. `plan` groups those, and their small neighbours, into jobs.
 //! 4. `rewrite` runs each job, which writes new segments beside the old.
-//! 5. This file commits them, oldest first. So at any crash point a key's older values have gone
+//! 5. `commits` commits them, oldest first. So at any crash point a key's older values have gone
 //!    no later than its newer ones, tombstones included.
 //!
 //! The last commit moves the clean offset and adds a delete horizon: the time from which the
 //! tombstones below that offset count their retention. A later pass purges them.
 
-use std::mem;
-
-use super::builder::Described;
-use super::context::{PassContext, Swap};
+use super::commits::{Commits, Outcome};
+use super::context::PassContext;
 use super::deadlines::{self, segment_bytes};
 use super::record_filter::Criteria;
-use super::rewrite::{Job, Replacement};
+use super::rewrite::Job;
 use super::selection::{self, Finding};
 use super::{mapping, plan};
-use crate::log::{CleanerCheckpoint, Edit, NewSegment, SegmentMeta, StorageError};
-
-/// What a pass did.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Outcome {
-    pub records_removed: u64,
-    pub tombstones_purged: u64,
-    /// The key map filled, and another pass has to do the rest.
-    pub map_was_full: bool,
-}
+use crate::log::{CleanerCheckpoint, Edit, SegmentMeta, StorageError};
 
 /// Cleans the dirty records below `clean_end`, which must lie within the sealed segments, and
 /// purges the tombstones below `purge_end`.
@@ -57,13 +46,14 @@ pub fn run(pass: PassContext<'_>, clean_end: i64, purge_end: i64) -> Result<Outc
         map_end,
         purge_end,
         aborted,
+        redaction: None,
     };
     let segments = below(map_end);
     let findings = selection::select(pass, &criteria, segments)?;
     let drops = |place: usize| matches!(findings[place], Finding::Drops);
     let jobs = plan::jobs(segments, drops, segment_bytes(pass.config));
 
-    let mut commits = Commits::new(pass, map_end);
+    let mut commits = Commits::new(pass, map_end, Vec::new());
     let mut jobs = jobs.into_iter().peekable();
     let mut places = findings.into_iter().enumerate();
     while let Some((place, finding)) = places.next() {
@@ -82,16 +72,15 @@ pub fn run(pass: PassContext<'_>, clean_end: i64, purge_end: i64) -> Result<Outc
     }
 
     let checkpoint = || checkpoint(pass, &version.cleaned, &criteria);
-    commits.swap.edits.extend([
+    let outcome = commits.finish([
         Edit::Cleaned(checkpoint()),
         Edit::ForgetAbortsBelow(map_end),
-    ]);
-    commits.commit()?;
+    ])?;
     // Readers saw the older values until now, however long that commit took.
     pass.log.amend(checkpoint());
     Ok(Outcome {
         map_was_full: map_end < dirty.end,
-        ..commits.outcome
+        ..outcome
     })
 }
 
@@ -99,7 +88,7 @@ pub fn run(pass: PassContext<'_>, clean_end: i64, purge_end: i64) -> Result<Outc
 fn checkpoint(
     pass: PassContext<'_>,
     before: &CleanerCheckpoint,
-    criteria: &Criteria,
+    criteria: &Criteria<'_>,
 ) -> CleanerCheckpoint {
     let (clock, mut horizons) = (&pass.log.disk().clock, before.horizons.clone());
     if criteria.map_end > before.clean_offset {
@@ -116,79 +105,5 @@ fn checkpoint(
         purged_offset: before.purged_offset.max(criteria.purge_end),
         horizons,
         last_pass_wall_ms: Some(clock.wall_ms()),
-    }
-}
-
-/// Takes what became of each segment, in offset order, and commits about once for each segment written.
-struct Commits<'a> {
-    pass: PassContext<'a>,
-    /// The producers with records so far whose marker is yet to come.
-    open_producers: Vec<i64>,
-    /// The next commit, the segments that it adds, and their size.
-    swap: Swap,
-    new_segments: Vec<NewSegment<'a>>,
-    new_bytes: u64,
-    outcome: Outcome,
-}
-
-impl<'a> Commits<'a> {
-    fn new(pass: PassContext<'a>, clean_end: i64) -> Self {
-        Self {
-            pass,
-            open_producers: Vec::new(),
-            swap: Swap {
-                clean_end,
-                ..Swap::default()
-            },
-            new_segments: Vec::new(),
-            new_bytes: 0,
-            outcome: Outcome::default(),
-        }
-    }
-
-    fn keep(&mut self, meta: &SegmentMeta, finding: Finding) {
-        match finding {
-            Finding::Stays(Some(described)) => self.put(*described, Some(meta)),
-            _ => self.open_producers.clone_from(&meta.open_producers),
-        }
-    }
-
-    fn put(&mut self, described: Described, old: Option<&SegmentMeta>) {
-        let meta = described.resolve(&self.open_producers);
-        self.open_producers.clone_from(&meta.open_producers);
-        if old != Some(&meta) {
-            self.swap.edits.push(Edit::PutSegment(meta));
-        }
-    }
-
-    fn replace(&mut self, replacement: Replacement<'a>) -> Result<(), StorageError> {
-        let swap = &mut self.swap;
-        (swap.edits).extend(replacement.sources.into_iter().map(Edit::RemoveSegment));
-        swap.last_purged_offset = replacement.last_purged_offset.or(swap.last_purged_offset);
-        for (segment, described) in replacement.outputs {
-            self.put(described, None);
-            self.new_segments.push(segment);
-        }
-        self.outcome.records_removed += replacement.records_removed;
-        self.outcome.tombstones_purged += replacement.tombstones_purged;
-        self.new_bytes += replacement.written_bytes;
-        if self.new_bytes >= segment_bytes(self.pass.config) / 2 {
-            self.commit()?;
-        }
-        Ok(())
-    }
-
-    fn commit(&mut self) -> Result<(), StorageError> {
-        let (log, new_segments) = (self.pass.log, mem::take(&mut self.new_segments));
-        if !new_segments.is_empty() {
-            log.disk().sync_dir(log.dir())?;
-        }
-        self.new_bytes = 0;
-        self.pass.supervisor.commit(Swap {
-            edits: mem::take(&mut self.swap.edits),
-            added: new_segments.iter().map(|it| it.segment().clone()).collect(),
-            clean_end: self.swap.clean_end,
-            last_purged_offset: self.swap.last_purged_offset.take(),
-        })
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::keymap::{KeyHash, KeyHasher, KeyMap};
+use super::redaction::{Fate, Redaction};
 use crate::batch::{self, Batch, BatchError, Record, Tombstones};
 use crate::log::AbortedSet;
 
@@ -10,7 +11,7 @@ use crate::log::AbortedSet;
 const LOOKAHEAD: usize = 64;
 
 /// What a pass knows when it judges a record.
-pub struct Criteria {
+pub struct Criteria<'a> {
     pub hasher: KeyHasher,
     pub map: KeyMap,
     /// Where the log was clean up to when the pass began.
@@ -20,11 +21,12 @@ pub struct Criteria {
     /// Tombstones and spent markers below this offset go. Earlier passes removed what they delete.
     pub purge_end: i64,
     pub aborted: AbortedSet,
+    pub redaction: Option<&'a Redaction>,
 }
 
 /// Takes the batches of a log in offset order.
 pub struct RecordFilter<'a> {
-    criteria: &'a Criteria,
+    criteria: &'a Criteria<'a>,
     /// Producers with kept records whose marker is yet to come. That marker stays as long as they do.
     open_producers: BTreeSet<i64>,
     scratch: Vec<u8>,
@@ -45,11 +47,12 @@ pub struct Verdict {
     pub record_bytes: usize,
     pub tombstones: Tombstones,
     max_timestamp: i64,
+    has_stripped: bool,
 }
 
 impl<'a> RecordFilter<'a> {
     /// `open_producers` are those that may be open before its first batch.
-    pub fn new(criteria: &'a Criteria, open_producers: &[i64]) -> Self {
+    pub fn new(criteria: &'a Criteria<'a>, open_producers: &[i64]) -> Self {
         Self {
             criteria,
             open_producers: open_producers.iter().copied().collect(),
@@ -94,7 +97,7 @@ impl<'a> RecordFilter<'a> {
         let verdict = &self.verdict;
         let survivor = match (verdict.kept, verdict.removed) {
             (0, _) => None,
-            (_, 0) => Some(batch),
+            (_, 0) if !verdict.has_stripped => Some(batch),
             (kept, _) => {
                 let (records, rebuilt) = (&self.kept_records, &mut self.rebuilt);
                 rebuilt.clear();
@@ -113,7 +116,8 @@ impl<'a> RecordFilter<'a> {
         while hash_ahead(&mut records, &criteria.hasher, map, &mut ahead)? {
             for (record, hash) in &ahead {
                 let superseded = hash.is_none_or(|hash| map.supersedes(hash, record.offset));
-                if superseded && record.offset < criteria.map_end {
+                let fate = (criteria.redaction).map_or(Fate::Kept, |it| it.fate(record));
+                if (superseded && record.offset < criteria.map_end) || fate == Fate::Removed {
                     verdict.removed += 1;
                 } else if record.value.is_none() && record.offset < criteria.purge_end {
                     verdict.removed += 1;
@@ -127,7 +131,12 @@ impl<'a> RecordFilter<'a> {
                     if record.is_tombstone() {
                         verdict.tombstones.add((record.offset - base_offset) as i32);
                     }
-                    self.kept_records.extend_from_slice(record.raw);
+                    if fate == Fate::Stripped {
+                        verdict.has_stripped = true;
+                        record.put_without_headers(&mut self.kept_records);
+                    } else {
+                        self.kept_records.extend_from_slice(record.raw);
+                    }
                 }
             }
         }

@@ -4,6 +4,26 @@ use crate::clock::Clock;
 use crate::config::TopicConfig;
 use crate::log::{Edit, SegmentMeta, Version};
 
+/// However short the retention, a segment takes writes for this long, or files would pile up.
+const ROLL_MS_MIN: i64 = 60_000;
+
+fn applies(config: &TopicConfig) -> bool {
+    config.delete && config.retention_ms >= 0
+}
+
+/// How long a segment takes writes. An expired record waits for the newest one in its segment.
+pub fn segment_ms(config: &TopicConfig) -> i64 {
+    let tenth = applies(config).then(|| (config.retention_ms / 10).max(ROLL_MS_MIN));
+    config.segment_ms.min(tenth.unwrap_or(i64::MAX))
+}
+
+/// Records older than the first timestamp have expired. Those older than the second are late.
+pub fn cutoffs(config: &TopicConfig, clock: &Clock) -> Option<(i64, i64)> {
+    let expired_ms = clock.wall_ms().saturating_sub(config.retention_ms);
+    let late_ms = expired_ms.saturating_sub(config.retention_ms / 10);
+    (applies(config) && !config.cleanup_paused).then_some((expired_ms, late_ms))
+}
+
 /// Where retention would have the log start. It takes whole segments, oldest first.
 pub fn start_offset(
     version: &Version,

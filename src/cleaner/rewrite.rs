@@ -12,7 +12,7 @@ use crate::log::{NewSegment, SegmentMeta, SegmentWriter, StorageError};
 
 pub struct Job<'a> {
     pass: PassContext<'a>,
-    criteria: &'a Criteria,
+    criteria: &'a Criteria<'a>,
     filter: RecordFilter<'a>,
     /// Those that it has yet to read.
     sources: &'a [SegmentMeta],
@@ -41,7 +41,7 @@ impl<'a> Job<'a> {
     /// `open_producers` are those that may have records before `sources`, and a marker in them.
     pub fn new(
         pass: PassContext<'a>,
-        criteria: &'a Criteria,
+        criteria: &'a Criteria<'a>,
         sources: &'a [SegmentMeta],
         open_producers: &[i64],
     ) -> Self {

@@ -18,7 +18,7 @@ pub enum Finding {
 
 pub fn select(
     pass: PassContext<'_>,
-    criteria: &Criteria,
+    criteria: &Criteria<'_>,
     segments: &[SegmentMeta],
 ) -> Result<Vec<Finding>, StorageError> {
     let map = &criteria.map;
@@ -35,7 +35,7 @@ pub fn select(
 
 fn examine(
     pass: PassContext<'_>,
-    criteria: &Criteria,
+    criteria: &Criteria<'_>,
     probe_keys: Option<&[KeyHash]>,
     meta: &SegmentMeta,
 ) -> Result<Finding, StorageError> {

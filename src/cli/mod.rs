@@ -25,7 +25,8 @@ Examples:
   lastword config server.properties  check it, and see where each value comes from
   lastword status users              sizes, deadlines and lag of the topic users
   lastword explain users user1       why a key's values are still there
-  lastword erase users user1         delete a key from the disk now, with a receipt";
+  lastword erase users user1         delete a key from the disk now, with a receipt
+  lastword forget --text ann@example.com   remove a person from every topic, and prove it";
 
 const SERVE_EXAMPLES: &str = "\
 Later wins: defaults, FILE, KAFKA_* variables, flags.

@@ -14,6 +14,7 @@ pub mod group;
 pub mod identity;
 pub mod manifest;
 mod mirror;
+pub mod receipt;
 pub mod record;
 pub mod segment;
 #[cfg(test)]

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::manifest::v2;
 use super::record::Record;
-use super::{catalog, credential, group, identity, manifest, segment, transaction};
+use super::{catalog, credential, group, identity, manifest, receipt, segment, transaction};
 
 const ID: &str = "69696969-6969-6969-6969-696969696969";
 
@@ -253,4 +253,29 @@ fn the_groups() {
     }
     let offset = json!({"offset": 1, "leader_epoch": 2, "metadata": "m", "committed_ms": 3, "expires_ms": 4});
     record::<group::Value>("01 03 02 04 016d 06 0108", json!({"Offset": offset}));
+}
+
+#[test]
+fn the_receipts_log() {
+    let id = "69".repeat(16);
+    record::<receipt::Key>(&format!("01 00 10{id}"), json!({"Receipt": {"job": ID}}));
+    record::<receipt::Key>(
+        &format!("01 01 10{id} 02"),
+        json!({"Erasure": {"job": ID, "part": 2}}),
+    );
+    record::<receipt::Value>("01 00 027b7d", json!({"Draft": "{}"}));
+    record::<receipt::Value>("01 01 027b7d", json!({"Signed": "{}"}));
+    let (digest, loose) = ([1; 16], [2; 16]);
+    let erasure = json!({
+        "fingerprints": [
+            {"Text": {"digest": digest, "length": 3, "rolling": 4}},
+            {"Field": {"digest": digest, "path": "p", "loose": loose}},
+            {"Key": {"digest": digest}},
+        ],
+        "partial": true, "topics": "t", "end_offsets": [[[ID, 5], 6]],
+    });
+    let (digest, loose) = ("01".repeat(16), "02".repeat(16));
+    let golden =
+        format!("01 02 03 00{digest}0304 01{digest}0170{loose} 02{digest} 01 010174 01 10{id}0a0c");
+    record::<receipt::Value>(&golden, json!({"Erasure": erasure}));
 }

@@ -44,7 +44,7 @@ impl Listener for BoundedListener {
         let slot = self.slots.clone().acquire_owned().await.ok();
         let (stream, peer) = Listener::accept(&mut self.listener).await;
         let _only_slower_without = stream.set_nodelay(true);
-        let activity = Activity::default();
+        let activity = Activity(Arc::default(), peer);
         let ending = Some(Box::pin(activity.clone().until_over(self.running.clone())) as _);
         (
             Connection {
@@ -63,8 +63,8 @@ impl Listener for BoundedListener {
 }
 
 /// Whether a connection is in use. Reading does not count, or a byte at a time would keep it.
-#[derive(Clone, Default)]
-pub struct Activity(Arc<Flags>);
+#[derive(Clone)]
+pub struct Activity(Arc<Flags>, SocketAddr);
 
 #[derive(Default)]
 struct Flags {
@@ -73,6 +73,11 @@ struct Flags {
 }
 
 impl Activity {
+    /// The client's IP address.
+    pub fn peer(&self) -> String {
+        self.1.ip().to_canonical().to_string()
+    }
+
     /// Keeps the connection for as long as `work` takes.
     pub async fn during<T>(&self, work: impl Future<Output = T>) -> T {
         self.0.working.store(true, Ordering::Relaxed);

@@ -5,24 +5,30 @@
 use std::sync::Arc;
 
 use axum::extract::rejection::{JsonRejection, QueryRejection};
-use axum::extract::{ConnectInfo, Query, Request, State};
+use axum::extract::{ConnectInfo, DefaultBodyLimit, Path, Query, Request, State};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::auth::Guard;
 use super::listener::Activity;
 use super::{metrics, page};
 use crate::inspect::report::{
-    Backup, BackupRequest, Compaction, Explanation, Failure, Health, HealthState, KeyRequest,
-    Lookup, Progress, Receipt, Status, Tail, TopicRequest,
+    Applied, ApplyRequest, Backup, BackupRequest, Compaction, Erased, Explanation, Failure, Found,
+    Health, HealthState, JobRequest, KeyRequest, Lookup, Progress, ReceiptList, RunningJob,
+    SearchRequest, Status, Tail, TopicRequest, Verified,
 };
-use crate::inspect::{InspectError, Inspector};
+use crate::inspect::{self, InspectError, Inspector};
+
+/// For a request with a selector for each row of a large file, and for its receipt.
+const LARGE_BODY: DefaultBodyLimit = DefaultBodyLimit::max(16 * 1024 * 1024);
 
 type Shared = State<Arc<Inspector>>;
+type Peer = ConnectInfo<Activity>;
 type Body<T> = Result<Json<T>, JsonRejection>;
 type Parameters<T> = Result<Query<T>, QueryRejection>;
 type Answer<T> = Result<Json<T>, Rejected>;
@@ -46,6 +52,14 @@ pub fn router(inspector: Inspector, guard: Guard) -> Router {
         .route("/api/explain", post(explain))
         .route("/api/compact", post(compact))
         .route("/api/erase", post(erase))
+        .route("/api/find", post(find).layer(LARGE_BODY))
+        .route("/api/forget", post(forget).layer(LARGE_BODY))
+        .route("/api/jobs", get(jobs))
+        .route("/api/jobs/cancel", post(cancel))
+        .route("/api/receipts", get(receipts))
+        .route("/api/receipts/{id}", get(receipt))
+        .route("/api/receipts/verify", post(verify).layer(LARGE_BODY))
+        .route("/api/receipts/apply", post(apply))
         .route("/api/backup", post(backup))
         .fallback(unknown)
         .method_not_allowed_fallback(wrong_method)
@@ -157,9 +171,51 @@ async fn compact(State(inspector): Shared, body: Body<TopicRequest>) -> Answer<C
     to_the_end(async move { inspector.compact(&topic).await }).await
 }
 
-async fn erase(State(inspector): Shared, body: Body<KeyRequest>) -> Answer<Receipt> {
+async fn erase(State(inspector): Shared, from: Peer, body: Body<KeyRequest>) -> Answer<Erased> {
     let (topic, key) = topic_and_key(body)?;
-    to_the_end(async move { inspector.erase(&topic, &key).await }).await
+    to_the_end(async move { inspector.erase(&topic, &key, from.peer()).await }).await
+}
+
+async fn find(State(inspector): Shared, body: Body<SearchRequest>) -> Answer<Found> {
+    Ok(Json(inspector.find(body?.0).await?))
+}
+
+async fn forget(State(inspector): Shared, from: Peer, body: Body<SearchRequest>) -> Answer<Value> {
+    let Json(request) = body?;
+    to_the_end(async move { inspector.forget(request, from.peer()).await }).await
+}
+
+async fn jobs(State(inspector): Shared) -> Json<Vec<RunningJob>> {
+    Json(inspector.jobs())
+}
+
+async fn cancel(State(inspector): Shared, body: Body<JobRequest>) -> Answer<RunningJob> {
+    Ok(Json(inspector.cancel(&body?.job)?))
+}
+
+#[derive(Deserialize)]
+struct PageQuery {
+    after: Option<u64>,
+}
+
+async fn receipts(State(inspector): Shared, query: Parameters<PageQuery>) -> Answer<ReceiptList> {
+    Ok(Json(inspector.receipts(query?.after.unwrap_or(0)).await?))
+}
+
+async fn receipt(State(inspector): Shared, Path(id): Path<String>) -> Answer<Value> {
+    Ok(Json(inspector.receipt(&id).await?))
+}
+
+/// Against this broker's own key.
+async fn verify(State(inspector): Shared, body: Body<Value>) -> Answer<Verified> {
+    let (Json(document), key) = (body?, inspector.public_key());
+    let verified = tokio::task::spawn_blocking(move || inspect::verify(&document, Some(&key)));
+    Ok(Json(verified.await.map_err(InspectError::from)?))
+}
+
+async fn apply(State(inspector): Shared, body: Body<ApplyRequest>) -> Answer<Applied> {
+    let Json(request) = body?;
+    to_the_end(async move { inspector.apply(request).await }).await
 }
 
 async fn backup(State(inspector): Shared, body: Body<BackupRequest>) -> Answer<Backup> {

@@ -8,6 +8,7 @@ mod backup;
 mod compact;
 mod erase;
 mod explain;
+mod forget;
 mod get;
 mod groups;
 mod overview;
@@ -23,6 +24,7 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use tokio::task::JoinError;
 
+pub use self::forget::verify;
 use self::report::Identity;
 pub use self::status::Measurements;
 use self::text::{quoted, time};
@@ -34,6 +36,7 @@ use crate::store::{Holder, Obstacle, Partition, StorageError};
 pub struct Inspector {
     broker: Arc<Broker>,
     forced_passes: Mutex<Vec<Weak<compact::ForcedPass>>>,
+    jobs: forget::Jobs,
 }
 
 /// Why a question has no answer. The text never holds a key or a value.
@@ -67,6 +70,7 @@ impl Inspector {
         Self {
             broker,
             forced_passes: Mutex::default(),
+            jobs: forget::Jobs::default(),
         }
     }
 
@@ -142,6 +146,12 @@ impl Inspector {
                 )
             }
             Obstacle::DiskFull => "the disk is full".into(),
+            Obstacle::NoRoom { bytes } => {
+                format!(
+                    "the disk has no room to rewrite a segment of {}",
+                    text::size(*bytes)
+                )
+            }
             Obstacle::Failed(error) => {
                 format!("the last pass failed and will be tried again: {error}")
             }

@@ -43,7 +43,7 @@ impl Forecast<'_> {
     pub fn uncompacted(&self) -> Removal {
         Removal::undated(match self.retention() {
             Some(limits) => {
-                format!("It stays until retention ({limits}) removes its whole segment.")
+                format!("It stays until retention ({limits}) removes it.")
             }
             None => {
                 "It stays for ever: the topic has neither compaction nor a retention limit.".into()
@@ -54,7 +54,7 @@ impl Forecast<'_> {
     pub fn live(&self) -> Removal {
         let retention = self
             .retention()
-            .map(|limits| format!(", or retention ({limits}) removes its segment"));
+            .map(|limits| format!(", or retention ({limits}) removes it"));
         Removal::undated(format!(
             "It is the key's last word, and stays until the key is written again or deleted{}.",
             retention.unwrap_or_default()

@@ -69,6 +69,7 @@ impl AbortedIndex {
     }
 }
 
+#[derive(Default)]
 pub struct AbortedSet(HashMap<i64, Vec<AbortedRange>>);
 
 impl AbortedSet {

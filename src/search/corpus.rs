@@ -66,6 +66,10 @@ impl FilterCache {
 /// A log's segments, with what it takes to tell each record's standing.
 pub(super) struct Corpus {
     pub snapshot: Snapshot,
+    pub standings: Standings,
+}
+
+pub(super) struct Standings {
     offsets: Offsets,
     pub aborted: AbortedSet,
     /// The first offset of each producer's open transaction.
@@ -73,21 +77,29 @@ pub(super) struct Corpus {
 }
 
 impl Corpus {
+    /// It knows the standing of the offsets that `wanted` gives.
+    pub fn of(log: &Log, wanted: impl FnOnce(&Snapshot) -> Range<i64>) -> Self {
+        let offsets = log.offsets();
+        let (snapshot, (aborted, open)) =
+            log.snapshot(|_, state| (state.aborted.clone(), state.producers.open_transactions()));
+        let standings = Standings {
+            offsets,
+            aborted: aborted.set(wanted(&snapshot)),
+            open,
+        };
+        Self {
+            snapshot,
+            standings,
+        }
+    }
+
     /// Runs `read` on the log as it is, and again if a commit takes a file from under it.
     pub fn read<T>(
         log: &Log,
         read: impl Fn(&Self) -> Result<T, StorageError>,
     ) -> Result<T, StorageError> {
         loop {
-            let offsets = log.offsets();
-            let (snapshot, (aborted, open)) = log
-                .snapshot(|_, state| (state.aborted.clone(), state.producers.open_transactions()));
-            let corpus = Self {
-                snapshot,
-                offsets,
-                aborted: aborted.set(0..i64::MAX),
-                open,
-            };
+            let corpus = Self::of(log, |_| 0..i64::MAX);
             let was_swapped = || corpus.snapshot.segments().any(|(_, it)| it.is_retired());
             match read(&corpus) {
                 Err(error) if error.is_not_found() && was_swapped() => {}
@@ -95,8 +107,10 @@ impl Corpus {
             }
         }
     }
+}
 
-    pub fn standing(&self, header: &Header, offset: i64) -> Standing {
+impl Standings {
+    pub fn of(&self, header: &Header, offset: i64) -> Standing {
         let producer_id = header.producer_id;
         let is_open = || {
             self.open

@@ -3,8 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 
 use super::corpus::{Corpus, FilterCache, Standing};
-use crate::batch::Codec;
-use crate::cleaner::spans_to_read;
+use super::walk::Searched;
 use crate::log::{Log, Scanner, StorageError};
 
 /// A hot key has millions of versions. The newest are listed, and all are counted.
@@ -18,8 +17,6 @@ pub enum Search {
     Latest,
     /// Every stored record, skipping what the key filters rule out.
     Filtered,
-    /// Every stored record, trusting no filter.
-    Exhaustive,
 }
 
 /// One stored record of a key.
@@ -43,14 +40,6 @@ pub struct KeySearch {
     pub searched: Searched,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Searched {
-    pub files: u64,
-    pub bytes: u64,
-    pub records: u64,
-    pub compressed_batches: u64,
-}
-
 pub fn find_key(
     log: &Log,
     filters: &FilterCache,
@@ -72,11 +61,7 @@ pub fn find_key(
         }
         for (meta, segment) in segments {
             finder.found.searched.files += 1;
-            let spans = match search {
-                Search::Exhaustive => spans_to_read(meta, None, &[]),
-                _ => filters.spans(log, meta, &[filters.hasher.hash(key)]),
-            };
-            for span in spans {
+            for span in filters.spans(log, meta, &[filters.hasher.hash(key)]) {
                 finder.scan(segment.scan(span)?)?;
             }
             if search == Search::Latest && !finder.listed.is_empty() {
@@ -101,17 +86,14 @@ impl Finder<'_> {
         let mut scratch = Vec::new();
         scanner.for_each(|batch| {
             let header = batch.header();
-            let searched = &mut self.found.searched;
-            searched.bytes += header.size as u64;
+            self.found.searched.add(header);
             if header.is_control() {
                 return Ok(());
             }
-            searched.records += u64::from(header.record_count.unsigned_abs());
-            searched.compressed_batches += u64::from(header.codec() != Codec::None);
             for record in batch.records(&mut scratch)? {
                 let record = record?;
                 if record.key == Some(self.key) {
-                    let standing = self.corpus.standing(header, record.offset);
+                    let standing = self.corpus.standings.of(header, record.offset);
                     self.list(record.offset, record.timestamp, record.value, standing);
                 }
             }
@@ -165,7 +147,7 @@ pub fn live_among(
                 segment.scan(span)?.for_each_record(|header, record| {
                     if let Some(is_live) = record.key.and_then(|key| is_live.get_mut(key))
                         && !header.is_control()
-                        && corpus.standing(header, record.offset) == Standing::Committed
+                        && corpus.standings.of(header, record.offset) == Standing::Committed
                     {
                         *is_live = record.value.is_some();
                     }

@@ -1,11 +1,21 @@
-//! Searching one log's stored records: for a key, for keys like it, and for tombstones.
+//! Searching one log's stored records: with selectors, for a key, for keys like it, and for
+//! tombstones.
 
 mod corpus;
+mod disposal;
+mod findings;
 mod key;
+mod schemas;
 mod similar;
+mod survey;
 mod tombstones;
+mod walk;
 
 pub use corpus::{FilterCache, Standing};
+pub use findings::{Findings, Hit};
 pub use key::{KeySearch, KeyVersion, Search, find_key, live_among};
+pub use schemas::read_schemas;
 pub use similar::{SimilarKey, keys_containing};
+pub use survey::{Query, Survey};
 pub use tombstones::{last_tombstone_in, sample_tombstones};
+pub use walk::Searched;

@@ -22,7 +22,7 @@ pub fn sample_tombstones(log: &Log, count: usize) -> Result<Vec<Vec<u8>>, Storag
                     .find_record(|header, record| {
                         read_bytes += record.raw.len();
                         if record.value.is_none()
-                            && corpus.standing(header, record.offset) == Standing::Committed
+                            && corpus.standings.of(header, record.offset) == Standing::Committed
                         {
                             sample.extend(record.key.map(<[u8]>::to_vec));
                         }
@@ -56,8 +56,8 @@ pub fn last_tombstone_in(log: &Log, offsets: Range<i64>) -> Result<Option<i64>, 
                         .scan_from(wanted.start, meta.extent)
                         .and_then(|mut scanner| {
                             scanner.find_record(|header, record| {
-                                let counts =
-                                    record.is_tombstone() && !corpus.aborted.contains(header);
+                                let counts = record.is_tombstone()
+                                    && !corpus.standings.aborted.contains(header);
                                 found = Some(record.offset)
                                     .filter(|it| counts && wanted.contains(it))
                                     .or(found);

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use super::clients::{COMMITTED_ON, Idempotent, transactional_id};
+use super::forgetting;
 use super::history::{EVENTS, GROUP, History, Outcome, PARTITIONS, TABLE};
 use super::life::{DATA_DIR, Life};
 use super::nemesis::{RETENTION, RETENTION_MS};
@@ -73,6 +74,10 @@ pub async fn after_restart(
             by_key(history.happened(at)),
             by_key(records.iter().map(|it| &it.1)),
         );
+        for (key, &is_complete) in &history.forgotten {
+            let left = read.remove(&**key).unwrap_or_default();
+            forgetting::assert_left(at, &left, is_complete);
+        }
         for (key, sent) in sent {
             let read = read.remove(key).unwrap_or_default();
             // A pass removes a key's oldest records, and a purge the tombstone that is left.
@@ -146,11 +151,12 @@ pub async fn deadlines(life: &Life, history: &RefCell<History>) -> Option<()> {
         live.values_mut()
             .for_each(|values| _ = values.drain(..values.len() - 1));
         live.retain(|_, values| values[0].is_some());
-        assert_eq!(by_key(read.iter().map(|it| &it.1)), live);
+        let is_kept = |record: &&Record| !history.forgotten.contains_key(&record.key);
+        assert_eq!(by_key(read.iter().map(|it| &it.1).filter(is_kept)), live);
         let values = history
             .records
             .iter()
-            .filter(|it| it.0 == *at)
+            .filter(|it| it.0 == *at && history.forgotten.get(&it.1.key) != Some(&false))
             .filter_map(|it| it.1.value.as_deref());
         for value in values.filter(|value| !live.values().any(|it| it[0] == Some(value))) {
             assert!(!stored.contains(value), "{value} is past its deadline");

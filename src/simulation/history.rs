@@ -33,6 +33,8 @@ pub struct History {
     offset_seen: Option<usize>,
     /// Tombstones that were read after their retention was raised to a year, until it is lowered.
     pub kept_tombstones: Vec<(At, i64, Record)>,
+    /// The keys of the people whom `forget` was run for, and whether a receipt was complete.
+    pub forgotten: BTreeMap<String, bool>,
 }
 
 impl History {
@@ -53,10 +55,13 @@ impl History {
         );
     }
 
-    /// The records of a partition that count, in the order of sending.
+    /// The records of a partition that count, in the order of sending, but for forgotten keys.
     pub fn happened(&self, at: At) -> impl Iterator<Item = &Record> {
-        let counts =
-            move |it: &&(At, Record, Act)| it.0 == at && self.outcomes[it.2] == Outcome::Happened;
+        let counts = move |it: &&(At, Record, Act)| {
+            it.0 == at
+                && self.outcomes[it.2] == Outcome::Happened
+                && !self.forgotten.contains_key(&it.1.key)
+        };
         self.records
             .iter()
             .filter(counts)

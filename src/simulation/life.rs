@@ -107,6 +107,12 @@ impl Machine {
         }
     }
 
+    /// The same machine, with another data directory.
+    pub fn serving(mut self, dir: &str) -> Self {
+        self.config.storage.data_dir = dir.into();
+        self
+    }
+
     #[track_caller]
     pub fn verify(&self, dir: &str) {
         let examined = Examination::of(

@@ -10,6 +10,7 @@
 
 mod checks;
 mod clients;
+mod forgetting;
 mod history;
 mod life;
 mod migration;
@@ -62,7 +63,7 @@ async fn work(
     rng: &mut Rng,
 ) -> Option<()> {
     let ([first, second], order) = (producers, tokio::sync::Mutex::new(()));
-    let [a, b, c, d, e, f, g] = [(); 7].map(|()| rng.fork());
+    let [a, b, c, d, e, f, g, h] = [(); 8].map(|()| rng.fork());
     let clients = async {
         tokio::join!(
             first.run(life, history, a),
@@ -71,6 +72,7 @@ async fn work(
             clients::transact(life, history, &order, 3, d),
             clients::commit(life, history, &order, e),
             clients::follow(life, history, f),
+            forgetting::come_and_go(life, history, h),
         )
     };
     nemesis::during(life, history, g, clients).await;

@@ -8,7 +8,7 @@ use super::failures::Activity;
 use super::handle::LogHandle;
 use super::refusals::Pipeline;
 use crate::batch::Checked;
-use crate::cleaner::deadlines;
+use crate::cleaner::{deadlines, retention};
 use crate::log::{AppendError, AppendRules, Wait, Written};
 
 /// A directory and a manifest.
@@ -59,7 +59,7 @@ pub fn write(handle: &LogHandle, batch: &Checked) -> Result<Written, AppendError
     let (env, config, header) = (&handle.env, handle.config(), &batch.header);
     let rules = AppendRules {
         segment_bytes: deadlines::segment_bytes(&config),
-        segment_ms: config.segment_ms,
+        segment_ms: retention::segment_ms(&config),
         flush_messages: config.flush_messages,
         producers_max: env.config.producers_per_partition_max,
         overtakes: (env.refusals).is_overtaken_by(&handle.id.topic, handle.id.index, header),

@@ -26,6 +26,10 @@ pub enum Obstacle {
         first_offset: i64,
     },
     DiskFull,
+    /// A copy of a segment of this size would not fit on the disk.
+    NoRoom {
+        bytes: u64,
+    },
     /// The last pass failed, and will be tried again.
     Failed(String),
     /// This many replaced files still exist.

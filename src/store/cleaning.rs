@@ -9,11 +9,15 @@ use tokio::sync::oneshot;
 
 use super::assessor::{Assessor, standing_obstacle};
 use super::compaction::{Compaction, PassReport};
+use super::control::Control;
+use super::expiry::Expiry;
 use super::handle::LogHandle;
+use super::redactor::{Redacted, Redactor};
 use super::retention;
 use super::schedule::{Due, Lane, Priority};
 use super::scheduler::Task;
 use super::supervisor::Progress;
+use crate::cleaner::Redaction;
 use crate::config::TopicConfig;
 use crate::log::{Log, StorageError, Wait};
 use crate::search::FilterCache;
@@ -28,6 +32,7 @@ pub struct Cleaning {
     pub assessor: Assessor,
     pub filters: FilterCache,
     pub progress: Progress,
+    expiry: Expiry,
     /// Held through a pass, through retention, and by whatever must not overlap those.
     work: Mutex<()>,
     /// How many requests and searches a routine pass should end for.
@@ -56,6 +61,7 @@ impl Cleaning {
             filters: FilterCache::new(handle.env.hasher),
             assessor: Assessor::new(handle),
             progress: Progress::default(),
+            expiry: Expiry::default(),
             work: Mutex::new(()),
             wanted: AtomicUsize::new(0),
             purge_is_due: AtomicBool::new(false),
@@ -71,7 +77,10 @@ impl Cleaning {
     /// Has retention run if it would delete something.
     pub fn check_retention(&self) {
         let handle = &self.assessor.handle;
-        let would_delete = |log: &Log| retention::start_offset(handle, log) > log.offsets().start;
+        let would_delete = |log: &Log| {
+            retention::start_offset(handle, log) > log.offsets().start
+                || self.expiry.may_be_late(handle, log)
+        };
         if handle.log_if_open().is_none_or(would_delete) {
             self.state.lock().retention_is_due = true;
             handle.env.scheduler.wake(handle.cleaning_task);
@@ -108,11 +117,44 @@ impl Cleaning {
     }
 
     pub fn advance_start(&self, log: &Log, start: i64) -> Result<(), StorageError> {
-        let advanced =
-            self.ahead_of_routine(|| retention::advance_start(&self.assessor.handle, log, start));
+        let handle = &self.assessor.handle;
+        let advanced = self.ahead_of_routine(|| {
+            self.expiry.note_cut(handle, log);
+            retention::advance_start(handle, log, start)
+        });
         self.filters.trim(log);
-        self.assessor.handle.wake_tasks();
+        handle.wake_tasks();
         advanced
+    }
+
+    /// Passes may run between its segments, so a deadline waits for one segment's work at most.
+    pub fn redact(
+        &self,
+        log: &Log,
+        redaction: &Redaction,
+        is_compacted: bool,
+        control: &Control,
+        done: &mut Redacted,
+    ) -> Result<(), StorageError> {
+        let handle = &self.assessor.handle;
+        let redactor = Redactor {
+            handle,
+            log,
+            redaction,
+            is_compacted,
+            control,
+        };
+        let step =
+            || self.ahead_of_routine(|| handle.check_active().and_then(|()| redactor.step(done)));
+        let failure = std::iter::repeat_with(step).find(|it| !matches!(it, Ok(true)));
+        self.filters.trim(log);
+        (failure.transpose().map(drop)).inspect_err(|error| handle.note(error))
+    }
+
+    /// Compacts all that is written, without the scheduler. It is for a small log.
+    pub fn compact_here(&self, log: &Log) -> Result<PassReport, StorageError> {
+        let config = self.assessor.handle.config();
+        self.ahead_of_routine(|| self.compaction(log, &config, Lane::Small).run_all())
     }
 
     /// Fails the requests that wait, once the log is no longer active.
@@ -161,13 +203,16 @@ impl Cleaning {
         if mem::take(&mut self.state.lock().retention_is_due) {
             let _removing = handle.removing.blocking_lock();
             retention::advance_start(handle, log, retention::start_offset(handle, log))
+                .and_then(|()| self.expiry.cut_late_records(handle, log))
                 .inspect_err(|_| self.state.lock().retention_is_due = true)?;
         }
-        let Some(lane) = lane else { return Ok(()) };
-        self.compaction(log, &handle.config(), lane).run_if_due(|| {
+        let trimmed = self.expiry.trim_if_due(handle, log);
+        let Some(lane) = lane else { return trimmed };
+        let passed = self.compaction(log, &handle.config(), lane).run_if_due(|| {
             self.wanted.load(Ordering::Relaxed) > 0
                 || (lane == Lane::Large && self.purge_is_due.load(Ordering::Relaxed))
-        })
+        });
+        passed.and(trimmed)
     }
 
     fn compaction<'a>(
@@ -240,6 +285,7 @@ impl Task for Cleaning {
             Priority::Routine
         };
 
+        let trim_ms = self.expiry.trim_ms(handle, log);
         let state = self.state.lock();
         let requested = state
             .requests
@@ -261,10 +307,15 @@ impl Task for Cleaning {
             .min()
             .map(|priority| (lane, priority));
         // Retention is quick, and does not wait in line with the routine passes.
-        let is_first = state.retention_is_due && pass.is_none_or(|it| it.1 == Priority::Routine);
+        let expires = state.retention_is_due || trim_ms.is_some_and(|at_ms| at_ms <= now_ms);
+        let is_first = expires && pass.is_none_or(|it| it.1 == Priority::Routine);
         Due {
             ready: is_first.then_some((Lane::Small, soon)).or(pass),
-            recheck_ms: plan.recheck_ms,
+            recheck_ms: (trim_ms
+                .filter(|&at_ms| at_ms > now_ms)
+                .into_iter()
+                .chain(plan.recheck_ms))
+            .min(),
         }
     }
 

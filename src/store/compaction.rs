@@ -3,9 +3,8 @@
 use super::assessor::{Assessor, Obstacle, standing_obstacle};
 use super::schedule::Lane;
 use super::supervisor::{PassSupervisor, Progress, Usage};
-use crate::cleaner::PassContext;
 use crate::cleaner::deadlines::{self, CleaningPlan};
-use crate::cleaner::pass::{self, Outcome};
+use crate::cleaner::{Outcome, PassContext, pass};
 use crate::config::TopicConfig;
 use crate::log::{Log, StorageError};
 

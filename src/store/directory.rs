@@ -50,6 +50,11 @@ impl PartitionId {
         cut(&self.topic) == cut(name)
     }
 
+    /// Whether the topic's name may have been cut short, if it was read from a directory's.
+    pub fn may_be_cut(&self) -> bool {
+        self.topic.len() >= TOPIC_BYTES_MAX
+    }
+
     /// What a directory's name says. A topic's long name is cut short in it.
     pub fn parse(dir_name: &str) -> Option<Self> {
         let (partition, topic_id) = dir_name.rsplit_once('.')?;

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::append;
+use super::assessor::Obstacle;
+use super::env::blocking;
 use super::flusher::Ticket;
 use super::handle::LogHandle;
 use super::partition::Partition;
@@ -46,6 +48,37 @@ impl InternalLog {
             }
             Ok(())
         })
+    }
+
+    /// Like [`InternalLog::replay`], on the blocking pool. It gives `state` back.
+    pub async fn fold<T: Send + 'static>(
+        &self,
+        mut state: T,
+        mut apply: impl FnMut(&mut T, &[u8], Option<&[u8]>) -> Result<(), String> + Send + 'static,
+    ) -> Result<T, StorageError> {
+        let log = self.clone();
+        blocking(move || {
+            log.replay(|key, value| apply(&mut state, key, value))
+                .map(|()| state)
+        })
+        .await?
+    }
+
+    /// Removes every superseded record from the disk.
+    pub async fn compact(&self) -> Result<(), StorageError> {
+        let cleaning = self.0.cleaning.clone();
+        (self
+            .0
+            .handle
+            .with_log(move |_, log| cleaning.compact_here(log).map(drop)))
+        .await
+    }
+
+    /// What keeps replaced files on the disk, once no pass is under way.
+    pub async fn retired_files(&self) -> Result<Vec<Obstacle>, StorageError> {
+        let cleaning = self.0.cleaning.clone();
+        blocking(move || cleaning.between_passes(|| ())).await?;
+        self.0.retired_files().await
     }
 
     /// Has the manifest list all that is written, so that no damage to it can pass for a torn write.

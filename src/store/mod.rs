@@ -6,10 +6,13 @@ mod assessor;
 mod backup;
 mod cleaning;
 mod compaction;
+mod control;
 mod directory;
 mod env;
+mod expiry;
 mod failures;
 mod flusher;
+mod forgetting;
 mod handle;
 mod health;
 mod identity;
@@ -19,6 +22,7 @@ mod missed;
 pub mod offline;
 mod partition;
 mod pauses;
+mod redactor;
 mod refusals;
 mod reserve;
 mod retention;
@@ -39,13 +43,16 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
+use ring::hmac;
 use tokio::sync::Notify;
 use tokio::task::AbortHandle;
 
 pub use self::assessor::Obstacle;
+pub use self::control::Control;
 pub use self::directory::{CATALOG_LOG, PartitionId};
 pub use self::env::{CleanerStats, GroupPositions};
 pub use self::flusher::Ticket;
+pub use self::forgetting::Forgetting;
 pub use self::identity::{IDENTITY_NAME, random_cluster_id};
 pub use self::internal::{Appender, InternalLog};
 pub use self::partition::Partition;
@@ -57,10 +64,13 @@ pub use crate::log::{
     AbortedRange, AppendError, Fetched, FetchedRecords, FileRange, Holder, Offsets, PanicGuard,
     ProducerInfo, ReadError, ReadRequest, StorageError, TimedOffset, Written,
 };
-pub use crate::search::{KeySearch, KeyVersion, Search, Standing};
+pub use crate::search::{
+    Findings, Hit, KeySearch, KeyVersion, Query, Search, Searched, Standing, Survey,
+};
 
 use self::backup::BackupReport;
 use self::env::Env;
+use self::identity::Identity;
 use self::refusals::Refusals;
 use self::table::LogTable;
 use crate::clock::Clock;
@@ -72,6 +82,7 @@ pub struct Store {
     pub logs: Arc<LogTable>,
     env: Arc<Env>,
     cluster_id: String,
+    secret: hmac::Key,
     is_new: bool,
     lock: Mutex<Option<directory::Lock>>,
     background: OnceLock<AbortHandle>,
@@ -100,6 +111,7 @@ impl Store {
             logs: Arc::new(LogTable::new(env.clone(), opened.log_dirs)),
             env,
             cluster_id: opened.identity.cluster_id,
+            secret: hmac::Key::new(hmac::HMAC_SHA256, &opened.identity.secret),
             is_new: opened.is_new,
             lock: Mutex::new(Some(opened.lock)),
             background: OnceLock::new(),
@@ -109,6 +121,22 @@ impl Store {
 
     pub fn cluster_id(&self) -> &str {
         &self.cluster_id
+    }
+
+    /// A secret for one purpose. Every copy of the data directory gives the same.
+    pub fn derive_key(&self, purpose: &str) -> [u8; 32] {
+        let tag = hmac::sign(&self.secret, purpose.as_bytes());
+        tag.as_ref().try_into().expect("SHA-256 gives 32 bytes")
+    }
+
+    pub fn fs(&self) -> &Arc<dyn Fs> {
+        &self.env.disk.fs
+    }
+
+    /// Whether `dir` is a copy of this data directory. `None` if it is no data directory. It blocks.
+    pub fn is_original_of(&self, dir: &Path) -> Result<Option<bool>, StorageError> {
+        let secret = self.env.identity.lock().secret;
+        Ok(Identity::read(&**self.fs(), dir)?.map(|(other, _)| other.secret == secret))
     }
 
     /// Whether this process made the data directory.

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::append;
@@ -29,6 +30,7 @@ use crate::log::{
     ReadRequest, StorageError, TimedOffset, Wait, Written, names,
 };
 use crate::search::{self, KeySearch, Search, SimilarKey};
+use crate::selector::Schemas;
 
 pub struct Partition {
     pub(super) handle: Arc<LogHandle>,
@@ -201,15 +203,13 @@ impl Partition {
 
     pub async fn find_key(&self, key: &[u8], search: Search) -> Result<KeySearch, StorageError> {
         let key = key.to_vec();
-        self.with_log(move |cleaning, log| {
-            let find = || search::find_key(log, &cleaning.filters, &key, search);
-            match search {
-                // A pass under way has files of its own, which this search would not see.
-                Search::Exhaustive => cleaning.ahead_of_routine(find),
-                _ => find(),
-            }
-        })
-        .await
+        (self.with_log(move |it, log| search::find_key(log, &it.filters, &key, search))).await
+    }
+
+    /// Adds what this partition of a schema registry's topic holds.
+    pub async fn read_schemas(&self, schemas: &Arc<Mutex<Schemas>>) -> Result<(), StorageError> {
+        let schemas = schemas.clone();
+        (self.with_log(move |_, log| search::read_schemas(log, &mut schemas.lock()))).await
     }
 
     /// For each key, whether its newest committed record is a value.

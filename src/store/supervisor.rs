@@ -1,7 +1,6 @@
 //! Follows one pass: it pauses and throttles it, counts its work, and judges each of its commits.
 
 use std::cell::Cell;
-use std::time::Duration;
 
 use parking_lot::Mutex;
 
@@ -10,9 +9,6 @@ use super::missed;
 use super::schedule::Lane;
 use crate::cleaner::{Supervisor, Swap};
 use crate::log::{Log, StorageError};
-
-/// How often a pass that waits looks whether it may go on, or must end.
-const WAIT_STEP_MS: f64 = 20.0;
 
 /// The bytes that a running pass has got through, and their total.
 pub type Progress = Mutex<Option<(u64, u64)>>;
@@ -58,17 +54,13 @@ impl Supervisor for PassSupervisor<'_> {
         self.usage.bytes_read.update(|it| it + read as u64);
         self.usage.bytes_written.update(|it| it + written as u64);
         let (handle, env) = (&self.assessor.handle, &self.assessor.handle.env);
-        let mut debt_ms = (env.io_limit).debt_ms(read + written, || env.disk.clock.liveness_ms());
-        loop {
+        env.io_limit.pay(read + written, &env.disk.clock, || {
             handle.check_active()?;
-            if !handle.config.load().compact || (self.must_yield)() {
-                return Err(StorageError::Cancelled);
-            } else if debt_ms < WAIT_STEP_MS && !env.scheduler.is_paused(handle.cleaning_task) {
-                return Ok(());
+            match !handle.config.load().compact || (self.must_yield)() {
+                true => Err(StorageError::Cancelled),
+                false => Ok(env.scheduler.is_paused(handle.cleaning_task)),
             }
-            std::thread::sleep(Duration::from_secs_f64(WAIT_STEP_MS / 1000.0));
-            debt_ms -= WAIT_STEP_MS;
-        }
+        })
     }
 
     fn commit(&self, swap: Swap) -> Result<(), StorageError> {

@@ -115,6 +115,18 @@ impl LogTable {
             .collect()
     }
 
+    /// Those, and the directories of deleted topics that are still there.
+    pub fn strays(&self) -> Vec<(PathBuf, PartitionId)> {
+        let dirs = self.dirs.lock();
+        let parse = |name: &String| Some((self.path(name), PartitionId::parse(name)?));
+        (dirs
+            .unclaimed
+            .iter()
+            .chain(dirs.deleted.keys())
+            .filter_map(parse))
+        .collect()
+    }
+
     pub fn has_unclaimed(&self, matches: impl Fn(PartitionId) -> bool) -> bool {
         (self.dirs.lock().unclaimed.iter())
             .any(|name| PartitionId::parse(name).is_some_and(&matches))

@@ -1,9 +1,16 @@
-//! What passes share: a limit on their I/O, and the memory for their key maps.
+//! What passes and searches share: a limit on their I/O, and the memory for their key maps.
+
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
 use super::schedule::Lane;
+use crate::clock::Clock;
 use crate::config::StorageConfig;
+use crate::log::StorageError;
+
+/// How often work that waits looks whether it may go on, or must end.
+const WAIT_STEP_MS: f64 = 20.0;
 
 /// A pass leaves this share of the free memory, for a more urgent one that may pause it. It is
 /// also the most of the whole that a pass in the small lane takes.
@@ -26,10 +33,24 @@ impl IoLimit {
         }
     }
 
-    /// How long to pause after `bytes` of I/O.
-    pub fn debt_ms(&self, bytes: usize, now_ms: impl FnOnce() -> i64) -> f64 {
+    /// Waits until `bytes` of I/O are paid for, and for as long as `is_paused`, whose error ends it.
+    pub fn pay(
+        &self,
+        bytes: usize,
+        clock: &Clock,
+        is_paused: impl Fn() -> Result<bool, StorageError>,
+    ) -> Result<(), StorageError> {
+        let mut debt_ms = self.debt_ms(bytes, clock);
+        while is_paused()? || debt_ms >= WAIT_STEP_MS {
+            std::thread::sleep(Duration::from_secs_f64(WAIT_STEP_MS / 1000.0));
+            debt_ms -= WAIT_STEP_MS;
+        }
+        Ok(())
+    }
+
+    fn debt_ms(&self, bytes: usize, clock: &Clock) -> f64 {
         self.bytes_per_ms.map_or(0.0, |bytes_per_ms| {
-            let (now_ms, mut paid_at_ms) = (now_ms() as f64, self.paid_at_ms.lock());
+            let (now_ms, mut paid_at_ms) = (clock.liveness_ms() as f64, self.paid_at_ms.lock());
             *paid_at_ms = paid_at_ms.max(now_ms) + bytes as f64 / bytes_per_ms;
             *paid_at_ms - now_ms
         })

@@ -41,6 +41,18 @@ impl Transactions {
         }
     }
 
+    /// Aborts a producer's open transaction now, as its timeout would.
+    pub async fn abort(&self, producer_id: i64) -> Result<(), StorageError> {
+        let Some(id) = self.transactional_id(producer_id) else {
+            return Ok(());
+        };
+        let lock = self.locks.take(&id).await;
+        match self.describe(&id).filter(|it| it.phase == Phase::Ongoing) {
+            Some(open) => self.decide(&lock, open.fence(self.clock.wall_ms())).await,
+            None => Ok(()),
+        }
+    }
+
     async fn serve_deadline(self: Arc<Self>, id: Arc<str>, now_ms: i64) {
         let lock = self.locks.take(&id).await;
         let is_due = || {

@@ -94,16 +94,41 @@ fn erasing_again_or_erasing_nothing_writes_nothing() {
 }
 
 #[test]
-fn erase_refuses_a_topic_that_is_not_compacted() {
+fn erase_leaves_a_hole_in_a_topic_that_is_not_compacted() {
     let broker = Broker::start();
     let mut client = broker.client();
     client.create_topic("plain", 1, &[]);
-    client.put("plain", KEY, SECRET);
-    assert_mentions(
-        broker.cli(&["erase", "plain", KEY]).exits(1),
-        &["NOT erased", "not compacted"],
+    let records = BatchBuilder::new().put(KEY, SECRET).put("other", KEY);
+    client.produce("plain", 0, records.delete(KEY).build());
+    let erased = broker.json(&["erase", "plain", KEY], 0);
+    assert_eq!(
+        json!([erased["values_removed"], erased["tombstones"]]),
+        json!([1, []])
     );
-    assert_eq!(client.end_offset("plain", 0), 1);
+    assert_eq!(client.contents("plain"), [format!("other={KEY}")]);
+    assert_eq!(client.end_offset("plain", 0), 3);
+    assert!(!on_disk(broker.data_dir(), SECRET));
+    let kept = broker.json(&["receipts", "show", erased["id"].as_str().unwrap()], 0);
+    assert_eq!(
+        json!([kept["command"], kept["complete"]]),
+        json!(["erase", true])
+    );
+}
+
+#[test]
+fn erase_reaches_the_headers_of_a_tombstone_and_values_before_the_start() {
+    let broker = Broker::start();
+    let mut client = table(&broker, "t", 1, &[("cleanup.policy", "compact,delete")]);
+    client.put("t", "hidden", SECRET);
+    let tombstone = BatchBuilder::new()
+        .delete(KEY)
+        .header("why", Some(SECRET.as_bytes()));
+    client.produce("t", 0, tombstone.build());
+    client.delete_records("t", 1);
+    broker.cli(&["erase", "t", "hidden"]).exits(0);
+    broker.cli(&["erase", "t", KEY]).exits(0);
+    assert!(!on_disk(broker.data_dir(), SECRET));
+    assert_eq!(client.contents("t"), [format!("{KEY} deleted")]);
 }
 
 #[test]

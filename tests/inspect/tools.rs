@@ -14,6 +14,8 @@ use crate::support::{Batch, BatchBuilder, Broker, Client, Finished, PATIENCE, te
 /// A name that would do harm in a terminal, a log, a metric or a page that took it literally.
 pub const HOSTILE: &str = "<img src=x onerror=alert(1)>\"} 1\nforged_line\u{1b}[2J\u{9b}\u{202e}";
 
+pub const ANN: &str = "ann@example.com";
+
 /// Makes a compacted topic that is cleaned only for a deadline or on request.
 #[track_caller]
 pub fn table(broker: &Broker, topic: &str, partitions: i32, settings: &[(&str, &str)]) -> Client {

@@ -65,6 +65,11 @@ impl Usage {
         proc_field(&self.path("io"), "read_bytes")
     }
 
+    /// Bytes that the process has read from files, whether or not they were in the page cache.
+    pub fn bytes_read_or_cached(self) -> u64 {
+        proc_field(&self.path("io"), "rchar")
+    }
+
     /// [`Usage::bytes_written`], once what is under way has ended. Kafka never stops writing to its
     /// metadata log, so a trickle counts as quiet.
     pub fn bytes_written_when_quiet(self) -> u64 {

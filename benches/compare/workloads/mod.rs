@@ -6,6 +6,7 @@ mod cleaning;
 mod commit;
 mod compaction;
 mod footprint;
+mod forget;
 mod hardware;
 mod scale;
 mod small;
@@ -56,6 +57,8 @@ pub const ALL: &[Workload] = &[
     cleaning::CHURN,
     cleaning::DUE_TOGETHER,
     busy::BUSY,
+    forget::FIND,
+    forget::FORGET,
     scale::PARTITIONS,
     scale::CONNECTIONS,
     scale::LONG_LOG,

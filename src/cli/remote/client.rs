@@ -1,23 +1,19 @@
 //! The HTTP client behind the commands.
 
-use std::io::{self, BufReader, IsTerminal};
+use std::io::{self, BufReader};
 use std::net::{ToSocketAddrs, UdpSocket};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread;
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use ureq::http::{Response, StatusCode};
 use ureq::typestate::WithoutBody;
 use ureq::{Agent, Body, RequestBuilder};
 
-use crate::inspect::report::{Compaction, Failure, Health, Progress, TopicRequest};
+use crate::inspect::report::{Failure, Health};
 
 /// For connecting and for `health`. The other commands take as long as their work does.
 const QUICK_TIMEOUT: Duration = Duration::from_secs(10);
-const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(Debug, thiserror::Error)]
 pub enum ClientError {
@@ -30,6 +26,7 @@ pub enum ClientError {
     Failed(String),
 }
 
+#[derive(Clone)]
 pub struct Client {
     agent: Agent,
     address: String,
@@ -88,38 +85,6 @@ impl Client {
             serde_json::to_vec(body).map_err(|error| ClientError::Failed(error.to_string()))?;
         let request = self.authorize(self.agent.post(self.url(path)));
         self.read(request.content_type("application/json").send(&body[..]))
-    }
-
-    /// Asks for a pass and, on a terminal, draws its progress until the answer comes.
-    pub fn compact(&self, topic: &str, with_bar: bool) -> Result<Compaction, ClientError> {
-        let request = TopicRequest {
-            topic: topic.to_owned(),
-        };
-        thread::scope(|scope| {
-            let (running, finished) = mpsc::channel::<()>();
-            if with_bar && io::stderr().is_terminal() {
-                scope.spawn(move || self.draw_progress(topic, &finished));
-            }
-            let answer = self.post("/api/compact", &request);
-            drop(running);
-            answer
-        })
-    }
-
-    fn draw_progress(&self, topic: &str, finished: &mpsc::Receiver<()>) {
-        let style = ProgressStyle::with_template("compacting {wide_bar} {percent:>3}% {elapsed}");
-        let bar =
-            ProgressBar::new(1).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
-        bar.tick();
-        while finished.recv_timeout(PROGRESS_INTERVAL) == Err(RecvTimeoutError::Timeout) {
-            if let Ok(progress) = self.get::<Progress>("/api/progress", Some(topic))
-                && progress.total_bytes > 0
-            {
-                bar.set_length(progress.total_bytes);
-                bar.set_position(progress.done_bytes.max(bar.position()));
-            }
-        }
-        bar.finish_and_clear();
     }
 
     fn url(&self, path: &str) -> String {

@@ -4,6 +4,9 @@
 
 mod backup;
 mod client;
+mod forget;
+mod progress;
+mod receipts;
 mod show;
 
 use std::ffi::OsString;
@@ -17,7 +20,8 @@ use serde::Serialize;
 
 use self::client::{Client, ClientError};
 use crate::inspect::report::{
-    Explanation, Failure, Health, HealthState, KeyRequest, KeyState, Lookup, Receipt, Status,
+    Compaction, Erased, Explanation, Failure, Health, HealthState, KeyRequest, KeyState, Lookup,
+    Progress, Status, TopicRequest,
 };
 use crate::inspect::text::{self, Encoding};
 
@@ -52,6 +56,13 @@ pub enum Command {
     },
     /// Delete a key, remove its values from the disk, and check that none is left
     Erase(KeyArguments),
+    /// Find a person's records in every topic; exit 1 if there are none
+    Find(forget::Find),
+    /// Remove a person's records from every topic, check that none is left, and sign a receipt
+    Forget(forget::Forget),
+    /// List, show and verify the receipts of forget and erase, or apply them to a backup
+    #[command(subcommand)]
+    Receipts(receipts::Command),
     /// Copy the running broker's data into a directory that can be served
     Backup {
         /// A new or empty directory, on the broker's machine
@@ -127,6 +138,9 @@ impl Command {
             | Self::Compact { options, .. }
             | Self::Backup { options, .. } => options,
             Self::Get(key) | Self::Explain(key) | Self::Erase(key) => &key.options,
+            Self::Find(find) => &find.selectors.options,
+            Self::Forget(forget) => &forget.selectors.options,
+            Self::Receipts(command) => command.options(),
         }
     }
 }
@@ -173,15 +187,26 @@ fn answer(command: &Command, options: &Options) -> Result<bool, ClientError> {
             Ok(true)
         }
         Command::Compact { topic, .. } => {
-            let compaction = client.compact(topic, !options.json)?;
+            let progress = || {
+                let progress: Progress = client.get("/api/progress", Some(topic)).ok()?;
+                Some((progress.done_bytes, progress.total_bytes))
+            };
+            let request = TopicRequest {
+                topic: topic.clone(),
+            };
+            let compact = || client.post("/api/compact", &request);
+            let compaction: Compaction = progress::with_bar("compacting", progress, compact)?;
             print(options, &compaction, show::compaction)?;
             Ok(compaction.done)
         }
         Command::Erase(key) => {
-            let receipt: Receipt = client.post("/api/erase", &key.request()?)?;
-            print(options, &receipt, |it| show::receipt(it, &options.http))?;
+            let receipt: Erased = client.post("/api/erase", &key.request()?)?;
+            print(options, &receipt, |it| show::erased(it, &options.http))?;
             Ok(receipt.erased)
         }
+        Command::Find(find) => find.run(&client),
+        Command::Forget(forget) => forget.run(&client),
+        Command::Receipts(command) => command.run(&client),
         Command::Backup {
             directory, remote, ..
         } => {

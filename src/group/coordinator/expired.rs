@@ -60,6 +60,18 @@ impl Expired {
 }
 
 impl Coordinator {
+    /// All that is remembered of an offset that has expired.
+    pub fn expired_offset(&self, group: &str, partition: TopicPartition) -> Option<Committed> {
+        let &(offset, committed_ms) = self.expired.by_partition.get(&partition)?.get(group)?;
+        Some(Committed {
+            offset,
+            leader_epoch: -1,
+            metadata: String::new(),
+            committed_ms,
+            expires_ms: None,
+        })
+    }
+
     /// Removes the positions on a partition that no promise rests on any more. `listed` are the
     /// groups that have been reported there.
     pub fn plan_expired_removal(

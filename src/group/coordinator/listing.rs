@@ -8,7 +8,7 @@ use super::Coordinator;
 use super::group::{Group, Membership};
 use super::membership::check_name;
 use crate::group::error::Refusal;
-use crate::group::record::TopicPartition;
+use crate::group::record::{Committed, TopicPartition};
 use crate::group::view::{ClassicDescription, ConsumerDescription, GroupListing};
 
 impl Coordinator {
@@ -68,8 +68,11 @@ impl Coordinator {
 
     /// A negative offset stands for none.
     pub fn offset_of(&self, name: &str, partition: TopicPartition) -> Option<i64> {
-        let offset = self.groups.get(name)?.offsets.get(None, &partition)?.offset;
-        (offset >= 0).then_some(offset)
+        Some(self.committed(name, partition)?.offset).filter(|&offset| offset >= 0)
+    }
+
+    pub fn committed(&self, name: &str, partition: TopicPartition) -> Option<&Committed> {
+        self.groups.get(name)?.offsets.get(None, &partition)
     }
 
     pub fn describe_classic(&self, name: &str) -> Result<ClassicDescription, Refusal> {

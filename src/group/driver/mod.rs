@@ -3,6 +3,7 @@
 //! A response waits until what it reveals of its own group is on the disk. So no client learns of
 //! an offset that a power cut could take back, nor of an assignment, while the disk takes writes.
 
+mod metadata;
 mod offsets;
 mod removal;
 mod runtime;
@@ -28,6 +29,7 @@ use super::view::{ClassicDescription, ConsumerDescription, GroupListing};
 use crate::catalog::Catalog;
 use crate::config::{Config, GroupConfig};
 use crate::store::{GroupPositions, PartitionId, StorageError, Store};
+pub use metadata::{MetadataFilter, MetadataMatches};
 use runtime::{Part, Runtime};
 
 /// Members can rebuild their group, so they wait no longer than this for it to be saved. A longer

@@ -27,7 +27,7 @@ const REMOVALS_PER_WRITE: usize = 512;
 
 pub struct Runtime {
     state: Mutex<State>,
-    log: InternalLog,
+    pub log: InternalLog,
     pub catalog: Arc<Catalog>,
     pub clock: Clock,
 }

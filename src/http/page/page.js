@@ -127,7 +127,7 @@ function drawAlerts(status, strays) {
 
 function stagesOf(topic) {
   if (!topic.compacted) {
-    const lesson = "Every record stays until retention removes its whole segment, and a tombstone deletes nothing. " +
+    const lesson = "Every record stays until retention removes it, and a tombstone deletes nothing. " +
       "Changing it to cleanup.policy=compact destroys, for good, every key's history and every record without a key.";
     return [["This topic is not compacted", null, "", lesson]];
   }

@@ -1,6 +1,7 @@
 //! The question about one key, and the answers of `get`, `explain` and `erase`.
 
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
 use super::{Identity, Role};
 use crate::inspect::text::Encoding;
@@ -92,7 +93,10 @@ pub enum MistakeKind {
 /// What `erase` did, and what it found afterwards. But for `similar_keys` it holds no key and no
 /// value, so that it can be filed.
 #[derive(Debug, Deserialize, Serialize)]
-pub struct Receipt {
+pub struct Erased {
+    /// Of the signed receipt that the broker keeps.
+    #[serde(default)]
+    pub id: Option<Uuid>,
     #[serde(flatten)]
     pub broker: Identity,
     pub topic: String,
@@ -142,7 +146,7 @@ pub struct Tombstone {
     pub offset: i64,
 }
 
-#[derive(Debug, Default, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Searched {
     pub partitions: u64,
     pub files: u64,

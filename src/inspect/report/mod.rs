@@ -3,16 +3,18 @@
 //! Field names are the JSON that users' scripts read, so they only ever grow. Times are
 //! milliseconds since the Unix epoch, on the broker's clock.
 
+mod forget;
 mod key;
 mod status;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::forget::*;
 pub use self::key::*;
 pub use self::status::*;
 
 /// Which broker answered. A command that reached the wrong one shows it by this.
-#[derive(Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Identity {
     pub cluster_id: String,
     pub data_dir: String,

@@ -104,3 +104,86 @@ fn a_backup_is_served_as_it_stood_and_then_meets_its_deadlines() {
     restored.pass_time(0);
     assert_eq!(restored.records(), ["b=<b>", "c=<c>", "a=-"]);
 }
+
+fn is_stored(rig: &Rig) -> [bool; 3] {
+    ["<a>", "<b>", "<c>"].map(|value| rig.machine.stores(value))
+}
+
+#[test]
+fn an_expired_record_leaves_within_a_tenth_though_its_segment_is_written_to() {
+    const HOUR_MS: i64 = 3_600_000;
+    // Whether the retention held when the records were written, or was lowered afterwards.
+    for written_under_ms in [10 * HOUR_MS, -1] {
+        let mut rig = Rig::new(TopicConfig {
+            retention_ms: written_under_ms,
+            ..TopicConfig::default()
+        });
+        let put = |rig: &Rig, key: &str| {
+            let now_ms = rig.machine.clock.wall_ms();
+            rig.append(batch().timestamp(now_ms).put(key, format!("<{key}>")))
+        };
+        put(&rig, "a");
+        rig.pass_time(2 * HOUR_MS);
+        put(&rig, "b");
+        rig.configure(|topic| topic.retention_ms = 10 * HOUR_MS);
+        rig.pass_time(8 * HOUR_MS);
+        assert_eq!(is_stored(&rig), [true, true, false], "none goes early");
+        put(&rig, "c");
+        rig.pass_time(HOUR_MS + 1);
+        assert_eq!(is_stored(&rig), [false, true, true]);
+        let rig = rig.restart(Stop::PowerCut);
+        assert_eq!(rig.records(), ["b=<b>", "c=<c>"]);
+        assert_eq!((rig.status().offsets.start, put(&rig, "d")), (1, 3));
+    }
+}
+
+#[test]
+fn a_record_with_no_timestamp_is_not_taken_for_an_expired_one() {
+    let rig = Rig::new(TopicConfig::default());
+    for (key, timestamp) in [("a", 5), ("b", -1), ("c", WALL_MS)] {
+        rig.append(batch().timestamp(timestamp).put(key, format!("<{key}>")));
+    }
+    rig.pass_time(0);
+    assert_eq!(is_stored(&rig), [false, true, true]);
+}
+
+#[test]
+fn records_that_were_cut_off_leave_the_disk_by_their_deadline_through_a_restart_too() {
+    for restarts in [false, true] {
+        let mut rig = Rig::new(TopicConfig {
+            delete_retention_ms: 60_000,
+            ..TopicConfig::default()
+        });
+        rig.append(batch().put("a", "<a>").put("b", "<b>").put("c", "<c>"));
+        wait(rig.partition.delete_before(2)).unwrap();
+        if restarts {
+            rig = rig.restart(Stop::PowerCut);
+        }
+        rig.pass_time(60_000);
+        assert_eq!(is_stored(&rig), [false, false, true]);
+
+        // The batch still begins below the start, and that is no reason to rewrite it again.
+        let (files, rig) = (rig.machine.files(".log"), rig.restart(Stop::Clean));
+        rig.pass_time(60_000);
+        assert_eq!(
+            (rig.machine.files(".log"), rig.records()),
+            (files, vec!["c=<c>".into()])
+        );
+    }
+}
+
+#[test]
+fn a_paused_topic_keeps_what_has_expired_or_been_cut_off() {
+    let mut rig = Rig::new(TopicConfig {
+        cleanup_paused: true,
+        ..TopicConfig::default()
+    });
+    rig.append(batch().timestamp(5).put("a", "<a>").put("b", "<b>"));
+    rig.append(batch().timestamp(WALL_MS).put("c", "<c>"));
+    wait(rig.partition.delete_before(1)).unwrap();
+    rig.pass_time(2 * 86_400_000);
+    assert_eq!(is_stored(&rig), [true; 3]);
+    rig.configure(|topic| topic.cleanup_paused = false);
+    rig.pass_time(0);
+    assert_eq!(is_stored(&rig), [false, false, true]);
+}

@@ -84,7 +84,7 @@ fn a_deadline_pauses_a_routine_pass_and_neither_holds_up_a_small_or_an_internal_
 }
 
 #[test]
-fn an_erasure_and_its_search_go_ahead_of_routine_passes_on_the_same_log_too() {
+fn an_erasure_goes_ahead_of_routine_passes_on_the_same_log_too() {
     let mut machine = Machine::new(0, compacted());
     // The manual clock never pays off this debt, so the routine pass never ends by itself.
     machine.storage.cleaner_io_bytes_per_second = 1e6;
@@ -93,11 +93,8 @@ fn an_erasure_and_its_search_go_ahead_of_routine_passes_on_the_same_log_too() {
     rig.start();
     rig.advance(machine.storage.cleaner_backoff_ms);
     wait_until(|| busy.status().pass_progress.is_some());
-    let found = wait(busy.partition.find_key(b"k1", Search::Exhaustive));
-    assert_eq!(
-        (found.unwrap().values, busy.status().last_pass_ms),
-        (1, None)
-    );
+    assert_eq!(wait(busy.partition.delete_before(1)).unwrap(), 1);
+    assert_eq!(busy.status().last_pass_ms, None);
     rig.stop(Stop::Clean);
 
     let rig = Rig::new(compacted());

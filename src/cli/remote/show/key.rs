@@ -1,9 +1,7 @@
 //! The answers of `get`, `explain` and `erase`.
 
 use super::{bullets, bytes_of, identity, table};
-use crate::inspect::report::{
-    Explanation, Key, KeyState, Lookup, Receipt, Searched, VersionReport,
-};
+use crate::inspect::report::{Erased, Explanation, Key, KeyState, Lookup, Searched, VersionReport};
 use crate::inspect::text::{self, count, printable, quoted};
 
 fn state_name(state: KeyState) -> &'static str {
@@ -85,7 +83,7 @@ fn value_of(version: &VersionReport) -> String {
 }
 
 /// `address` is the broker's, so that a command that is pasted erases on no other.
-pub fn receipt(receipt: &Receipt, address: &str) -> String {
+pub fn erased(receipt: &Erased, address: &str) -> String {
     let mut out = identity(&receipt.broker);
     let topic = &receipt.topic;
     out += &match (receipt.erased, receipt.found) {
@@ -114,6 +112,7 @@ pub fn receipt(receipt: &Receipt, address: &str) -> String {
         receipt.values_removed, receipt.values_left
     );
     let mut rows = Vec::new();
+    list(&mut rows, "receipt", receipt.id.map(|id| id.to_string()));
     list(&mut rows, "time", [receipt.time.clone()]);
     list(&mut rows, "key sha256", [receipt.key_sha256.clone()]);
     list(&mut rows, "tombstones", tombstones);
@@ -160,7 +159,7 @@ fn as_arguments(key: &Key) -> String {
     }
 }
 
-fn searched(searched: &Searched) -> String {
+pub(super) fn searched(searched: &Searched) -> String {
     format!(
         "{} in {} of {} ({}), {} opened",
         count(searched.records, "record"),
@@ -172,7 +171,11 @@ fn searched(searched: &Searched) -> String {
 }
 
 /// A row for each item, with the label on the first.
-fn list(rows: &mut Vec<[String; 2]>, label: &str, items: impl IntoIterator<Item = String>) {
+pub(super) fn list(
+    rows: &mut Vec<[String; 2]>,
+    label: &str,
+    items: impl IntoIterator<Item = String>,
+) {
     let mut items = items.into_iter();
     rows.push([
         label.to_owned(),

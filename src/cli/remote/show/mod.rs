@@ -1,9 +1,13 @@
 //! The broker's answers, laid out for people.
 
+mod found;
 mod key;
+mod receipt;
 mod status;
 
-pub use self::key::{explanation, lookup, receipt};
+pub use self::found::{found, preview, skipped_rows};
+pub use self::key::{erased, explanation, lookup};
+pub use self::receipt::{applied, receipt, receipts, verified};
 pub use self::status::status;
 use crate::inspect::report::{Backup, Compaction, Health, HealthState, Identity};
 use crate::inspect::text::{self, Encoding, count, size};
@@ -56,7 +60,8 @@ pub fn backup(backup: &Backup) -> String {
     format!(
         "{}Copied {} ({}) to {} in {}.\n{left_out}\
          To restore: lastword serve --data-dir {}\n\
-         A restore brings back keys deleted after {}, and gives out later offsets again.",
+         A restore brings back keys deleted after {}, and gives out later offsets again.\n\
+         To keep those who are forgotten from now on out of it, see `lastword receipts apply`.",
         identity(&backup.broker),
         count(backup.logs, "log"),
         size(backup.bytes),

@@ -1,0 +1,218 @@
+//! `receipts apply`: repeating this broker's erasures on a copy of its data directory.
+//!
+//! The copy is opened as a broker in which nothing happens by itself, so nothing else in it expires
+//! or is compacted. It gets the receipts only once all that they promise is true of it, so a second
+//! run repeats what a first one could not finish.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::clearing::{Clearing, Method};
+use super::jobs::Job;
+use super::order::{TopicPattern, schemas_of};
+use super::tally::at;
+use crate::broker::Broker;
+use crate::config::Config;
+use crate::inspect::report::{Applied, ApplyRequest};
+use crate::inspect::{InspectError, Inspector};
+use crate::receipt::Erasure;
+use crate::selector::{Matcher, Schemas};
+use crate::store::{Partition, Query};
+
+/// An erasure that the copy has yet to undergo.
+struct Pending<'a> {
+    erasure: &'a Erasure,
+    pattern: Option<TopicPattern>,
+    /// The copy was made before the job began.
+    is_news: bool,
+}
+
+impl Pending<'_> {
+    /// Below which offset it applies to a partition of the copy, if at all.
+    fn end_offset(&self, partition: &Partition) -> Option<i64> {
+        let id = partition.id();
+        let was_deleted = self.is_news
+            && self
+                .pattern
+                .as_ref()
+                .is_some_and(|it| it.matches(&id.topic));
+        let known = self.erasure.end_offsets.get(&(id.topic_id, id.index));
+        known.copied().or(was_deleted.then_some(i64::MAX))
+    }
+}
+
+impl Inspector {
+    pub async fn apply(&self, request: ApplyRequest) -> Result<Applied, InspectError> {
+        let job = self.jobs.start("apply", request.job.as_deref())?;
+        let copy = Inspector::new(self.open_copy(&request.directory).await?);
+        copy.broker.transactions.resume().await;
+        let applied = self.apply_to(&copy, &job).await;
+        copy.broker.shutdown().await;
+        if let Some(failure) = copy.broker.store.failure() {
+            return Err(InspectError::Failed(format!(
+                "the copy could not be written: {failure}"
+            )));
+        }
+        Ok(Applied {
+            directory: request.directory,
+            ..applied?
+        })
+    }
+
+    async fn open_copy(&self, directory: &str) -> Result<Arc<Broker>, InspectError> {
+        let invalid = |why: &str| InspectError::Invalid(format!("{directory}: {why}"));
+        let (broker, dir) = (self.broker.clone(), PathBuf::from(directory));
+        if dir.is_relative() {
+            return Err(invalid("the path must be absolute"));
+        }
+        let mut config = Config::clone(&broker.config);
+        config.storage.data_dir = dir.clone();
+        // It replays the internal logs without yielding.
+        let runtime = tokio::runtime::Handle::current();
+        let open = move || match broker.store.is_original_of(&dir)? {
+            Some(true) => {
+                let open = Broker::open(config, broker.store.fs().clone(), broker.clock.clone());
+                runtime.block_on(open).map(Ok)
+            }
+            Some(false) => Ok(Err("it is a copy of another broker's data")),
+            None => Ok(Err(
+                "the broker sees no data directory or finished backup there",
+            )),
+        };
+        tokio::task::spawn_blocking(open).await??.map_err(invalid)
+    }
+
+    async fn apply_to(&self, copy: &Inspector, job: &Job) -> Result<Applied, InspectError> {
+        let (ours, theirs) = (
+            self.broker.receipts.jobs().await?,
+            copy.broker.receipts.jobs().await?,
+        );
+        let (mut applied, mut pending) = (Applied::default(), Vec::new());
+        for (id, stored) in &ours {
+            let known = theirs.get(id);
+            match &stored.receipt {
+                None => (applied.reasons)
+                    .push(format!("job {id} has not ended: run this again afterwards")),
+                Some(receipt)
+                    if receipt["complete"] == true
+                        && known.is_some_and(|it| it.receipt.is_some()) => {}
+                Some(receipt) if receipt["cancelled"] == true => applied.receipts_cancelled += 1,
+                Some(_) if stored.erasures.is_empty() => {
+                    (applied.reasons).push(format!("a repair has lost what receipt {id} removed"))
+                }
+                Some(_) => {
+                    applied.receipts_applied += 1;
+                    for erasure in &stored.erasures {
+                        pending.push(Pending {
+                            erasure,
+                            pattern: erasure
+                                .topics
+                                .as_deref()
+                                .map(TopicPattern::new)
+                                .transpose()?,
+                            is_news: known.is_none(),
+                        });
+                    }
+                }
+            }
+        }
+        let repetition = Repetition {
+            copy,
+            job,
+            schemas: schemas_of(&[self, copy]).await,
+            pending,
+        };
+        repetition.run(&mut applied).await?;
+        applied.reasons.extend(
+            job.control
+                .is_cancelled()
+                .then(|| "the job was cancelled".into()),
+        );
+        applied.complete = applied.reasons.is_empty();
+        drop(repetition);
+        if applied.complete {
+            let is_missing = |id: &_| theirs.get(id).is_none_or(|it| it.receipt.is_none());
+            let missing = ours.into_iter().filter(|(id, _)| is_missing(id));
+            copy.broker.receipts.adopt(missing.collect()).await?;
+        }
+        Ok(applied)
+    }
+}
+
+struct Repetition<'a> {
+    copy: &'a Inspector,
+    job: &'a Job,
+    schemas: Arc<Schemas>,
+    pending: Vec<Pending<'a>>,
+}
+
+impl Repetition<'_> {
+    async fn run(&self, applied: &mut Applied) -> Result<(), InspectError> {
+        let (copy, control) = (self.copy, &self.job.control);
+        let mut clearing = Clearing::new(copy, self.job, Method::Repeat);
+        let topics = copy.broker.catalog.topics();
+        for partition in Vec::from_iter(topics.iter().flat_map(|topic| &topic.partitions)) {
+            let status = partition.status().await;
+            let stored_end = status
+                .as_ref()
+                .map_or(i64::MAX, |it| it.offsets.high_watermark);
+            // All that came after the copy was made share one search.
+            let mut alike = BTreeMap::<_, Vec<_>>::new();
+            for pending in &self.pending {
+                if let Some(end) = pending.end_offset(partition) {
+                    let search = (end.min(stored_end), pending.erasure.partial);
+                    alike.entry(search).or_default().push(pending.erasure);
+                }
+            }
+            for ((end_offset, partial), erasures) in alike {
+                control.expect(status.as_ref().map_or(0, |it| it.size_bytes));
+                let query = Query {
+                    matcher: self.matcher(&erasures, partial).await?,
+                    end_offset,
+                    listed_max: 0,
+                };
+                let cleared = clearing.clear(partition, query).await;
+                applied.records_removed += cleared.records_removed;
+                applied.tombstones_written += cleared.tombstones_written;
+                (applied.reasons).extend(cleared.reasons.iter().map(|it| at(partition, it)));
+            }
+        }
+
+        let mut alike = BTreeMap::<_, Vec<_>>::new();
+        for Pending { erasure, .. } in &self.pending {
+            if let Some(topics) = &erasure.topics {
+                alike
+                    .entry((topics, erasure.partial))
+                    .or_default()
+                    .push(*erasure);
+            }
+        }
+        for ((topics, partial), erasures) in alike {
+            let pattern = TopicPattern::new(topics)?;
+            let filter = copy.metadata_filter(&self.matcher(&erasures, partial).await?, &pattern);
+            applied.offset_metadata_cleared +=
+                copy.clear_metadata(filter, &mut applied.reasons).await;
+            applied.reasons.extend(copy.stray_dirs(&pattern));
+        }
+        Ok(())
+    }
+
+    async fn matcher(
+        &self,
+        erasures: &[&Erasure],
+        partial: bool,
+    ) -> Result<Arc<Matcher>, InspectError> {
+        let prints = Vec::from_iter(
+            erasures
+                .iter()
+                .flat_map(|it| it.fingerprints.iter().cloned()),
+        );
+        let (key, schemas) = (
+            self.copy.broker.receipts.fingerprint_key,
+            self.schemas.clone(),
+        );
+        let build = move || Arc::new(Matcher::from_fingerprints(&prints, &key, partial, schemas));
+        Ok(tokio::task::spawn_blocking(build).await?)
+    }
+}

@@ -1,0 +1,193 @@
+//! Wording a job's receipt.
+
+use serde_json::Value;
+
+use super::jobs::Job;
+use super::order::{Order, Target};
+use super::run::Outcome;
+use super::tally::at;
+use crate::inspect::report::{
+    Receipt, SearchRequest, SelectorDigest, Tally, TopicForgotten, UnreadIn,
+};
+use crate::inspect::text::time;
+use crate::inspect::{InspectError, Inspector};
+use crate::selector::Fingerprint;
+
+const STATED_BYTES_MAX: usize = 1000;
+const GROUPS_LISTED_MAX: usize = 1000;
+const REASONS_MAX: usize = 1000;
+
+pub const OUT_OF_REACH: [&str; 3] = [
+    "backups and snapshots of the data directory",
+    "copies that consumers keep, other topics among them",
+    "blocks that the file system has freed but not yet overwritten",
+];
+const NOT_SEARCHED: [&str; 2] = [
+    "data that a client encrypted, compressed or encoded inside a record, as in base64",
+    "the names of topics, groups, clients, transactions and users",
+];
+
+/// Who asked, and why.
+#[derive(Default)]
+pub struct Requester {
+    pub name: Option<String>,
+    pub address: String,
+    pub reason: Option<String>,
+    pub skipped_rows: Vec<u64>,
+}
+
+impl Requester {
+    pub(super) fn of(request: &SearchRequest, address: String) -> Result<Self, InspectError> {
+        let stated = [&request.reason, &request.requested_by];
+        if stated
+            .into_iter()
+            .flatten()
+            .any(|it| it.len() > STATED_BYTES_MAX)
+        {
+            let limit = format!("a reason or a name takes {STATED_BYTES_MAX} bytes at most");
+            return Err(InspectError::Invalid(limit));
+        }
+        Ok(Self {
+            name: request.requested_by.clone(),
+            address,
+            reason: request.reason.clone(),
+            skipped_rows: request.skipped_rows.clone(),
+        })
+    }
+}
+
+/// What a receipt says whatever becomes of its job.
+pub(super) struct Statement<'a> {
+    inspector: &'a Inspector,
+    job: &'a Job,
+    order: &'a Order,
+    requester: Requester,
+    fingerprints: Vec<Fingerprint>,
+    started_at_ms: i64,
+}
+
+impl<'a> Statement<'a> {
+    pub fn new(
+        inspector: &'a Inspector,
+        job: &'a Job,
+        order: &'a Order,
+        requester: Requester,
+        fingerprints: &[Fingerprint],
+    ) -> Self {
+        Self {
+            inspector,
+            job,
+            order,
+            requester,
+            fingerprints: fingerprints.to_vec(),
+            started_at_ms: inspector.now_ms(),
+        }
+    }
+
+    /// The receipt of a job that the broker's stop ends.
+    pub fn draft(&self) -> Value {
+        let unfinished = "the broker stopped before the job had ended, so the counts say nothing. \
+                          Run the command again";
+        self.receipt(&Outcome {
+            reasons: vec![unfinished.into()],
+            ..Outcome::default()
+        })
+    }
+
+    pub fn receipt(&self, outcome: &Outcome) -> Value {
+        let (order, requester, mask) = (self.order, &self.requester, self.order.masker());
+        let at_ms = self.inspector.now_ms();
+        let mut reasons = Vec::from_iter(outcome.reasons.iter().map(|it| mask(it)));
+        let (mut tally, mut topics, mut groups) = (Tally::new(order), self.topics(), Vec::new());
+        tally.matching_offset_metadata = outcome.offset_metadata;
+        for (partition, cleared) in &outcome.partitions {
+            let id = partition.id();
+            tally.add(order, &cleared.before);
+            cleared.searched.inspect(|&it| tally.searched.add(it));
+            reasons.extend(cleared.reasons.iter().map(|it| at(partition, mask(it))));
+            let place = topics.partition_point(|it| *it.topic < *id.topic);
+            topics[place].matches += cleared.before.records;
+            topics[place].records_removed += cleared.records_removed;
+            topics[place].tombstones_written += cleared.tombstones_written;
+            topics[place].matches_left += cleared.after.unwanted();
+            let behind = cleared
+                .last_tombstone
+                .map(|it| self.inspector.groups_before(partition, it));
+            groups.extend(
+                behind
+                    .into_iter()
+                    .flatten()
+                    .map(|(group, offset)| UnreadIn {
+                        group: mask(&group),
+                        topic: id.topic.to_string(),
+                        partition: id.index,
+                        offset,
+                    }),
+            );
+        }
+        if reasons.len() > REASONS_MAX {
+            let more = reasons.drain(REASONS_MAX..).count();
+            reasons.push(format!("and {more} more"));
+        }
+        let groups_omitted = groups.drain(GROUPS_LISTED_MAX.min(groups.len())..).count() as u64;
+        let digest = |(it, &row): (&Fingerprint, _)| SelectorDigest {
+            kind: it.kind().to_owned(),
+            keyed_hash: hex::encode(it.digest()),
+            row,
+        };
+        let removal = outcome.key_removal.as_ref();
+        let receipt = Receipt {
+            id: self.job.id,
+            command: self.job.command.to_owned(),
+            broker: self.inspector.identity(),
+            complete: reasons.is_empty(),
+            cancelled: outcome.is_cancelled,
+            reasons,
+            started_at_ms: self.started_at_ms,
+            at_ms,
+            time: time(at_ms),
+            requested_by: requester.name.as_deref().map(&mask),
+            requested_from: requester.address.clone(),
+            reason: requester.reason.as_deref().map(&mask),
+            selectors: self
+                .fingerprints
+                .iter()
+                .zip(&order.rows)
+                .map(digest)
+                .collect(),
+            partial: order.partial,
+            skipped_rows: requester.skipped_rows.clone(),
+            tally,
+            topics,
+            groups_yet_to_read: groups,
+            groups_omitted,
+            key_goes_at_ms: removal.and_then(|it| it.goes_at_ms),
+            key_fate: removal.map(|it| {
+                format!(
+                    "A key that matches is still in its tombstone. {}",
+                    mask(&it.sentence)
+                )
+            }),
+            cannot_reach: Vec::from_iter(
+                OUT_OF_REACH
+                    .into_iter()
+                    .chain(NOT_SEARCHED)
+                    .map(String::from),
+            ),
+        };
+        serde_json::to_value(receipt).expect("our own types serialize")
+    }
+
+    fn topics(&self) -> Vec<TopicForgotten> {
+        let same_topic = |a: &Target, b: &Target| a.partition.id().topic == b.partition.id().topic;
+        let topic = |targets: &[Target]| TopicForgotten {
+            topic: targets[0].partition.id().topic.to_string(),
+            end_offsets: targets
+                .iter()
+                .map(|it| it.end_offset.clone().unwrap_or(0))
+                .collect(),
+            ..TopicForgotten::default()
+        };
+        self.order.targets.chunk_by(same_topic).map(topic).collect()
+    }
+}

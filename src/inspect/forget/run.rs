@@ -1,0 +1,202 @@
+//! One job of `forget` or `erase`, from its draft to its signed receipt.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::clearing::{Cleared, Clearing, Method};
+use super::jobs::Job;
+use super::order::{Order, Target};
+use super::receipt::{Requester, Statement};
+use crate::group::MetadataFilter;
+use crate::inspect::removal::{Forecast, Removal};
+use crate::inspect::report::SearchRequest;
+use crate::inspect::text::count;
+use crate::inspect::{InspectError, Inspector};
+use crate::receipt::Erasure;
+use crate::selector::Selector;
+use crate::store::{Partition, Query, StorageError};
+
+/// What a job did.
+#[derive(Default)]
+pub struct Outcome {
+    pub partitions: Vec<(Arc<Partition>, Cleared)>,
+    pub(super) offset_metadata: u64,
+    pub(super) is_cancelled: bool,
+    /// Those that are about no one partition.
+    pub reasons: Vec<String>,
+    /// Of the last tombstone whose own key matches.
+    pub key_removal: Option<Removal>,
+}
+
+impl Inspector {
+    /// Gives the signed receipt.
+    pub async fn forget(
+        &self,
+        request: SearchRequest,
+        from: String,
+    ) -> Result<Value, InspectError> {
+        let job = self.jobs.start("forget", request.job.as_deref())?;
+        let requester = Requester::of(&request, from)?;
+        let order = self.order(&request).await?;
+        Ok(self.run(&job, &order, Method::Forget, requester).await?.1)
+    }
+
+    pub(in crate::inspect) async fn run_erase(
+        &self,
+        order: &Order,
+        requester: Requester,
+    ) -> Result<(Outcome, Value), InspectError> {
+        let job = self.jobs.start("erase", None)?;
+        self.run(&job, order, Method::Erase, requester).await
+    }
+
+    async fn run(
+        &self,
+        job: &Job,
+        order: &Order,
+        method: Method,
+        requester: Requester,
+    ) -> Result<(Outcome, Value), InspectError> {
+        let receipts = &self.broker.receipts;
+        let fingerprint = |it: &Selector| it.fingerprint(&receipts.fingerprint_key);
+        let end = |it: &Target| {
+            let id = it.partition.id();
+            Some(((id.topic_id, id.index), it.end_offset.clone().ok()?))
+        };
+        let erasure = Erasure {
+            fingerprints: order.selectors.iter().map(fingerprint).collect(),
+            partial: order.partial,
+            topics: Some(order.pattern.text.clone()),
+            end_offsets: order.targets.iter().filter_map(end).collect(),
+        };
+        let statement = Statement::new(self, job, order, requester, &erasure.fingerprints);
+        let begun = receipts.begin(job.id, &statement.draft(), erasure).await;
+        begun.map_err(|error| {
+            InspectError::Failed(format!(
+                "nothing was changed, since no receipt could be stored: {error}"
+            ))
+        })?;
+
+        let outcome = self.clear_all(job, order, method).await;
+        let receipt = statement.receipt(&outcome);
+        let verdict = if receipt["complete"] == true {
+            "complete"
+        } else {
+            "NOT complete"
+        };
+        let removed = outcome
+            .partitions
+            .iter()
+            .map(|(_, it)| it.records_removed)
+            .sum();
+        // Not even a selector's digest is logged: a short one can be guessed from it.
+        tracing::info!(
+            "{} {}: {} removed, {verdict}",
+            job.command,
+            job.id,
+            count(removed, "record")
+        );
+        let receipt = receipts.finish(job.id, receipt).await.map_err(|error| {
+            InspectError::Failed(format!(
+                "job {} has ended, but its receipt could not be stored: {error}. Run it again",
+                job.id
+            ))
+        })?;
+        Ok((outcome, receipt))
+    }
+
+    async fn clear_all(&self, job: &Job, order: &Order, method: Method) -> Outcome {
+        let (mut outcome, mut clearing) = (Outcome::default(), Clearing::new(self, job, method));
+        order.announce_size(&job.control).await;
+        for target in &order.targets {
+            if job.control.is_cancelled() {
+                break;
+            }
+            let (partition, mut cleared) = (&target.partition, Cleared::default());
+            match &target.end_offset {
+                Ok(end_offset) => {
+                    let query = Query {
+                        matcher: order.matcher.clone(),
+                        // `erase` says that no value is left, whenever it came.
+                        end_offset: if method == Method::Erase {
+                            i64::MAX
+                        } else {
+                            *end_offset
+                        },
+                        listed_max: 0,
+                    };
+                    cleared = clearing.clear(partition, query).await;
+                }
+                Err(error) => cleared
+                    .reasons
+                    .push(format!("it could not be searched: {error}")),
+            }
+            outcome.partitions.push((partition.clone(), cleared));
+        }
+        if order
+            .selectors
+            .iter()
+            .any(|it| matches!(it, Selector::Text(_)))
+            && !job.control.is_cancelled()
+        {
+            let filter = self.metadata_filter(&order.matcher, &order.pattern);
+            outcome.offset_metadata = self.clear_metadata(filter, &mut outcome.reasons).await;
+        }
+        outcome.reasons.extend(self.stray_dirs(&order.pattern));
+        outcome.is_cancelled = job.control.is_cancelled();
+        (outcome.reasons).extend(outcome.is_cancelled.then(|| "the job was cancelled".into()));
+        for (partition, cleared) in &outcome.partitions {
+            let removal = self
+                .removal_of(partition, cleared.last_matching_tombstone)
+                .await;
+            let removals = outcome.key_removal.take().into_iter().chain(removal);
+            outcome.key_removal = removals.max_by_key(|it| it.goes_at_ms.unwrap_or(i64::MAX));
+        }
+        outcome
+    }
+
+    /// Says how many offsets had metadata that matches.
+    pub(super) async fn clear_metadata(
+        &self,
+        filter: MetadataFilter,
+        reasons: &mut Vec<String>,
+    ) -> u64 {
+        let (groups, mut matches) = (&self.broker.groups, 0);
+        let cleared = async {
+            let mut found = groups.find_metadata(filter.clone()).await?;
+            matches = found.count();
+            if matches > 0 {
+                groups.clear_metadata(found, filter.clone()).await?;
+                found = groups.find_metadata(filter).await?;
+            }
+            let left = (found.count() > 0).then(|| {
+                let left = count(found.count(), "offset");
+                format!("{left} left, in an open transaction or committed again")
+            });
+            let retired = groups.retired_files().await?;
+            let retired = retired.iter().map(|obstacle| self.describe(obstacle));
+            Ok::<_, StorageError>(Vec::from_iter(retired.chain(left)))
+        };
+        let doubts = cleared
+            .await
+            .unwrap_or_else(|error| vec![error.to_string()]);
+        reasons.extend(
+            doubts
+                .iter()
+                .map(|it| format!("the metadata of committed offsets: {it}")),
+        );
+        matches
+    }
+
+    async fn removal_of(&self, partition: &Partition, tombstone: Option<i64>) -> Option<Removal> {
+        let estimate = partition.estimate(tombstone?).await.ok()?;
+        let forecast = Forecast {
+            inspector: self,
+            partition,
+            config: &partition.config(),
+            status: partition.status().await.ok()?,
+        };
+        Some(forecast.tombstone(tombstone?, estimate))
+    }
+}

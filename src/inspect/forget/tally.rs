@@ -1,0 +1,109 @@
+//! Adding up what the searches of many partitions found, and saying what they could not see.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::order::{Order, TopicPattern};
+use crate::group::MetadataFilter;
+use crate::inspect::Inspector;
+use crate::inspect::report::{Row, Searched, Tally};
+use crate::inspect::text::count;
+use crate::selector::Matcher;
+use crate::store::{self, Findings, Partition};
+
+impl Searched {
+    pub(in crate::inspect) fn add(&mut self, partition: store::Searched) {
+        self.partitions += 1;
+        self.files += partition.files;
+        self.bytes += partition.bytes;
+        self.records += partition.records;
+        self.compressed_batches += partition.compressed_batches;
+    }
+}
+
+impl Tally {
+    /// Nothing is found yet in any of the order's rows.
+    pub(super) fn new(order: &Order) -> Self {
+        let rows = BTreeMap::from_iter(order.rows.iter().flatten().map(|&row| (row, 0)));
+        Self {
+            rows: Vec::from_iter(rows.into_iter().map(|(row, matches)| Row { row, matches })),
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn add(&mut self, order: &Order, findings: &Findings) {
+        self.matching_records += findings.records;
+        self.near_records += findings.near;
+        self.bytes_only_records += findings.bytes_only;
+        self.unjudged_records += findings.unjudged;
+        for (&selector, matches) in &findings.by_selector {
+            let place = |row| self.rows.binary_search_by_key(&row, |it| it.row).ok();
+            if let Some(place) = order.rows[selector].and_then(place) {
+                self.rows[place].matches += matches;
+            }
+        }
+    }
+}
+
+/// A reason, with the topic and the partition that it is about.
+pub(super) fn at(partition: &Partition, reason: impl std::fmt::Display) -> String {
+    let id = partition.id();
+    format!("topic {}, partition {}: {reason}", id.topic, id.index)
+}
+
+pub(super) fn unjudged(findings: &Findings) -> Option<String> {
+    Some(format!(
+        "{} could not be decoded well enough to tell whether they match, the first at offset {}",
+        count(findings.unjudged, "record"),
+        findings.first_unjudged?
+    ))
+}
+
+/// The files of a partition that no search reads.
+pub(super) async fn set_aside(partition: &Partition) -> Vec<String> {
+    let doubt = |path: &std::path::PathBuf| {
+        format!(
+            "{} was set aside as damaged, and may hold a match. Removing it also destroys whatever \
+             else could be recovered from it",
+            path.display()
+        )
+    };
+    match partition.damaged_files().await {
+        Ok(paths) => paths.iter().map(doubt).collect(),
+        Err(store::StorageError::Removed) => Vec::new(),
+        Err(error) => vec![format!("its files could not be listed: {error}")],
+    }
+}
+
+impl Inspector {
+    /// The directories that no search reads.
+    pub(super) fn stray_dirs(&self, pattern: &TopicPattern) -> Vec<String> {
+        let strays = self.broker.store.logs.strays().into_iter();
+        let strays = strays.filter(|(_, id)| pattern.matches(&id.topic) || id.may_be_cut());
+        let doubt = |(dir, _)| {
+            format!("{dir:?} belongs to no topic and was not searched: see `lastword verify`")
+        };
+        strays.map(doubt).collect()
+    }
+
+    /// Offsets in a deleted topic may still be in the groups' files, so they count too.
+    pub(super) fn metadata_filter(
+        &self,
+        matcher: &Arc<Matcher>,
+        pattern: &TopicPattern,
+    ) -> MetadataFilter {
+        let (catalog, matcher, pattern) = (
+            self.broker.catalog.clone(),
+            matcher.clone(),
+            pattern.clone(),
+        );
+        Arc::new(move |at, metadata| {
+            !matcher
+                .judge()
+                .text(metadata.as_bytes())
+                .selectors
+                .is_empty()
+                && (catalog.topic_by_id(at.topic_id)).is_none_or(|it| pattern.matches(&it.name))
+        })
+    }
+}

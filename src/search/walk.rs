@@ -1,0 +1,85 @@
+//! Reading every stored batch of a log, however long that takes.
+
+use super::corpus::{Corpus, Standings};
+use crate::batch::{BatchError, Codec, Header, Records};
+use crate::log::{Log, Snapshot, StorageError};
+
+/// Is told of each batch's size before it is read. It may wait, and an error ends the search.
+pub type Pace<'a> = &'a dyn Fn(usize) -> Result<(), StorageError>;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Searched {
+    pub files: u64,
+    pub bytes: u64,
+    pub records: u64,
+    pub compressed_batches: u64,
+}
+
+impl Searched {
+    pub(super) fn add(&mut self, batch: &Header) {
+        self.bytes += batch.size as u64;
+        if !batch.is_control() {
+            self.records += u64::from(batch.record_count.unsigned_abs());
+            self.compressed_batches += u64::from(batch.codec() != Codec::None);
+        }
+    }
+}
+
+/// A place in a log. It holds one segment at a time, so passes go on meanwhile: they may remove
+/// records ahead of it, but never move one.
+#[derive(Default)]
+pub(super) struct Walk {
+    next_offset: i64,
+    pub searched: Searched,
+}
+
+impl Walk {
+    /// Visits the batches of data up to where the log ends now.
+    pub fn advance(
+        &mut self,
+        log: &Log,
+        pace: Pace<'_>,
+        mut visit: impl FnMut(&Standings, &Header, Records<'_>) -> Result<(), BatchError>,
+    ) -> Result<(), StorageError> {
+        let (end, mut scratch) = (log.inspect(|state| state.version.end_offset), Vec::new());
+        while self.next_offset < end {
+            let from = self.next_offset;
+            let next = |snapshot: &Snapshot| {
+                let mut segments = snapshot.segments();
+                let (meta, segment) = segments.find(|(it, _)| it.next_offset() > from)?;
+                Some((meta.extent, segment.clone()))
+            };
+            let Corpus {
+                snapshot,
+                standings,
+            } = Corpus::of(log, |it| from..next(it).map_or(from, |it| it.0.next_offset));
+            let Some((extent, segment)) = next(&snapshot) else {
+                break;
+            };
+            drop(snapshot);
+            let mut scanner = match segment.scan_from(from, extent) {
+                Err(error) if error.is_not_found() && segment.is_retired() => continue,
+                scanner => scanner?,
+            };
+            self.searched.files += 1;
+            let was_replaced = scanner.find(|batch| {
+                let header = batch.header();
+                if header.last_offset() < from {
+                    return Ok(None);
+                }
+                pace(header.size)?;
+                self.searched.add(header);
+                if !header.is_control() {
+                    visit(&standings, header, batch.records(&mut scratch)?)?;
+                }
+                self.next_offset = header.last_offset() + 1;
+                // Reading on would keep erased bytes in existence.
+                Ok(segment.is_retired().then_some(()))
+            })?;
+            if was_replaced.is_none() {
+                self.next_offset = extent.next_offset;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,106 @@
+//! Finding a partition's records with selectors, and removing them. No call blocks.
+
+use std::sync::Arc;
+
+use super::append;
+use super::control::Control;
+use super::handle::LogHandle;
+use super::partition::Partition;
+use super::redactor::Redacted;
+use super::refusals::Pipeline;
+use crate::batch::{Checked, Entry};
+use crate::cleaner::Redaction;
+use crate::log::{AppendError, StorageError, Wait};
+use crate::search::{Query, Survey};
+
+/// Any consumer can fetch a batch of this size.
+const TOMBSTONE_BATCH_BYTES: usize = 64 * 1024;
+/// What a tombstone takes beside its key, at most.
+const TOMBSTONE_BYTES: usize = 16;
+
+pub struct Forgetting<'a> {
+    pub partition: &'a Partition,
+    pub control: &'a Arc<Control>,
+}
+
+impl Forgetting<'_> {
+    pub async fn survey(&self, query: Query) -> Result<Survey, StorageError> {
+        self.advance(Survey::new(query, self.partition.config().compact))
+            .await
+    }
+
+    async fn advance(&self, mut survey: Survey) -> Result<Survey, StorageError> {
+        let control = self.control.clone();
+        let advanced = self.partition.handle.with_log(move |handle, log| {
+            survey.advance(log, &|bytes| control.pace(handle, bytes, 0))?;
+            Ok(survey)
+        });
+        advanced.await
+    }
+
+    /// Gives a tombstone to each key whose current value still matches. It also says how many it
+    /// wrote, and why no more.
+    pub async fn delete_keys(
+        &self,
+        survey: Survey,
+    ) -> Result<(Survey, u64, Option<AppendError>), StorageError> {
+        if survey.disposal.keys_to_delete().is_empty() {
+            return Ok((survey, 0, None));
+        }
+        let (mut survey, handle) = (self.advance(survey).await?, self.partition.handle.clone());
+        // In the write queue nothing comes between the last look and the tombstones. So none of
+        // them deletes a value that a producer has written since the search.
+        let ticket = self.partition.queue.submit(0, true, move || {
+            let looked = (handle.log(Wait::Yes)).and_then(|log| survey.advance(log, &|_| Ok(())));
+            let mut written = 0;
+            let outcome = looked.map(|()| {
+                let refusal = write_tombstones(&handle, &mut survey, &mut written).err();
+                (survey, written, refusal)
+            });
+            (outcome, true)
+        });
+        ticket.await
+    }
+
+    /// It gives how far it came, after an error too.
+    pub async fn redact(
+        &self,
+        redaction: Redaction,
+        is_compacted: bool,
+    ) -> (Redacted, Result<(), StorageError>) {
+        let (cleaning, control) = (self.partition.cleaning.clone(), self.control.clone());
+        let redacted = self.partition.handle.with_log(move |_, log| {
+            let mut done = Redacted::default();
+            let ended = cleaning.redact(log, &redaction, is_compacted, &control, &mut done);
+            Ok((done, ended))
+        });
+        (redacted.await).unwrap_or_else(|error| (Redacted::default(), Err(error)))
+    }
+}
+
+fn write_tombstones(
+    handle: &LogHandle,
+    survey: &mut Survey,
+    written: &mut u64,
+) -> Result<(), AppendError> {
+    let keys = survey
+        .disposal
+        .keys_to_delete()
+        .into_iter()
+        .map(<[u8]>::to_vec);
+    let mut keys = Vec::from_iter(keys).into_iter().peekable();
+    while keys.peek().is_some() {
+        let (mut entries, mut bytes) = (Vec::new(), 0);
+        while let Some(key) = keys.next_if(|_| bytes < TOMBSTONE_BATCH_BYTES) {
+            bytes += TOMBSTONE_BYTES + key.len();
+            entries.push(Entry { key, value: None });
+        }
+        let batch = Checked::from_entries(&entries, handle.env.disk.clock.wall_ms());
+        let first = append::write_in_order(handle, &batch, &Pipeline::default())?.base_offset;
+        for (offset, entry) in (first..).zip(&entries) {
+            survey.disposal.deleted(&entry.key, offset);
+            *written += 1;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,148 @@
+//! `receipts`: their signatures and their chain, and applying them to a backup.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::forget::commit_with_metadata;
+use crate::support::{BatchBuilder, Broker, Finished, lastword, run};
+use crate::tools::{ANN, Transaction, assert_mentions, on_disk, table};
+
+fn verify(document: &Value, flags: &[&str]) -> Finished {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, format!("\u{feff}{document:#}")).unwrap();
+    run(lastword()
+        .args(["receipts", "verify"])
+        .arg(file.path())
+        .args(flags))
+}
+
+#[test]
+fn receipts_form_a_signed_chain_that_is_checked_with_no_broker() {
+    let mut broker = Broker::start();
+    table(&broker, "t", 1, &[]).put("t", "k", ANN);
+    let first = broker.json(&["forget", "--text", ANN, "--yes"], 0);
+    broker.cli(&["erase", "t", "other"]).exits(0);
+    broker.restart();
+    broker
+        .cli(&["forget", "--text", ANN, "--yes", "--reason", "again"])
+        .exits(0);
+    let mut list = broker.json(&["receipts", "list"], 0);
+    assert_eq!(
+        broker.json(&["receipts", "show", first["id"].as_str().unwrap()], 0),
+        first
+    );
+    assert_eq!(list["receipts"][2]["selectors"], first["selectors"]);
+    assert_mentions(
+        broker.cli(&["receipts", "list"]).exits(0),
+        &["erase", "again", "127.0.0.1"],
+    );
+    let json = ["Content-Type: application/json"];
+    assert_mentions(
+        broker
+            .http("POST /api/receipts/verify", &json, &first.to_string())
+            .body,
+        &["\"valid\":true"],
+    );
+    assert!(broker.stop().success());
+
+    let key = list["public_key"].as_str().unwrap().to_owned();
+    assert_mentions(verify(&first, &[]).exits(0), &["pass --key"]);
+    verify(&list, &["--key", &key]).exits(0);
+    assert_mentions(
+        verify(&first, &["--key", &"0".repeat(64)]).exits(1),
+        &["another key"],
+    );
+    let mut forged = first.clone();
+    forged["topics"][0]["records_removed"] = 2.into();
+    assert_mentions(
+        verify(&forged, &[]).exits(1),
+        &["changed after it was signed"],
+    );
+    list["receipts"].as_array_mut().unwrap().remove(1);
+    assert_mentions(verify(&list, &[]).exits(1), &["one is missing"]);
+    verify(&json!([]), &[]).exits(1);
+}
+
+#[test]
+fn a_backup_that_the_receipts_were_applied_to_brings_nobody_back() {
+    let broker = Broker::start();
+    let mut client = table(&broker, "t", 1, &[]);
+    for topic in ["events", "dropped"] {
+        client.create_topic(topic, 1, &[]);
+        client.put(topic, "k", ANN);
+        client.put(topic, "k", "kept");
+    }
+    let rows = [
+        ("ann", "no-address-yet"),
+        (r#"{"id":42}"#, "secret-42"),
+        ("erased", "secret-e"),
+        ("bob", "old"),
+        ("bob", "new"),
+    ];
+    for (key, value) in rows {
+        client.put("t", key, value);
+    }
+    commit_with_metadata(&mut client, "t", 1, ANN);
+    let open = Transaction::begin(&broker, "a", "events", BatchBuilder::new().put("k", ANN));
+    let (old, new) = (broker.scratch().join("old"), broker.scratch().join("new"));
+    let (old_path, new_path) = (old.to_str().unwrap(), new.to_str().unwrap());
+    broker.cli(&["backup", old_path]).exits(0);
+
+    open.end("events", true);
+    client.delete_topic("dropped");
+    client.put("t", "ann", ANN);
+    broker.cli(&["forget", "--text", ANN, "--yes"]).exits(0);
+    broker
+        .cli(&["forget", "--key", r#"{"id":42}"#, "--topics", "t", "--yes"])
+        .exits(0);
+    broker.cli(&["erase", "t", "erased"]).exits(0);
+    client.put("events", "she is back", ANN);
+    broker.cli(&["backup", new_path]).exits(0);
+
+    assert_eq!(
+        broker.json(&["receipts", "apply", old_path], 0)["receipts_applied"],
+        3
+    );
+    for gone in [ANN, "no-address-yet", "secret-"] {
+        assert!(!on_disk(&old, gone), "{gone}");
+    }
+    for path in [old_path, new_path] {
+        assert_eq!(
+            broker.json(&["receipts", "apply", path], 0)["records_removed"],
+            0
+        );
+    }
+    assert!(on_disk(&new, ANN));
+
+    let restored = Broker::builder().data_dir(&old).start();
+    let mut reader = restored.client();
+    let mut values = reader.contents("t");
+    values.retain(|it| !it.ends_with("deleted"));
+    assert_eq!(values, ["bob=old", "bob=new"]);
+    assert_eq!(
+        ["events", "dropped"].map(|it| reader.contents(it)),
+        [["k=kept"], ["k=kept"]]
+    );
+    assert_eq!(reader.committed("g", "t", 0), Some(1));
+    restored.cli(&["erase", "t", "bob"]).exits(0);
+    let list = restored.json(&["receipts", "list"], 0);
+    assert_mentions(verify(&list, &[]).exits(0), &["4 receipts"]);
+
+    let (stranger, missing) = (Broker::start(), broker.scratch().join("missing"));
+    let refusals = [
+        (&*old, "locked"),
+        (broker.data_dir(), "locked"),
+        (stranger.data_dir(), "another broker"),
+        (&missing, "no data directory"),
+    ];
+    for (path, why) in refusals {
+        assert_mentions(
+            broker
+                .cli(&["receipts", "apply", path.to_str().unwrap()])
+                .exits(2),
+            &[why],
+        );
+    }
+    assert!(!missing.exists());
+}
