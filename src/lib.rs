@@ -40,7 +40,7 @@
 //   store            the data directory, group commit, and when to clean
 //   search, repair   finding keys in a log; verifying and repairing one
 //   cleaner          one pass of compaction
-//   log              one partition
+//   log, selector    one partition; whether a record is a person's
 //   batch, fs, format   record batches; the file system; what is stored, as frozen types
 //   config, clock, metrics
 mod api;
@@ -67,6 +67,7 @@ mod log;
 mod metrics;
 mod repair;
 mod search;
+mod selector;
 mod server;
 #[cfg(test)]
 mod simulation;

@@ -21,7 +21,7 @@ const LAYERS: &[&[&str]] = &[
     &["store"],
     &["search", "repair"],
     &["cleaner"],
-    &["log"],
+    &["log", "selector"],
     &["batch", "fs", "format"],
     &["config", "clock", "metrics"],
 ];

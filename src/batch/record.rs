@@ -49,6 +49,11 @@ impl<'a> Records<'a> {
         }
     }
 
+    /// The plain bytes of the records that have not been read yet.
+    pub fn bytes(&self) -> &'a [u8] {
+        self.rest
+    }
+
     #[cold]
     fn fail(&mut self) -> BatchError {
         let miscounted = self.remaining == 0 || self.rest.is_empty();

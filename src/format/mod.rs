@@ -10,6 +10,7 @@
 pub mod catalog;
 pub mod credential;
 mod envelope;
+pub mod fingerprint;
 pub mod group;
 pub mod identity;
 pub mod manifest;

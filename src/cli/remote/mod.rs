@@ -4,6 +4,7 @@
 
 mod backup;
 mod client;
+mod people;
 mod show;
 
 use std::ffi::OsString;

@@ -1,0 +1,174 @@
+//! Putting every selector to every part of a record.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::field::{self, Path};
+use super::fingerprint::Kind;
+use super::part::{Part, Place};
+use super::table::{Secret, Table, Term};
+use super::text::{Finder, Search};
+use super::verdict::Findings;
+use super::{Fingerprint, Schemas, Selector, SelectorError, Verdict};
+use crate::batch::Record;
+
+/// Any number of selectors, ready to be looked for in one pass.
+pub struct Matcher {
+    table: Table,
+    texts: Option<Finder>,
+    paths: Vec<Path>,
+    has_keys: bool,
+    partial: bool,
+    schemas: Arc<Schemas>,
+}
+
+impl Matcher {
+    /// With `partial`, a text also matches inside a longer word.
+    pub fn new(
+        selectors: &[Selector],
+        partial: bool,
+        schemas: Arc<Schemas>,
+    ) -> Result<Self, SelectorError> {
+        let (mut rows, mut texts, mut paths) = (Vec::new(), Vec::new(), BTreeSet::new());
+        let mut spelling = Vec::new();
+        for (selector, index) in selectors.iter().zip(0..) {
+            selector.check()?;
+            let mut add = |term: Term| rows.push((term.spell(&mut spelling).into(), index));
+            match selector {
+                Selector::Text(text) => {
+                    add(Term::Text(text.as_bytes()));
+                    texts.push(text.to_ascii_lowercase());
+                }
+                Selector::Field { path, value } => {
+                    add(Term::Field(path, value.as_bytes()));
+                    add(Term::Loose(path, field::loosen(value).as_bytes()));
+                    paths.insert(path.as_str());
+                }
+                Selector::Key(key) => add(Term::Key(key)),
+            }
+        }
+        Ok(Self {
+            table: Table::clear(rows),
+            texts: Finder::clear(texts)?,
+            paths: paths.into_iter().filter_map(Path::parse).collect(),
+            has_keys: selectors.iter().any(|it| matches!(it, Selector::Key(_))),
+            partial,
+            schemas,
+        })
+    }
+
+    /// Gives the verdicts that the selectors behind `prints` would, more slowly.
+    pub fn from_fingerprints(
+        prints: &[Fingerprint],
+        secret: &[u8; 32],
+        partial: bool,
+        schemas: Arc<Schemas>,
+    ) -> Self {
+        let secret = Secret::new(secret);
+        let mut rows = Vec::with_capacity(prints.len());
+        let (mut texts, mut paths) = (Vec::new(), BTreeSet::new());
+        for (print, index) in prints.iter().zip(0..) {
+            rows.push((print.digest(), index));
+            match &print.kind {
+                Kind::Text { length, rolling } => texts.push((*length, *rolling)),
+                Kind::Field { path, loose } => {
+                    rows.push((*loose, index));
+                    paths.insert(path.as_str());
+                }
+                Kind::Key => {}
+            }
+        }
+        Self {
+            texts: Finder::hashed(texts, &secret),
+            table: Table::hashed(rows, secret),
+            paths: paths.into_iter().filter_map(Path::parse).collect(),
+            has_keys: prints.iter().any(|print| print.kind == Kind::Key),
+            partial,
+            schemas,
+        }
+    }
+
+    pub fn judge(&self) -> Judge<'_> {
+        let search = |finder| Search::new(finder, self.partial);
+        Judge {
+            matcher: self,
+            findings: Findings::new(&self.table),
+            search: self.texts.as_ref().map(search),
+            may_hold_text: true,
+        }
+    }
+}
+
+/// One thread's scratch space.
+pub struct Judge<'a> {
+    matcher: &'a Matcher,
+    findings: Findings<'a>,
+    search: Option<Search<'a>>,
+    may_hold_text: bool,
+}
+
+impl Judge<'_> {
+    /// Announces the decompressed records that [`Self::record`] gets until the next call. One
+    /// scan of them all usually shows that none holds a text.
+    pub fn batch(&mut self, plain: &[u8]) {
+        if let Some(search) = &mut self.search {
+            self.may_hold_text = search.may_be_in(plain);
+        }
+    }
+
+    pub fn record(&mut self, record: &Record<'_>) -> &Verdict {
+        self.findings.begin();
+        if let Some(key) = record.key {
+            if self.matcher.has_keys
+                && let Some(row) = self.findings.find(Term::Key(key))
+            {
+                self.findings.add_match(row);
+            }
+            self.part(Place::Key, key);
+            self.findings.verdict.in_key = self.findings.take_has_matched();
+        }
+        if let Some(value) = record.value {
+            self.part(Place::Value, value);
+            self.findings.verdict.in_value = self.findings.take_has_matched();
+        }
+        for (name, value) in record.headers() {
+            self.part(Place::HeaderName, name);
+            if let Some(value) = value {
+                self.part(Place::Header(name), value);
+            }
+        }
+        self.findings.verdict.in_headers = self.findings.take_has_matched();
+        self.findings.finish()
+    }
+
+    /// Judges a string that is no part of a record. Only texts can match it.
+    pub fn text(&mut self, bytes: &[u8]) -> &Verdict {
+        self.findings.begin();
+        if let Some(search) = &mut self.search {
+            let part = Part::unframed(bytes);
+            self.findings.verdict.bytes_only = part.is_opaque();
+            search.part(part, &mut self.findings);
+        }
+        self.findings.finish()
+    }
+
+    fn part(&mut self, place: Place, bytes: &[u8]) {
+        let paths = self.matcher.paths.iter();
+        let mut paths = paths
+            .filter_map(|path| Some((path, path.within(place)?)))
+            .peekable();
+        if self.search.is_none() && paths.peek().is_none() {
+            return;
+        }
+        let part = Part::new(bytes, place, &self.matcher.schemas);
+        if let Some(search) = &mut self.search {
+            self.findings.verdict.bytes_only |= part.is_opaque();
+            if self.may_hold_text {
+                search.part(part, &mut self.findings);
+            }
+        }
+        for (path, steps) in paths {
+            field::judge(path, steps, part, place, &mut self.findings);
+        }
+    }
+}

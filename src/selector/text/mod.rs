@@ -1,0 +1,185 @@
+//! Looking for texts.
+//!
+//! `finder` lists every occurrence, whatever is around it. `word` then says whether one stands
+//! whole, and `binary` gives a second opinion where a neighbour may be a length or a tag. A JSON
+//! string with escapes is searched by itself once they are undone, and so on downwards.
+
+mod binary;
+mod finder;
+mod rolling;
+mod sieve;
+mod word;
+
+use std::ops::{ControlFlow, Range};
+
+use self::binary::Standing;
+pub use self::finder::Finder;
+pub use self::rolling::Rolling;
+use super::avro::Leaf;
+use super::escape::{escaped_strings, unescape};
+use super::part::{Part, before_window, is_control};
+use super::table::{Row, Term};
+use super::verdict::Findings;
+
+/// JSON in a string of JSON in a string, and so on.
+const LEVELS_MAX: usize = 8;
+
+/// Only `aaaa…` has more occurrences than this for each byte, or in all.
+const OCCURRENCES_PER_BYTE_MAX: usize = 4;
+const OCCURRENCES_MAX: usize = 100_000;
+
+/// A second opinion costs a few microseconds, so one string gets only so many.
+const SECOND_OPINIONS_MAX: usize = 1000;
+
+/// How far to each side a near match's word is shown.
+const NEAR_REACH: usize = 32;
+
+/// What is known of the bytes that are searched.
+#[derive(Clone, Copy, PartialEq)]
+enum Content {
+    /// A decoded string.
+    String,
+    /// A part that reads as text. A short Avro or Protobuf message can, too.
+    Printable,
+    /// Not UTF-8, but free of control characters.
+    MaybeLatin1,
+    Binary,
+}
+
+pub struct Search<'a> {
+    finder: &'a Finder,
+    partial: bool,
+    lower_case: Vec<u8>,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(finder: &'a Finder, partial: bool) -> Self {
+        Self {
+            finder,
+            partial,
+            lower_case: Vec::new(),
+        }
+    }
+
+    /// False only if searching any slice of `bytes` would find nothing.
+    pub fn may_be_in(&mut self, bytes: &[u8]) -> bool {
+        let stop = &mut |_| ControlFlow::Break(());
+        self.finder.may_be_escaped_in(bytes)
+            || (self.finder.scan(bytes, &mut self.lower_case, stop)).is_break()
+    }
+
+    pub fn part(&mut self, part: Part, findings: &mut Findings) {
+        let (bytes, content) = match part {
+            Part::Avro(schema, datum) => {
+                return schema.walk(datum, None, &mut |leaf, _| match leaf {
+                    Leaf::String(string) => self.search(string, Content::String, 0, findings),
+                    Leaf::Bytes(bytes) => self.part(Part::unframed(bytes), findings),
+                    _ => {}
+                });
+            }
+            // The tag of Protobuf's first field.
+            Part::Text(text @ [b'\n', ..]) => (text, Content::Binary),
+            Part::Text(json @ [b'{' | b'[' | b'"', ..]) => (json, Content::String),
+            Part::Text(text) => (text, Content::Printable),
+            Part::Binary(bytes) if bytes.iter().any(|&it| is_control(it)) => {
+                (bytes, Content::Binary)
+            }
+            Part::Binary(bytes) => (bytes, Content::MaybeLatin1),
+        };
+        self.search(bytes, content, 0, findings);
+    }
+
+    fn search(&mut self, bytes: &[u8], content: Content, level: usize, findings: &mut Findings) {
+        let occurrences = self.occurrences(bytes, findings);
+        if occurrences.is_empty() && !self.finder.may_be_escaped_in(bytes) {
+            return;
+        }
+        let mut unescaped = Vec::new();
+        for range in escaped_strings(bytes) {
+            match unescape(&bytes[range.clone()]) {
+                None => {}
+                Some(_) if level == LEVELS_MAX => findings.give_up(),
+                Some(string) => {
+                    self.search(&string, Content::String, level + 1, findings);
+                    unescaped.push(range);
+                }
+            }
+        }
+        let windowed = before_window(bytes).filter(|_| content == Content::Binary);
+        let mut opinions = SECOND_OPINIONS_MAX;
+        for (at, row) in occurrences {
+            let around = unescaped.get(unescaped.partition_point(|it| it.end < at.end));
+            let was_judged = around.is_some_and(|string| string.start <= at.start)
+                && !bytes[at.clone()].contains(&b'\\');
+            let standing = match (was_judged, windowed) {
+                // To JSON `"CORP\tom"` has a tab in it, but it may not have been JSON.
+                (true, _) if bytes[at.start - 1] == b'\\' => Standing::Near,
+                (true, _) => continue,
+                (_, Some(key)) if at.end <= key.len() => {
+                    standing(key, &at, Content::Printable, &mut opinions)
+                }
+                _ => standing(bytes, &at, content, &mut opinions),
+            };
+            if standing == Standing::Whole || self.partial {
+                findings.add_match(row);
+                continue;
+            }
+            findings.verdict.unjudged |= standing == Standing::Doubtful;
+            if findings.wants_near() {
+                findings.add_near(&bytes[word::around(bytes, &at, NEAR_REACH)]);
+            }
+        }
+    }
+
+    /// In an order that does not depend on the kind of finder, even where the list is cut short.
+    fn occurrences(&mut self, bytes: &[u8], findings: &mut Findings) -> Vec<(Range<usize>, Row)> {
+        let limit = OCCURRENCES_MAX.min(OCCURRENCES_PER_BYTE_MAX * bytes.len());
+        let mut found = Vec::<(Range<usize>, Row)>::new();
+        let flow = self.finder.scan(bytes, &mut self.lower_case, &mut |at| {
+            if let Some(row) = findings.find(Term::Text(&bytes[at.clone()])) {
+                if found.len() >= limit && found.last().is_some_and(|last| last.0.end < at.end) {
+                    return ControlFlow::Break(());
+                }
+                found.push((at, row));
+            }
+            ControlFlow::Continue(())
+        });
+        if flow.is_break() {
+            findings.give_up();
+        }
+        found.sort_unstable_by_key(|(at, _)| (at.end, at.start));
+        found
+    }
+}
+
+fn standing(bytes: &[u8], at: &Range<usize>, content: Content, opinions: &mut usize) -> Standing {
+    if word::is_whole(bytes, at) {
+        let is_letter = |byte: Option<&u8>| matches!(byte, Some(0xc0..=0xfd));
+        let is_doubtful = content == Content::MaybeLatin1
+            && (is_letter(bytes[..at.start].last()) || is_letter(bytes.get(at.end)))
+            && !binary::follows_its_length(bytes, at);
+        return match is_doubtful {
+            true => Standing::Doubtful,
+            false => Standing::Whole,
+        };
+    }
+    let may_be_field = match content {
+        Content::String => false,
+        Content::Printable => {
+            word::is_joined_before(bytes, at) && binary::follows_its_length(bytes, at)
+        }
+        Content::MaybeLatin1 | Content::Binary => true,
+    };
+    if !may_be_field {
+        return Standing::Near;
+    }
+    let Some(fewer) = opinions.checked_sub(1) else {
+        return Standing::Doubtful;
+    };
+    *opinions = fewer;
+    match (content, binary::standing(bytes, at)) {
+        (Content::Printable, Standing::Whole) => Standing::Doubtful,
+        (Content::Printable, _) => Standing::Near,
+        (_, standing) => standing,
+    }
+}
