@@ -4,7 +4,9 @@
 
 mod backup;
 mod client;
+mod encoding;
 mod forget;
+mod people;
 mod progress;
 mod receipts;
 mod show;
