@@ -15,7 +15,7 @@ public class Driver {
     public static void main(String[] arguments) throws Exception {
         String address = arguments[1], topic = arguments[2];
         if (arguments[0].equals("read")) {
-            read(address, topic, arguments[3], arguments[4]);
+            read(address, topic, arguments[3], arguments[4], arguments[5]);
             return;
         }
         for (String codec : List.of(arguments).subList(3, arguments.length)) {
@@ -38,23 +38,28 @@ public class Driver {
         }
     }
 
-    static void read(String address, String topic, String group, String fetchBytes) {
+    static void read(String address, String topic, String group, String fetchBytes, String isolation) {
         Map<String, Object> settings = Map.of(
             "bootstrap.servers", address,
             "group.id", group,
             "auto.offset.reset", "earliest",
             "auto.commit.interval.ms", "100",
+            "isolation.level", isolation,
             "max.partition.fetch.bytes", fetchBytes);
         var inputEnded = CompletableFuture.runAsync(Driver::awaitEndOfInput);
         try (var consumer = new KafkaConsumer<>(settings, new StringDeserializer(), new StringDeserializer())) {
             consumer.subscribe(List.of(topic));
             while (!inputEnded.isDone()) {
                 for (var record : consumer.poll(Duration.ofMillis(100))) {
-                    System.out.println(record.partition() + " " + record.offset() + " " + record.key() + " "
-                        + record.serializedValueSize() + " " + (record.value() == null ? "" : record.value()));
+                    System.out.println(record.partition() + " " + record.offset() + " " + orEmpty(record.key()) + " "
+                        + record.serializedValueSize() + " " + orEmpty(record.value()));
                 }
             }
         }
+    }
+
+    static String orEmpty(String text) {
+        return text == null ? "" : text;
     }
 
     static void awaitEndOfInput() {

@@ -20,14 +20,19 @@ async function write(kafka, topic, ...codecs) {
   await producer.disconnect();
 }
 
-async function read(kafka, topic, groupId, fetchBytes) {
+async function read(kafka, topic, groupId, fetchBytes, isolation) {
   const inputEnded = once(process.stdin.resume(), "end");
-  const consumer = kafka.consumer({ groupId, maxBytesPerPartition: Number(fetchBytes), maxWaitTimeInMs: 500 });
+  const consumer = kafka.consumer({
+    groupId,
+    maxBytesPerPartition: Number(fetchBytes),
+    maxWaitTimeInMs: 500,
+    readUncommitted: isolation === "read_uncommitted",
+  });
   await consumer.connect();
   await consumer.subscribe({ topic, fromBeginning: true });
   await consumer.run({
     eachMessage: async ({ partition, message: { offset, key, value } }) =>
-      console.log(`${partition} ${offset} ${key} ${value?.length ?? -1} ${value ?? ""}`),
+      console.log(`${partition} ${offset} ${key ?? ""} ${value?.length ?? -1} ${value ?? ""}`),
   });
   await inputEnded;
   await consumer.disconnect();

@@ -23,7 +23,7 @@ def records_for(codec):
 
 def show(partition, offset, key, value):
     size = -1 if value is None else len(value)
-    print(partition, offset, key.decode(), size, (value or b"").decode())
+    print(partition, offset, (key or b"").decode(), size, (value or b"").decode())
 
 
 def input_is_open():
@@ -36,13 +36,14 @@ def producer_settings(address, codec):
     return {"bootstrap_servers": address, "compression_type": None if codec == "none" else codec}
 
 
-def consumer_settings(address, group, fetch_bytes):
+def consumer_settings(address, group, fetch_bytes, isolation):
     return {
         "bootstrap_servers": address,
         "group_id": group,
         "auto_offset_reset": "earliest",
         "auto_commit_interval_ms": 100,
-        "max_partition_fetch_bytes": fetch_bytes,
+        "isolation_level": isolation,
+        "max_partition_fetch_bytes": int(fetch_bytes),
     }
 
 
@@ -54,8 +55,8 @@ class KafkaPython:
             future.get()
         producer.close()
 
-    def read(self, address, topic, group, fetch_bytes):
-        consumer = kafka.KafkaConsumer(topic, **consumer_settings(address, group, fetch_bytes))
+    def read(self, topic, settings):
+        consumer = kafka.KafkaConsumer(topic, **settings)
         while input_is_open():
             for records in consumer.poll(timeout_ms=100).values():
                 for record in records:
@@ -72,9 +73,8 @@ class AioKafka:
 
         asyncio.run(write())
 
-    def read(self, address, topic, group, fetch_bytes):
+    def read(self, topic, settings):
         async def read():
-            settings = consumer_settings(address, group, fetch_bytes)
             async with aiokafka.AIOKafkaConsumer(topic, **settings) as consumer:
                 while input_is_open():
                     for records in (await consumer.getmany(timeout_ms=100)).values():
@@ -94,8 +94,7 @@ class ConfluentKafka:
             producer.produce(topic, value, key, on_delivery=lambda error, _: self.check(error))
         producer.flush()
 
-    def read(self, address, topic, group, fetch_bytes):
-        settings = consumer_settings(address, group, fetch_bytes)
+    def read(self, topic, settings):
         settings = {name.replace("_", "."): value for name, value in settings.items()}
         consumer = confluent_kafka.Consumer(settings | {"error_cb": self.check, "log_level": 4})
         consumer.subscribe([topic])
@@ -118,7 +117,7 @@ def main(library, command, address, topic, *rest):
         for codec in rest:
             client.write(address, topic, codec)
     else:
-        client.read(address, topic, rest[0], int(rest[1]))
+        client.read(topic, consumer_settings(address, *rest))
 
 
 main(*sys.argv[1:])

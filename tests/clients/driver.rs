@@ -3,9 +3,9 @@
 //! - `write ADDRESS TOPIC CODEC...`: in each codec, four records. `CODEC-kept` and `CODEC-deleted`
 //!   get the codec's name 100 times as their value, then `CODEC-deleted` gets a tombstone and
 //!   `CODEC-empty` an empty value.
-//! - `read ADDRESS TOPIC GROUP FETCH_BYTES`: reads from the start as a member of the group, commits,
-//!   and prints `PARTITION OFFSET KEY SIZE VALUE` for each record, where a tombstone's size is -1.
-//!   It leaves the group when its standard input ends.
+//! - `read ADDRESS TOPIC GROUP FETCH_BYTES ISOLATION_LEVEL`: reads from the start as a member of the
+//!   group, commits, and prints `PARTITION OFFSET KEY SIZE VALUE` for each record, where a missing key
+//!   is empty and a tombstone's size is -1. It leaves the group when its standard input ends.
 //!
 //! Whatever the library reports as an error goes to standard error.
 
@@ -32,6 +32,14 @@ impl Driver {
         }
     }
 
+    /// The level that the library reads at unless it is told otherwise.
+    pub fn default_isolation(self) -> &'static str {
+        match self {
+            Driver::Python("confluent-kafka") | Driver::Kcat | Driver::KafkaJs => "read_committed",
+            _ => "read_uncommitted",
+        }
+    }
+
     pub fn write(self, address: &str, topic: &str) {
         let codecs = self.codecs().iter().map(|codec| codec.name());
         if self == Driver::Kcat {
@@ -50,6 +58,7 @@ impl Driver {
         topic: &str,
         group: &str,
         fetch_bytes: usize,
+        isolation: &str,
     ) -> Process {
         let mut command = self.program();
         if self == Driver::Kcat {
@@ -62,9 +71,11 @@ impl Driver {
                     "auto.commit.interval.ms=100",
                 ])
                 .args(["-X", &format!("max.partition.fetch.bytes={fetch_bytes}")])
+                .args(["-X", &format!("isolation.level={isolation}")])
                 .args(["-G", group, topic]);
         } else {
-            command.args(["read", address, topic, group, &fetch_bytes.to_string()]);
+            let fetch_bytes = fetch_bytes.to_string();
+            command.args(["read", address, topic, group, &fetch_bytes, isolation]);
         }
         Process::spawn(&mut command)
     }

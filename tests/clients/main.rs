@@ -1,12 +1,14 @@
-//! Each stock client writes in every codec, and reads what compaction leaves behind.
+//! Each stock client writes in every codec, and reads what compaction and `forget` leave behind.
 
 #[path = "../support/mod.rs"]
 mod support;
 
 mod driver;
+mod holes;
 mod proxy;
 mod reading;
 mod ruins;
+mod transactor;
 mod writing;
 
 use driver::Driver;
@@ -25,7 +27,13 @@ macro_rules! test_clients {
             #[test]
             #[ignore = $needs]
             fn reads_a_compacted_log() {
-                reading::check($driver);
+                reading::check_compacted($driver);
+            }
+
+            #[test]
+            #[ignore = $needs]
+            fn reads_a_plain_log_with_holes() {
+                reading::check_holes($driver);
             }
         }
     )*};

@@ -1,9 +1,10 @@
-//! A client reads a compacted topic in a group, rests at its end, and wakes for new records.
+//! A client reads a topic with gaps in a group, rests at its end, and wakes for new records.
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use crate::driver::Driver;
+use crate::holes;
 use crate::proxy::Proxy;
 use crate::ruins::{Ruins, TOPIC};
 use crate::support::{Broker, Port, Process, wait_until};
@@ -12,17 +13,27 @@ use crate::support::{Broker, Port, Process, wait_until};
 const FETCH_SIZES: [usize; 2] = [1 << 20, 1];
 
 const REST: Duration = Duration::from_millis(1500);
-/// A resting client fetches twice a second, at most once for each of the four partitions. One in
-/// a busy loop does so hundreds of times.
+/// A resting client fetches twice a second, at most once for each of up to six partitions. One
+/// in a busy loop does so hundreds of times.
 const FETCHES_PER_SECOND_MAX: f64 = 20.0;
 
-pub fn check(driver: Driver) {
+pub fn check_compacted(driver: Driver) {
     for fetch_bytes in FETCH_SIZES {
-        check_with(driver, fetch_bytes);
+        check(driver, fetch_bytes, driver.default_isolation(), |broker| {
+            Ruins::build(&mut broker.client(), driver.codecs())
+        });
     }
 }
 
-fn check_with(driver: Driver, fetch_bytes: usize) {
+pub fn check_holes(driver: Driver) {
+    for fetch_bytes in FETCH_SIZES {
+        check(driver, fetch_bytes, "read_committed", |broker| {
+            holes::build(broker, driver.codecs())
+        });
+    }
+}
+
+fn check(driver: Driver, fetch_bytes: usize, isolation: &str, build: impl Fn(&Broker) -> Ruins) {
     let port = Port::reserve();
     let broker = Broker::builder()
         .set(
@@ -32,9 +43,10 @@ fn check_with(driver: Driver, fetch_bytes: usize) {
         .start();
     let proxy = Proxy::start(port, broker.address());
     let mut client = broker.client();
-    let mut ruins = Ruins::build(&mut client, driver.codecs());
+    let mut ruins = build(&broker);
 
-    let mut reader = driver.start_reading(&proxy.address(), TOPIC, "readers", fetch_bytes);
+    let mut reader =
+        driver.start_reading(&proxy.address(), TOPIC, "readers", fetch_bytes, isolation);
     expect_lines(&mut reader, &ruins);
     assert_rests(&proxy);
 

@@ -54,7 +54,7 @@ impl Ruins {
 
     /// Adds a value and a tombstone, which stay, to each partition.
     pub fn extend(&mut self, client: &mut Client) {
-        for partition in 0..PARTITIONS.len() {
+        for partition in 0..self.lines.len() {
             self.write(client, partition, Codec::None, "k");
             let offset = client.produce(
                 TOPIC,

@@ -24,9 +24,9 @@ pub(super) fn set_up(command: &mut Command) -> String {
     Process::spawn(command).wait_within(SET_UP_LIMIT).success()
 }
 
-/// Runs one of `scripts/get-*`, and returns the folder that it filled.
+/// Runs one of the `get-*` scripts, and returns the folder that it filled.
 #[track_caller]
-pub(super) fn get(script: &str, argument: &str) -> PathBuf {
+pub fn get(script: &str, argument: &str) -> PathBuf {
     set_up(Command::new(repository(script)).arg(argument))
         .trim_end()
         .into()

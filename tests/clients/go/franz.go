@@ -28,11 +28,16 @@ func (franzGo) write(address, topic, codec string, records []record) {
 }
 
 func (franzGo) read(ctx context.Context, r reading) {
+	isolation := kgo.ReadUncommitted()
+	if r.committedOnly {
+		isolation = kgo.ReadCommitted()
+	}
 	consumer := must(kgo.NewClient(
 		kgo.SeedBrokers(r.address),
 		kgo.ConsumerGroup(r.group),
 		kgo.ConsumeTopics(r.topic),
 		kgo.DisableAutoCommit(),
+		kgo.FetchIsolationLevel(isolation),
 		kgo.FetchMaxWait(maxWait),
 		kgo.FetchMaxPartitionBytes(int32(r.fetchBytes)),
 		kgo.WithLogger(kgo.BasicLogger(os.Stderr, kgo.LogLevelError, nil)),

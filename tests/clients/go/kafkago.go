@@ -21,14 +21,18 @@ func (kafkaGo) write(address, topic, codec string, records []record) {
 }
 
 func (kafkaGo) read(ctx context.Context, r reading) {
-	reader := kafka.NewReader(kafka.ReaderConfig{
+	config := kafka.ReaderConfig{
 		Brokers:     []string{r.address},
 		Topic:       r.topic,
 		GroupID:     r.group,
 		MaxBytes:    r.fetchBytes,
 		MaxWait:     4 * maxWait, // Also its deadline for the answer, of which it asks the broker for three quarters.
 		ErrorLogger: kafka.LoggerFunc(log.Printf),
-	})
+	}
+	if r.committedOnly {
+		config.IsolationLevel = kafka.ReadCommitted
+	}
+	reader := kafka.NewReader(config)
 	for {
 		m, err := reader.FetchMessage(ctx)
 		if ctx.Err() != nil {

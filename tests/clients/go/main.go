@@ -19,6 +19,7 @@ type record struct{ key, value []byte }
 type reading struct {
 	address, topic, group string
 	fetchBytes            int
+	committedOnly         bool
 }
 
 type client interface {
@@ -42,7 +43,7 @@ func main() {
 		must(io.Copy(io.Discard, os.Stdin))
 		stop()
 	}()
-	library.read(ctx, reading{address, topic, rest[0], must(strconv.Atoi(rest[1]))})
+	library.read(ctx, reading{address, topic, rest[0], must(strconv.Atoi(rest[1])), rest[2] == "read_committed"})
 }
 
 func recordsFor(codec string) []record {

@@ -30,6 +30,9 @@ func (s saramaGo) read(ctx context.Context, r reading) {
 	config.Consumer.Offsets.Initial = sarama.OffsetOldest
 	config.Consumer.MaxWaitTime = maxWait
 	config.Consumer.Fetch.Default = int32(r.fetchBytes)
+	if r.committedOnly {
+		config.Consumer.IsolationLevel = sarama.ReadCommitted
+	}
 	group := must(sarama.NewConsumerGroup([]string{r.address}, r.group, config))
 	go func() { check(<-group.Errors()) }()
 	for ctx.Err() == nil {
