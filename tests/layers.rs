@@ -16,7 +16,7 @@ const LAYERS: &[&[&str]] = &[
     &["api", "inspect"],
     &["broker"],
     &["txn"],
-    &["group", "auth"],
+    &["group", "auth", "receipt"],
     &["catalog"],
     &["store"],
     &["search", "repair"],

@@ -24,7 +24,7 @@ mod step;
 mod testing;
 mod view;
 
-pub use driver::{Groups, MetadataFilter, MetadataMatches};
+pub use driver::{Groups, MetadataFilter};
 pub use error::GroupError;
 pub use record::{Client, Protocol, TopicPartition};
 pub use request::{

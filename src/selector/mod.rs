@@ -21,7 +21,7 @@ mod text;
 mod verdict;
 
 pub use fingerprint::Fingerprint;
-pub use matcher::{Judge, Matcher};
+pub use matcher::Matcher;
 pub use schemas::Schemas;
 pub use verdict::Verdict;
 
@@ -32,6 +32,7 @@ const KEY_BYTES_MAX: usize = 16 << 20;
 
 /// What to look for. It names a person, so it has no `Debug` that could reach a log.
 #[derive(Clone)]
+#[cfg_attr(test, derive(Debug))]
 pub enum Selector {
     /// Standing whole in a key, a value or a header, in any ASCII letter case.
     Text(String),

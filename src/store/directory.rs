@@ -45,11 +45,6 @@ impl PartitionId {
         )
     }
 
-    /// Whether its directory's name is one that a topic called `name` would have.
-    pub fn is_of(&self, name: &str) -> bool {
-        cut(&self.topic) == cut(name)
-    }
-
     /// Whether the topic's name may have been cut short, if it was read from a directory's.
     pub fn may_be_cut(&self) -> bool {
         self.topic.len() >= TOPIC_BYTES_MAX

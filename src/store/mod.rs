@@ -65,7 +65,7 @@ pub use crate::log::{
     ProducerInfo, ReadError, ReadRequest, StorageError, TimedOffset, Written,
 };
 pub use crate::search::{
-    Findings, Hit, KeySearch, KeyVersion, Query, Search, Searched, Standing, Survey,
+    Findings, Hit, KeyVersion, Query, Search, Searched, Standing, Survey,
 };
 
 use self::backup::BackupReport;

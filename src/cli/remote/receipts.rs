@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::client::{Client, ClientError};
 use super::progress::Job;
-use super::{Options, people, print, show};
+use super::{Options, encoding, print, show};
 use crate::inspect;
 use crate::inspect::report::{Applied, ApplyRequest, JobRequest, ReceiptList, RunningJob};
 
@@ -109,7 +109,7 @@ fn failed(path: &Path, why: impl std::fmt::Display) -> ClientError {
 /// Editors and PowerShell add a byte order mark, and the latter may write UTF-16.
 fn read_json(file: &Path) -> Result<Value, ClientError> {
     let bytes = std::fs::read(file).map_err(|error| failed(file, error))?;
-    let json = people::unicode(&bytes);
+    let json = encoding::unicode(&bytes);
     let not_json = |error| format!("it is not what a command printed with --json: {error}");
     serde_json::from_str(&json).map_err(|error| failed(file, not_json(error)))
 }

@@ -29,7 +29,7 @@ use super::view::{ClassicDescription, ConsumerDescription, GroupListing};
 use crate::catalog::Catalog;
 use crate::config::{Config, GroupConfig};
 use crate::store::{GroupPositions, PartitionId, StorageError, Store};
-pub use metadata::{MetadataFilter, MetadataMatches};
+pub use metadata::MetadataFilter;
 use runtime::{Part, Runtime};
 
 /// Members can rebuild their group, so they wait no longer than this for it to be saved. A longer

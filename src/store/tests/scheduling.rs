@@ -7,7 +7,6 @@ use std::time::Duration;
 use super::rig::*;
 use crate::config::TopicConfig;
 use crate::fs::sim::{Call, Stall};
-use crate::store::Search;
 
 /// Work that should not happen would begin well within this.
 const QUIET_TIME: Duration = Duration::from_millis(300);
