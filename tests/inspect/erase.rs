@@ -128,7 +128,8 @@ fn erase_reaches_the_headers_of_a_tombstone_and_values_before_the_start() {
     broker.cli(&["erase", "t", "hidden"]).exits(0);
     broker.cli(&["erase", "t", KEY]).exits(0);
     assert!(!on_disk(broker.data_dir(), SECRET));
-    assert_eq!(client.contents("t"), [format!("{KEY} deleted")]);
+    let left = broker.json(&["explain", "t", KEY], 0);
+    assert_eq!(left["state"], "deleted", "{left}");
 }
 
 #[test]

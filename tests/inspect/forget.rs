@@ -85,7 +85,7 @@ fn a_table_loses_the_person_and_nothing_else() {
 fn events_keep_their_offsets_and_bytes_and_only_segments_with_a_match_are_rewritten() {
     let mut broker = Broker::start();
     let mut client = broker.client();
-    client.create_topic("e", 1, &[("internal.segment.bytes", "1")]);
+    client.create_topic("e", 1, &[("internal.segment.bytes", "200")]);
     let (id, epoch) = client.init_producer();
     let batch = |codec, sequence| {
         let records = BatchBuilder::new()

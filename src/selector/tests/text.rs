@@ -165,7 +165,11 @@ fn no_length_or_tag_hides_a_text_or_fakes_one() {
             ["Ann", "a street in a town by the sea"],
         ] {
             let row = |middle: &str| encodings(&[before, middle, after]);
-            expect(&selector, Match, &row(&address));
+            for bytes in row(&address) {
+                // Avro's prefix for 23 bytes is a dot, and `Ann.nn@x.org` is an address too.
+                let is_ambiguous = bytes.starts_with(b"\x02\x06Ann.") && after.len() > 20;
+                expect(&selector, if is_ambiguous { Doubt } else { Match }, &[bytes]);
+            }
             for other in ["jo{}", "jo.{}", "j{}", "j.{}", "x2{}", "{}.au", "{}2"] {
                 for bytes in row(&other.replace("{}", &address)) {
                     let found = outcome(&Trial::default().key(&[selector.clone()], &bytes));
@@ -215,10 +219,13 @@ fn hostile_text_ends_as_bytes_only() {
     let verdict = Trial::default().key(&[text(ANN)], deep);
     assert!(verdict.bytes_only && verdict.selectors == [0]);
 
-    let quote = |inner: String, _| serde_json::to_string(&inner).unwrap();
+    let quote = |inner: String, _| {
+        let escaped = inner.replace('\\', r"\u005c").replace('"', r"\u0022");
+        format!("\"{escaped}\"")
+    };
     let nested = |levels| (0..levels).fold("\"x\"".to_owned(), quote);
-    expect(&text(ANN), Nothing, &[nested(8)]);
-    expect(&text(ANN), Doubt, &[nested(9)]);
+    expect(&text(ANN), Nothing, &[nested(32)]);
+    expect(&text(ANN), Doubt, &[nested(33)]);
 
     let texts = Vec::from_iter((3..40).map(|length| text(&"a".repeat(length))));
     let verdict = Trial::default().key(&texts, format!("\x01{}", "a".repeat(10_000)));

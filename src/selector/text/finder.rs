@@ -57,17 +57,11 @@ impl Finder {
         })
     }
 
-    /// Whether undoing JSON's escapes could bring a text to light, or go too deep.
+    /// Whether undoing JSON's escapes could bring a text to light.
     pub fn may_be_escaped_in(&self, bytes: &[u8]) -> bool {
-        static SIGNS: LazyLock<[memmem::Finder; 2]> = LazyLock::new(|| {
-            [
-                memmem::Finder::new(br"\u"),
-                memmem::Finder::new(&[b'\\'; 32]),
-            ]
-        });
-        memchr(b'\\', bytes).is_some_and(|first| {
-            self.has_short_escapes || SIGNS.iter().any(|it| it.find(&bytes[first..]).is_some())
-        })
+        static SIGN: LazyLock<memmem::Finder> = LazyLock::new(|| memmem::Finder::new(br"\u"));
+        memchr(b'\\', bytes)
+            .is_some_and(|first| self.has_short_escapes || SIGN.find(&bytes[first..]).is_some())
     }
 
     /// Reports each occurrence once, in the order of their ends. Hashes report a few others too.

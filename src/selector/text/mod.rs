@@ -21,8 +21,9 @@ use super::part::{Part, before_window, is_control};
 use super::table::{Row, Term};
 use super::verdict::Findings;
 
-/// JSON in a string of JSON in a string, and so on.
-const LEVELS_MAX: usize = 8;
+/// JSON in a string of JSON in a string, and so on. Backslashes that double at each level cannot
+/// reach this in any record.
+const LEVELS_MAX: usize = 32;
 
 /// Only `aaaa…` has more occurrences than this for each byte, or in all.
 const OCCURRENCES_PER_BYTE_MAX: usize = 4;
