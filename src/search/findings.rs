@@ -1,6 +1,6 @@
 //! What a search with selectors found in one log.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::corpus::Standing;
 use crate::batch::Record;
@@ -22,6 +22,8 @@ pub struct Findings {
     pub bytes_only: u64,
     pub unjudged: u64,
     pub first_unjudged: Option<i64>,
+    /// The paths that led to a value in some record.
+    pub fields_seen: BTreeSet<String>,
     /// The first of the matches, and of the near matches.
     pub listed: Vec<Hit>,
     pub listed_near: Vec<Hit>,

@@ -62,6 +62,10 @@ impl Survey {
                 }
             }
             Ok(())
-        })
+        })?;
+        findings
+            .fields_seen
+            .extend(judge.paths_seen().map(str::to_owned));
+        Ok(())
     }
 }

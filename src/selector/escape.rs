@@ -1,17 +1,20 @@
-//! JSON's string escapes, wherever they are: a log line or a Protobuf field can hold JSON too.
+//! The escapes of JSON and of URLs, wherever they are: a log line or a Protobuf field has them too.
 
 use std::borrow::Cow;
 use std::ops::Range;
 
-use memchr::{memchr, memchr2};
+use memchr::{memchr, memchr_iter, memchr2, memmem};
 
-/// What lies between two quotes, or after the last, and has a backslash in it.
+/// What lies between two quotes, or after the last, and has a backslash in it. What comes before
+/// the first quote counts only with a `\u`, since it may be a path or a login of Windows.
 ///
 /// JSON has no backslash outside its strings. So there is no need to know which quotes open one,
 /// and a stray quote before the JSON does no harm.
 pub fn escaped_strings(bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
-    let first_quote = memchr(b'\\', bytes).and_then(|_| memchr(b'"', bytes));
-    let mut next = first_quote.map_or(bytes.len(), |quote| quote + 1);
+    let mut next = memchr(b'\\', bytes).map_or(bytes.len(), |_| {
+        let quote = memchr(b'"', bytes).unwrap_or(bytes.len());
+        memmem::find(&bytes[..quote], br"\u").map_or(quote + 1, |_| 0)
+    });
     std::iter::from_fn(move || {
         while next < bytes.len() {
             let (start, mut end, mut has_escape) = (next, next, false);
@@ -77,4 +80,31 @@ fn take_unit(rest: &mut &[u8]) -> Option<u16> {
     rest.split_off(..4)?.iter().try_fold(0, |unit, &digit| {
         Some(unit << 4 | char::from(digit).to_digit(16)? as u16)
     })
+}
+
+pub fn has_percent_escape(bytes: &[u8]) -> bool {
+    memchr_iter(b'%', bytes).any(|at| percent_escape(&bytes[at..]).is_some())
+}
+
+/// The stretches that may be URLs or forms.
+pub fn url_words(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    bytes.split(|&byte| byte <= b' ' || matches!(byte, b'"' | b'\\' | b'<' | b'>'))
+}
+
+/// In a form, `plus` is a space.
+pub fn percent_decode(mut rest: &[u8], plus: u8) -> Vec<u8> {
+    let mut out = Vec::with_capacity(rest.len());
+    while let Some(&first) = rest.first() {
+        let plain = if first == b'+' { plus } else { first };
+        let (byte, width) = percent_escape(rest).map_or((plain, 1), |byte| (byte, 3));
+        out.push(byte);
+        rest = &rest[width..];
+    }
+    out
+}
+
+fn percent_escape(bytes: &[u8]) -> Option<u8> {
+    let mut byte = [0];
+    hex::decode_to_slice(bytes.strip_prefix(b"%")?.get(..2)?, &mut byte).ok()?;
+    Some(byte[0])
 }

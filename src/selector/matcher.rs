@@ -23,7 +23,7 @@ pub struct Matcher {
 }
 
 impl Matcher {
-    /// With `partial`, a text also matches inside a longer word.
+    /// With `partial`, near matches are matches.
     pub fn new(
         selectors: &[Selector],
         partial: bool,
@@ -88,13 +88,18 @@ impl Matcher {
         }
     }
 
+    /// Those of its fields.
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        self.paths.iter().map(Path::as_str)
+    }
+
     pub fn judge(&self) -> Judge<'_> {
-        let search = |finder| Search::new(finder, self.partial);
         Judge {
             matcher: self,
-            findings: Findings::new(&self.table),
-            search: self.texts.as_ref().map(search),
+            findings: Findings::new(&self.table, self.partial),
+            search: self.texts.as_ref().map(Search::new),
             may_hold_text: true,
+            is_seen: vec![false; self.paths.len()],
         }
     }
 }
@@ -105,6 +110,8 @@ pub struct Judge<'a> {
     findings: Findings<'a>,
     search: Option<Search<'a>>,
     may_hold_text: bool,
+    /// For each path, whether it has led to a value.
+    is_seen: Vec<bool>,
 }
 
 impl Judge<'_> {
@@ -145,17 +152,21 @@ impl Judge<'_> {
     pub fn text(&mut self, bytes: &[u8]) -> &Verdict {
         self.findings.begin();
         if let Some(search) = &mut self.search {
-            let part = Part::unframed(bytes);
-            self.findings.verdict.bytes_only = part.is_opaque();
-            search.part(part, &mut self.findings);
+            search.part(Part::unframed(bytes), &mut self.findings);
         }
         self.findings.finish()
     }
 
+    /// The paths that have led to a value in some record.
+    pub fn paths_seen(&self) -> impl Iterator<Item = &str> {
+        let paths = self.matcher.paths().zip(&self.is_seen);
+        paths.filter_map(|(path, is_seen)| is_seen.then_some(path))
+    }
+
     fn part(&mut self, place: Place, bytes: &[u8]) {
-        let paths = self.matcher.paths.iter();
+        let paths = self.matcher.paths.iter().zip(&mut self.is_seen);
         let mut paths = paths
-            .filter_map(|path| Some((path, path.within(place)?)))
+            .filter_map(|(path, is_seen)| Some((path, path.within(place)?, is_seen)))
             .peekable();
         if self.search.is_none() && paths.peek().is_none() {
             return;
@@ -163,12 +174,13 @@ impl Judge<'_> {
         let part = Part::new(bytes, place, &self.matcher.schemas);
         if let Some(search) = &mut self.search {
             self.findings.verdict.bytes_only |= part.is_opaque();
-            if self.may_hold_text {
+            // Avro's numbers and UUIDs are not spelled out in its bytes.
+            if self.may_hold_text || matches!(part, Part::Avro(..)) {
                 search.part(part, &mut self.findings);
             }
         }
-        for (path, steps) in paths {
-            field::judge(path, steps, part, place, &mut self.findings);
+        for (path, steps, is_seen) in paths {
+            *is_seen |= field::judge(path, steps, part, place, &mut self.findings);
         }
     }
 }

@@ -50,6 +50,8 @@ pub enum SelectorError {
          them, or it would match other people's records"
     )]
     ShortText,
+    #[error("that text is a word of JSON itself, so it would match other people's records")]
+    JsonWord,
     #[error("a field's path must look like key, key.id, value.after.email or header.NAME")]
     Path,
     #[error("a field's value must not be empty")]
@@ -68,6 +70,8 @@ impl Selector {
                 let trimmed = text.trim();
                 if trimmed.chars().count() < TEXT_CHARACTERS_MIN || !trimmed.contains(text_like) {
                     return Err(SelectorError::ShortText);
+                } else if ["null", "true", "false"].contains(&&*trimmed.to_ascii_lowercase()) {
+                    return Err(SelectorError::JsonWord);
                 }
                 ("text", text.len(), TEXT_BYTES_MAX)
             }

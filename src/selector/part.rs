@@ -7,6 +7,7 @@ use super::schemas::{Format, Schemas};
 pub const REGISTRY_PREFIX_BYTES: usize = 5;
 
 const NESTING_MAX: isize = 500;
+const STATE_BARS_MAX: usize = 16;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Place<'a> {
@@ -107,4 +108,15 @@ fn is_window(suffix: &[u8]) -> bool {
 pub fn before_window(key: &[u8]) -> Option<&[u8]> {
     let (text, suffix) = key.split_at(memchr::memchr(0, key)?);
     (!text.is_empty() && is_window(suffix) && is_text(text)).then_some(text)
+}
+
+/// Quix Streams follows a key with `|`, and a name in JSON or a window.
+pub fn before_state_name(key: &[u8]) -> Option<&[u8]> {
+    let is_suffix = |rest: &[u8]| match rest {
+        [b'"', .., b'"'] => serde_json::from_slice::<serde::de::IgnoredAny>(rest).is_ok(),
+        _ => rest.starts_with(&[0, 0]),
+    };
+    let mut bars = memchr::memchr_iter(b'|', key).take(STATE_BARS_MAX);
+    let text = &key[..bars.find(|&bar| is_suffix(&key[bar + 1..]))?];
+    is_text(text).then_some(text)
 }

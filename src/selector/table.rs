@@ -9,7 +9,7 @@ pub type Digest = [u8; 16];
 pub enum Term<'a> {
     Text(&'a [u8]),
     Key(&'a [u8]),
-    /// A path and its value. Letter case counts, except in an e-mail address.
+    /// A path and its value. Letter case counts, except in an e-mail address and a UUID.
     Field(&'a str, &'a [u8]),
     /// The same where letter case never counts, and numbers are in their shortest form.
     Loose(&'a str, &'a [u8]),
@@ -21,7 +21,7 @@ impl Term<'_> {
         let (tag, path, value, any_case) = match self {
             Self::Text(text) => (b't', None, text, true),
             Self::Key(key) => (b'k', None, key, false),
-            Self::Field(path, value) => (b'f', Some(path), value, value.contains(&b'@')),
+            Self::Field(path, value) => (b'f', Some(path), value, ignores_case(value)),
             Self::Loose(path, value) => (b'l', Some(path), value, true),
         };
         out.clear();
@@ -37,6 +37,10 @@ impl Term<'_> {
         }
         out
     }
+}
+
+fn ignores_case(value: &[u8]) -> bool {
+    value.contains(&b'@') || value.len() == 36 && uuid::Uuid::try_parse_ascii(value).is_ok()
 }
 
 pub struct Secret(hmac::Key);

@@ -25,6 +25,8 @@ pub struct Verdict {
 /// A verdict in the making.
 pub(super) struct Findings<'a> {
     pub verdict: Verdict,
+    /// Near matches are matches.
+    pub partial: bool,
     table: &'a Table,
     rows: Vec<Row>,
     has_new_match: bool,
@@ -32,8 +34,9 @@ pub(super) struct Findings<'a> {
 }
 
 impl<'a> Findings<'a> {
-    pub fn new(table: &'a Table) -> Self {
+    pub fn new(table: &'a Table, partial: bool) -> Self {
         Self {
+            partial,
             verdict: Verdict::default(),
             table,
             rows: Vec::new(),

@@ -153,7 +153,10 @@ async fn is_forgotten(life: &Life) -> Option<bool> {
             .filter(|it| it.1.key == "ann" && at.0 == TABLE);
         let own = Vec::from_iter(own.map(|it| it.1.value.as_deref()));
         assert_left(at, &own, false);
-        assert!(at.0 != TABLE || !own.is_empty(), "consumers must learn of the delete");
+        assert!(
+            at.0 != TABLE || !own.is_empty(),
+            "consumers must learn of the delete"
+        );
     }
     Some(is_gone && !is_stored(life, life.broker.store.data_dir().to_str()?, ANN))
 }

@@ -25,8 +25,9 @@ const PARTITIONS: &[&str] = &[
     "X - Y +",
 ];
 
-/// Writes each partition's pattern once in each codec, and forgets the person.
-pub fn build(broker: &Broker, codecs: &[Codec]) -> Ruins {
+/// Writes each partition's pattern once in each codec, and forgets the person. A reader that
+/// `ignores_transactions` prints markers and aborted records too.
+pub fn build(broker: &Broker, codecs: &[Codec], ignores_transactions: bool) -> Ruins {
     // Small segments, so that some holes span them.
     let settings = [
         ("cleanup.policy", "delete"),
@@ -36,14 +37,20 @@ pub fn build(broker: &Broker, codecs: &[Codec]) -> Ruins {
     client.create_topic(TOPIC, PARTITIONS.len() as i32, &settings);
     let (lines, end_offsets) = (0..)
         .zip(PARTITIONS)
-        .map(|(partition, pattern)| write(broker, partition, pattern, codecs))
+        .map(|(partition, pattern)| write(broker, partition, pattern, codecs, ignores_transactions))
         .unzip();
     forget(broker, &["--text", PERSON]);
     Ruins { lines, end_offsets }
 }
 
 /// Returns the lines that a reader should print in the end, and the end offset.
-fn write(broker: &Broker, partition: i32, pattern: &str, codecs: &[Codec]) -> (Vec<String>, i64) {
+fn write(
+    broker: &Broker,
+    partition: i32,
+    pattern: &str,
+    codecs: &[Codec],
+    ignores_transactions: bool,
+) -> (Vec<String>, i64) {
     let (mut client, mut transactor) = (broker.client(), Transactor::start(broker, partition));
     let (mut kept, mut undecided) = (Vec::new(), Vec::new());
     let mut offset = 0;
@@ -51,7 +58,14 @@ fn write(broker: &Broker, partition: i32, pattern: &str, codecs: &[Codec]) -> (V
         for word in pattern.split(' ') {
             if let "+" | "-" = word {
                 transactor.end(word == "+");
-                kept.extend(undecided.drain(..).filter(|_| word == "+"));
+                kept.extend(
+                    undecided
+                        .drain(..)
+                        .filter(|_| word == "+" || ignores_transactions),
+                );
+                let kind = char::from(u8::from(word == "+"));
+                let marker = format!("{partition} {offset} \0\0\0{kind} 6 \0\0\0\0\0\0");
+                kept.extend(ignores_transactions.then_some((offset, marker)));
                 offset += 1;
                 continue;
             }
@@ -93,7 +107,7 @@ fn lay_out(word: &str, partition: i32, start: i64) -> (BatchBuilder, Vec<(i64, S
 #[test]
 fn librdkafka_sees_the_end_of_each_partition() {
     let broker = Broker::start();
-    let ruins = build(&broker, &Codec::ALL);
+    let ruins = build(&broker, &Codec::ALL, false);
     for (partition, lines) in (0..).zip(&ruins.lines) {
         let settings = [("isolation.level", "read_committed")];
         let records = rd::read_all(&broker.address(), TOPIC, partition, &settings);

@@ -28,7 +28,8 @@ pub fn check_compacted(driver: Driver) {
 pub fn check_holes(driver: Driver) {
     for fetch_bytes in FETCH_SIZES {
         check(driver, fetch_bytes, "read_committed", |broker| {
-            holes::build(broker, driver.codecs())
+            // kafka-go's Reader looks at neither markers nor the list of aborted transactions.
+            holes::build(broker, driver.codecs(), driver == Driver::Go("kafka-go"))
         });
     }
 }

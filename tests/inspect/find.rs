@@ -116,3 +116,28 @@ fn bad_input_is_named_before_anything_changes() {
     assert_eq!(client.contents("users"), [format!("42={ANN}")]);
     assert_eq!(broker.json(&["receipts", "list"], 0)["receipts"], json!([]));
 }
+
+#[test]
+fn a_path_that_no_record_has_is_named_and_a_short_text_does_not_show_through_its_mask() {
+    let broker = Broker::start();
+    table(&broker, "t", 1, &[]).put("t", r#"{"ID":42}"#, "ann");
+    let fields = [
+        "--field",
+        "key.id=42",
+        "--field",
+        "key.ID=7",
+        "--topics",
+        "t",
+    ];
+    let found = broker.json(&[&["find"], &fields[..]].concat(), 1);
+    assert_eq!(found["fields_not_seen"], json!(["key.id"]));
+    let forget = [
+        "forget",
+        "--yes",
+        "--text",
+        "ann",
+        "--reason",
+        "Ann cannot wait",
+    ];
+    assert_eq!(broker.json(&forget, 0)["reason"], "[selector] cannot wait");
+}

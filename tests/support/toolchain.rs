@@ -5,7 +5,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex};
 use std::time::Duration;
 
 use super::Process;
@@ -58,6 +58,9 @@ pub fn node(script: &str) -> Command {
 /// Builds and runs the `main` package in a folder under `tests/`, whose `go.mod` they all share.
 pub fn go(package: &str) -> Command {
     static HOME: LazyLock<PathBuf> = LazyLock::new(|| get("scripts/get-clients", "go"));
+    // Tests share the binary, so none may replace it while another starts it.
+    static BUILDING: Mutex<()> = Mutex::new(());
+    let _building = BUILDING.lock();
     let binary = build_path(package);
     let mut build = Command::new(HOME.join("bin/go"));
     build.args(["build", "-buildvcs=false", "-o"]).arg(&binary);

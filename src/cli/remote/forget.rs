@@ -44,7 +44,7 @@ pub struct Selectors {
     /// Fill {column} in each selector from every row of a CSV file
     #[arg(long, value_name = "FILE.csv")]
     from: Option<PathBuf>,
-    /// Let a --text match inside a longer word too, which may be someone else's
+    /// Take the near matches too, such as 420 for 42, which may be someone else's
     #[arg(long)]
     partial: bool,
     #[command(flatten)]
@@ -119,10 +119,7 @@ impl Selectors {
         };
         let Some(path) = &self.from else {
             let names_column = |it: &str| it.ends_with('}') && People::is_template(it);
-            if arguments
-                .iter()
-                .any(|(kind, it)| !matches!(kind, Kind::Key(_)) && names_column(it))
-            {
+            if arguments.iter().any(|(_, it)| names_column(it)) {
                 let why = "a selector names a {column}, but there is no --from FILE.csv to fill it";
                 return Err(ClientError::Failed(why.into()));
             }

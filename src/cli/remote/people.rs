@@ -12,6 +12,21 @@ const DELIMITERS: &[u8] = b",;\t|";
 /// Added as a last row. A quote that is never closed swallows it, as it does real rows.
 const END: &str = "\0";
 
+/// What databases and data frames write for an empty cell. Everybody's records have these in them.
+const NULLS: &[&str] = &[
+    "",
+    "null",
+    "(null)",
+    "[null]",
+    "\\n",
+    "none",
+    "nil",
+    "nan",
+    "n/a",
+    "undefined",
+    "unknown",
+];
+
 pub struct People {
     /// In lower case.
     header: Vec<String>,
@@ -74,7 +89,7 @@ impl People {
         let fill = |row: &Row| {
             let mut filled = template.to_owned();
             for (place, index) in places.iter().rev() {
-                let cell = row.cells.get(*index).filter(|cell| !cell.is_empty())?;
+                let cell = row.cells.get(*index).filter(|cell| !is_null(cell))?;
                 filled.replace_range(place.clone(), cell);
             }
             Some(filled)
@@ -128,8 +143,16 @@ impl People {
                 ));
             }
             // Files that were joined repeat the header, and "email" is in everybody's records.
-            if (needed.iter()).all(|&index| row.cells[index].to_lowercase() == self.header[index]) {
+            let names = |cell: &String, &index: &usize| cell.to_lowercase() == self.header[index];
+            if needed.iter().all(|index| names(&row.cells[*index], index)) {
                 continue;
+            } else if needed
+                .iter()
+                .all(|index| row.cells.iter().any(|it| names(it, index)))
+            {
+                return Err(format!(
+                    "row {number} is a second header, with other columns"
+                ));
             }
             for &index in needed {
                 if let Some(fault) = fault(&row.cells[index]) {
@@ -246,6 +269,10 @@ fn clean(cell: &str) -> String {
     quoted.unwrap_or(cell).trim_matches(is_unseen).into()
 }
 
+fn is_null(cell: &str) -> bool {
+    NULLS.iter().any(|null| null.eq_ignore_ascii_case(cell))
+}
+
 /// Why a cell cannot be what was meant.
 fn fault(cell: &str) -> Option<&'static str> {
     let is_number =
@@ -258,8 +285,8 @@ fn fault(cell: &str) -> Option<&'static str> {
         Some("this is a formula's error, not a value")
     } else if cell.contains(char::REPLACEMENT_CHARACTER) {
         Some("a letter is in an unknown encoding, such as Windows-1252; save the file as CSV UTF-8")
-    } else if cell.contains('\n') {
-        Some("the cell has several lines; give each value a row of its own")
+    } else if cell.contains('\n') || cell.matches('@').count() > 1 {
+        Some("the cell has several lines or addresses; give each value a row of its own")
     } else {
         None
     }
@@ -295,7 +322,7 @@ mod tests {
                 [5, 8],
             ),
             (b"Email,\nname,email\nA,a@x.org\nB,b@x.org\n,\n", [3, 4]),
-            (b"note,email\n\"1\n\n2\",a@x.org\nemail,b@x.org", [2, 3]),
+            (b"note,email\n\"1\n\n2\",a@x.org\nmail,b@x.org", [2, 3]),
             (b"id,email\n1,a@x.org\nid,Email\n2,b@x.org", [2, 4]),
             (&utf16(tabs, u16::to_le_bytes), [2, 3]),
             (&utf16(tabs, u16::to_be_bytes), [2, 3]),
@@ -322,6 +349,15 @@ mod tests {
             (b"email\n\"a@x.org\nb@x.org\"", "several lines"),
             (b"email\n1\n1.23E+11", r#"row 3, column "email": a spread"#),
             (b"id;email\n1;1,23E+11", "has rounded"),
+            (b"email,x\na@x.org b@x.org,1", "or addresses"),
+            (
+                b"name,email\nA,a@x.org\nemail,name\nb@x.org,B",
+                "row 3 is a second header",
+            ),
+            (
+                b"Received by,Email\nemail,name\na@x.org,A",
+                "row 2 is a second header",
+            ),
             (b"email\n#N/A", "formula's error"),
             (b"email\njos\xe9@x.org", "save the file as CSV UTF-8"),
             (b"PK\x03\x04\x14\0\0\0", "not a CSV file"),
@@ -332,6 +368,20 @@ mod tests {
         }
         let error = People::read(b"a\n1", &["ann", r#"{"a":1}"#]).err();
         assert!(error.unwrap().contains("no selector names a column"));
+    }
+
+    #[test]
+    fn a_null_is_an_empty_cell() {
+        let rows = emails(b"email\nNULL\n\\N\nNaN\nnull@x.org").unwrap();
+        assert_eq!(
+            rows,
+            [
+                (2, None),
+                (3, None),
+                (4, None),
+                (5, Some("null@x.org".into()))
+            ]
+        );
     }
 
     #[test]

@@ -17,6 +17,8 @@ const PATTERN_BYTES_MAX: usize = 1024 * 1024;
 const SCHEMAS_TOPIC: &str = "_schemas";
 /// A shorter selector says nothing of anyone, and would be found in every sentence.
 const MASKED_BYTES_MIN: usize = 3;
+/// A longer one is not part of another word by chance.
+const UNIQUE_BYTES_MIN: usize = 8;
 
 pub struct Order {
     pub(super) selectors: Vec<Selector>,
@@ -198,12 +200,12 @@ impl Order {
         move |text| {
             let mut masked = String::new();
             finder.replace_all_with(text, &mut masked, |at, found, out| {
-                // Masking part of a longer number would give the selector away.
-                let digit = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_digit);
-                let is_in_number = found.bytes().all(|it| it.is_ascii_digit())
-                    && (digit(text.as_bytes()[..at.start()].last())
-                        || digit(text.as_bytes().get(at.end())));
-                out.push_str(if is_in_number { found } else { "[selector]" });
+                // Masking a short one inside other words and numbers would give it away.
+                let joins = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_alphanumeric);
+                let is_chance = found.len() < UNIQUE_BYTES_MIN
+                    && (joins(text.as_bytes()[..at.start()].last())
+                        || joins(text.as_bytes().get(at.end())));
+                out.push_str(if is_chance { found } else { "[selector]" });
                 true
             });
             masked

@@ -125,6 +125,10 @@ impl<'a> Statement<'a> {
                     }),
             );
         }
+        tally.fields_not_seen = tally.fields_not_seen.iter().map(|it| mask(it)).collect();
+        if outcome.partitions.is_empty() {
+            tally.fields_not_seen.clear();
+        }
         if reasons.len() > REASONS_MAX {
             let more = reasons.drain(REASONS_MAX..).count();
             reasons.push(format!("and {more} more"));

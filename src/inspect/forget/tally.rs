@@ -27,6 +27,7 @@ impl Tally {
         let rows = BTreeMap::from_iter(order.rows.iter().flatten().map(|&row| (row, 0)));
         Self {
             rows: Vec::from_iter(rows.into_iter().map(|(row, matches)| Row { row, matches })),
+            fields_not_seen: order.matcher.paths().map(str::to_owned).collect(),
             ..Self::default()
         }
     }
@@ -36,6 +37,8 @@ impl Tally {
         self.near_records += findings.near;
         self.bytes_only_records += findings.bytes_only;
         self.unjudged_records += findings.unjudged;
+        self.fields_not_seen
+            .retain(|path| !findings.fields_seen.contains(path));
         for (&selector, matches) in &findings.by_selector {
             let place = |row| self.rows.binary_search_by_key(&row, |it| it.row).ok();
             if let Some(place) = order.rows[selector].and_then(place) {

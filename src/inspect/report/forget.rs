@@ -15,7 +15,7 @@ pub struct SearchRequest {
     pub selectors: Vec<SelectorRequest>,
     /// A regular expression for whole names.
     pub topics: Option<String>,
-    /// Near matches of a text count as matches.
+    /// Near matches count as matches.
     pub partial: bool,
     /// The client's own name for the job, to follow it and to cancel it by.
     pub job: Option<String>,
@@ -70,6 +70,8 @@ pub struct Tally {
     pub unjudged_records: u64,
     /// Committed offsets whose metadata matches, or did in a record that is still stored.
     pub matching_offset_metadata: u64,
+    /// The paths that led to a value in no record. They may be misspelt.
+    pub fields_not_seen: Vec<String>,
     pub rows: Vec<Row>,
     pub searched: Searched,
 }

@@ -22,6 +22,8 @@ enum Type {
     String,
     /// With a size if it is fixed.
     Bytes(Option<usize>, Meaning),
+    /// Debezium's record of a scale and an unscaled value.
+    VariableDecimal,
     Enum(Vec<String>),
     Array(usize),
     Map(usize),
@@ -33,7 +35,7 @@ enum Type {
 enum Meaning {
     Plain,
     Uuid,
-    Decimal { scale: usize },
+    Decimal { scale: i64 },
 }
 
 #[derive(Clone, Copy)]
@@ -48,7 +50,7 @@ pub enum Leaf<'a> {
     Float(f32),
     Double(f64),
     /// The unscaled value in two's complement, and the scale.
-    Decimal(&'a [u8], usize),
+    Decimal(&'a [u8], i64),
 }
 
 /// Gets each leaf, with the steps that are left if it lies on the path.

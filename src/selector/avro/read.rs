@@ -55,6 +55,10 @@ impl<'a, 'r, 'v> Reader<'a, 'r, 'v> {
                     Meaning::Decimal { scale } => Leaf::Decimal(bytes, scale),
                 }
             }
+            Type::VariableDecimal => {
+                let scale = self.long()?;
+                Leaf::Decimal(self.bytes(None)?, scale)
+            }
             Type::Enum(symbols) => Leaf::Symbol(symbols.get(self.size()?)?),
             Type::Union(branches) => {
                 let branch = *branches.get(self.size()?)?;

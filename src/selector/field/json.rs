@@ -4,7 +4,10 @@
 //! every digit of a number and every one of duplicate names, and builds no tree.
 
 use std::fmt;
+use std::sync::LazyLock;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+use regex_lite::{Captures, Regex};
 use serde::de::{Deserializer as _, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
@@ -12,6 +15,8 @@ use super::{Probe, Steps};
 use crate::selector::escape::unescape;
 
 const DEPTH_MAX: usize = 48;
+/// In base64, a number of 64 bits with its sign.
+const DECIMAL_BYTES_MAX: usize = 12;
 
 /// Follows `steps` through `bytes`, and says whether they are JSON.
 pub fn document(bytes: &[u8], steps: Steps, probe: &mut Probe) -> bool {
@@ -41,8 +46,11 @@ impl<'w, 'a, 'f> Walk<'w, 'a, 'f> {
 
     fn document(&mut self, bytes: &[u8], steps: Steps) -> bool {
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-        let value = serde_json::from_slice::<&RawValue>(bytes);
-        value.map(|value| self.value(value.get(), steps)).is_ok()
+        let mut follow = |bytes: &[u8]| {
+            let value = serde_json::from_slice::<&RawValue>(bytes);
+            value.map(|value| self.value(value.get(), steps)).is_ok()
+        };
+        follow(bytes) || without_nan(bytes).is_some_and(|json| follow(json.as_bytes()))
     }
 
     fn string(&mut self, string: &[u8], steps: Steps) {
@@ -69,10 +77,18 @@ impl<'w, 'a, 'f> Walk<'w, 'a, 'f> {
             [b'{', ..] => self.object(json, steps),
             [b'[', ..] => self.children(json, |walk, _, element| walk.value(element, steps)),
             [b'"', escaped @ .., b'"'] => {
-                self.string(&unescape(escaped).unwrap_or_default(), steps);
+                let string = unescape(escaped).unwrap_or_default();
+                self.string(&string, steps);
+                // Kafka Connect writes a NUMERIC column so, but other strings look the same.
+                if steps.are_done()
+                    && (1..=DECIMAL_BYTES_MAX).contains(&string.len())
+                    && let Ok(unscaled) = BASE64_STANDARD.decode(string)
+                {
+                    self.guess(true, |walk| walk.probe.decimal(&unscaled, 0));
+                }
             }
             _ if !steps.are_done() => {}
-            b"null" => {}
+            b"null" => self.probe.has_arrived = true,
             word @ (b"true" | b"false") => self.probe.string(word),
             _ => self.probe.number(json),
         }
@@ -97,13 +113,23 @@ impl<'w, 'a, 'f> Walk<'w, 'a, 'f> {
             // Kafka Connect's envelope.
             (2, Some(payload), _) if has_schema => self.value(payload, steps),
             (1, _, Some((branch, value))) => {
-                let was_guess = self.probe.is_guess;
-                self.probe.is_guess |= branch == Branch::Perhaps;
-                self.value(value, steps);
-                self.probe.is_guess = was_guess;
+                self.guess(branch == Branch::Perhaps, |walk| walk.value(value, steps));
+            }
+            (2, ..)
+                if steps.are_done()
+                    && let Some((unscaled, scale)) = variable_decimal(json) =>
+            {
+                self.probe.decimal(&unscaled, scale);
             }
             _ => {}
         }
+    }
+
+    fn guess(&mut self, is_guess: bool, go: impl FnOnce(&mut Self)) {
+        let was_guess = self.probe.is_guess;
+        self.probe.is_guess |= is_guess;
+        go(self);
+        self.probe.is_guess = was_guess;
     }
 
     fn children<'j>(&mut self, json: &'j str, mut visit: impl FnMut(&mut Self, &[u8], &'j str)) {
@@ -115,20 +141,43 @@ impl<'w, 'a, 'f> Walk<'w, 'a, 'f> {
     }
 }
 
+/// Python writes `NaN` and `Infinity`, which JSON does not have.
+fn without_nan(json: &[u8]) -> Option<String> {
+    static STRING_OR_NAN: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"("(?:[^"\\]|\\.)*"?)|NaN|-?Infinity"#).expect("it is sound")
+    });
+    let json = str::from_utf8(json).ok()?;
+    let mend = |found: &Captures| found.get(1).map_or("null", |it| it.as_str()).to_owned();
+    (json.contains("NaN") || json.contains("Infinity"))
+        .then(|| STRING_OR_NAN.replace_all(json, mend).into_owned())
+}
+
+/// Debezium's form of a NUMERIC column that has no fixed scale.
+fn variable_decimal(json: &str) -> Option<(Vec<u8>, i64)> {
+    #[derive(serde::Deserialize)]
+    struct Decimal {
+        scale: i64,
+        value: String,
+    }
+    let Decimal { scale, value } = serde_json::from_str(json).ok()?;
+    Some((BASE64_STANDARD.decode(value).ok()?, scale))
+}
+
 #[derive(PartialEq)]
 enum Branch {
     Surely,
     Perhaps,
 }
 
-/// Avro's JSON encoding wraps a union's value in an object, under the name of its type. But
-/// `{"Manager": {"id": 42}}` can as well be somebody else's record.
+/// Avro's JSON encoding wraps a union's value in an object, under the name of its type, and so
+/// does MongoDB's. But `{"Manager": {"id": 42}}` can as well be somebody else's record.
 fn union_branch(name: &[u8]) -> Option<Branch> {
     let last = name.rsplit(|&byte| byte == b'.').next()?;
     let has_namespace = last.len() < name.len();
     match (name, has_namespace, last.first()?.is_ascii_uppercase()) {
         (b"string" | b"bytes" | b"int" | b"long" | b"float" | b"double", ..)
         | (b"boolean" | b"array" | b"map", ..)
+        | (b"$oid" | b"$uuid" | b"$numberInt" | b"$numberLong" | b"$numberDecimal", ..)
         | (_, true, true) => Some(Branch::Surely),
         (_, false, false) => None,
         _ => Some(Branch::Perhaps),

@@ -10,7 +10,7 @@ use std::borrow::Cow;
 pub use self::path::{Path, Steps};
 use self::probe::Probe;
 use super::avro::Leaf;
-use super::part::{Part, Place, REGISTRY_PREFIX_BYTES, before_window};
+use super::part::{Part, Place, REGISTRY_PREFIX_BYTES, before_state_name, before_window};
 use super::verdict::Findings;
 
 /// A selector's value as its loose term has it. Receipts hold digests of this.
@@ -20,36 +20,41 @@ pub fn loosen(value: &str) -> Cow<'_, str> {
     number.unwrap_or(value.into())
 }
 
-/// Follows `steps`, which are what is left of `path` inside `part`.
-pub fn judge(path: &Path, steps: Steps, part: Part, place: Place, findings: &mut Findings) {
-    let mut probe = Probe::new(path, findings);
+/// Follows `steps`, which are what is left of `path` inside `part`, and says whether they led to
+/// a value.
+pub fn judge(path: &Path, steps: Steps, part: Part, place: Place, findings: &mut Findings) -> bool {
+    let probe = &mut Probe::new(path, findings);
     match part {
-        Part::Text(text) => {
-            probe.findings.verdict.bytes_only |= part.is_opaque();
-            judge_text(text, steps, &mut probe);
-        }
         Part::Avro(schema, datum) => schema.walk(datum, Some(steps), &mut |leaf, steps| {
             if let Some(steps) = steps {
-                judge_leaf(leaf, steps, &mut probe);
+                judge_leaf(leaf, steps, probe);
             }
         }),
+        Part::Text(bytes) | Part::Binary(bytes)
+            if place == Place::Key
+                && let Some(text) = before_state_name(bytes).or_else(|| before_window(bytes)) =>
+        {
+            judge_text(text, steps, probe);
+            if steps.are_done() {
+                probe.string(bytes);
+            }
+        }
+        Part::Text(text) => {
+            probe.findings.verdict.bytes_only |= part.is_opaque();
+            judge_text(text, steps, probe);
+        }
+        // JSON needs no schema, so that of another registry can be read too.
+        Part::Binary(bytes @ [0, ..])
+            if let Some(body @ [b'{', ..]) = bytes.get(REGISTRY_PREFIX_BYTES..)
+                && json::document(body, steps, probe) => {}
         Part::Binary(bytes) => {
-            if let Some(text) = before_window(bytes).filter(|_| place == Place::Key) {
-                return judge_text(text, steps, &mut probe);
-            }
-            // JSON needs no schema, so that of another registry can be read too.
-            if bytes.starts_with(&[0])
-                && let Some(body @ [b'{', ..]) = bytes.get(REGISTRY_PREFIX_BYTES..)
-                && json::document(body, steps, &mut probe)
-            {
-                return;
-            }
             if steps.are_done() {
                 probe.string(bytes);
             }
             probe.findings.give_up();
         }
     }
+    probe.has_arrived
 }
 
 fn judge_text(text: &[u8], steps: Steps, probe: &mut Probe) {
@@ -80,9 +85,6 @@ fn judge_leaf(leaf: Leaf, steps: Steps, probe: &mut Probe) {
         Leaf::Long(number) => probe.number(&number.to_string()),
         Leaf::Float(number) => probe.number(&number.to_string()),
         Leaf::Double(number) => probe.number(&number.to_string()),
-        Leaf::Decimal(unscaled, scale) => match number::from_twos_complement(unscaled) {
-            Some(unscaled) => probe.number(&format!("{unscaled}e-{scale}")),
-            None => probe.findings.give_up(),
-        },
+        Leaf::Decimal(unscaled, scale) => probe.decimal(unscaled, scale),
     }
 }

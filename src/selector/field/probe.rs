@@ -13,6 +13,8 @@ pub struct Probe<'a, 'f> {
     pub findings: &'a mut Findings<'f>,
     /// The way here was a guess, so an equal value is only a reason for doubt.
     pub is_guess: bool,
+    /// The path has led to a value.
+    pub has_arrived: bool,
 }
 
 impl<'a, 'f> Probe<'a, 'f> {
@@ -21,12 +23,27 @@ impl<'a, 'f> Probe<'a, 'f> {
             path: path.as_str(),
             findings,
             is_guess: false,
+            has_arrived: false,
         }
     }
 
     pub fn string(&mut self, value: &[u8]) {
+        self.has_arrived |= !self.is_guess && !value.starts_with(b"{");
+        // SQL pads a CHAR column with spaces.
+        let value = &value[..value
+            .iter()
+            .rposition(|&it| it != b' ')
+            .map_or(0, |last| last + 1)];
         if value.len() <= VALUE_BYTES_MAX && !self.try_match(Term::Field(self.path, value)) {
             self.try_near(value);
+        }
+    }
+
+    /// `unscaled` is in two's complement.
+    pub fn decimal(&mut self, unscaled: &[u8], scale: i64) {
+        match number::from_twos_complement(unscaled) {
+            Some(unscaled) => self.number(&format!("{unscaled}e{}", scale.saturating_neg())),
+            None => self.findings.give_up(),
         }
     }
 
@@ -49,14 +66,17 @@ impl<'a, 'f> Probe<'a, 'f> {
     }
 
     fn try_near(&mut self, value: &[u8]) {
-        if self.is_guess || !self.findings.wants_near() {
+        if self.is_guess || !(self.findings.partial || self.findings.wants_near()) {
             return;
         }
         let cuts = 1..value.len().min(NEAR_EXTRA_BYTES_MAX + 1);
         let shorter = cuts.flat_map(|cut| [&value[cut..], &value[..value.len() - cut]]);
-        let mut pieces = shorter.chain([value]);
-        if pieces.any(|piece| self.findings.find(Term::Loose(self.path, piece)).is_some()) {
-            self.findings.add_near(value);
+        for piece in shorter.chain([value]) {
+            match self.findings.find(Term::Loose(self.path, piece)) {
+                Some(row) if self.findings.partial => self.findings.add_match(row),
+                Some(_) => return self.findings.add_near(value),
+                None => {}
+            }
         }
     }
 }

@@ -209,3 +209,37 @@ fn hostile_schemas_and_data_end_as_bytes_only() {
         assert!(trial.key(&[field("key.id=1")], &key).unjudged);
     }
 }
+
+#[test]
+fn a_text_is_found_in_numbers_and_uuids() {
+    let uuid = json!({"type": "fixed", "name": "U", "size": 16, "logicalType": "uuid"});
+    let trial = registry(&[registered(1, json!("long")), registered(2, uuid)]);
+    trial.expect(&text("420"), Match, &framed(1, &[b"\xc8\x06"]));
+    let spelled = "aaaaaaaa-aaaa-aaaa-aaaa-aaaaaaaaaaaa";
+    trial.expect(&text(spelled), Match, &framed(2, &[&[0xaa; 16]]));
+}
+
+#[test]
+fn names_that_only_some_serializers_allow_are_read() {
+    let parts = [("scale", json!("int")), ("value", json!("bytes"))];
+    let decimal = record("io.debezium.data.VariableScaleDecimal", &parts);
+    let trial = registry(&[registered(
+        1,
+        record("my-db.2024_orders.Key", &[("the-id", decimal)]),
+    )]);
+    trial.expect(&field("key.the-id=42"), Match, &framed(1, &[b"\0\x02\x2a"]));
+}
+
+#[test]
+fn a_schema_that_is_both_deep_and_wide_is_not_used() {
+    let names = Vec::from_iter((0..3000).map(|index| format!("f{index}")));
+    let fields = Vec::from_iter(names.iter().map(|name| (&**name, json!("null"))));
+    let wrap = |inner, level| record(&format!("R{level}"), &[("a", inner)]);
+    let nested = |levels| (0..levels).fold(record("Wide", &fields), wrap);
+    let trial = registry(&[
+        registered(1, json!(["long", nested(2)])),
+        registered(2, json!(["long", nested(20)])),
+    ]);
+    trial.expect(&field("key=42"), Match, &framed(1, &[b"\0\x54"]));
+    trial.expect(&field("key=42"), Doubt, &framed(2, &[b"\0\x54"]));
+}

@@ -135,3 +135,51 @@ fn what_cannot_be_followed_is_in_doubt() {
     let path = format!("key{}=1", ".payload".repeat(20));
     expect(&field(&path), Doubt, &[(0..40).fold("0".to_owned(), wrap)]);
 }
+
+#[test]
+fn a_key_of_quix_is_judged_without_its_suffix() {
+    let keys = [
+        &br#""42"|"n""#[..],
+        br#"42|"a|b""#,
+        b"42|\0\0\x01\x9b\x55\x61\x7a\x30",
+    ];
+    expect(&field("key=42"), Match, &keys);
+    expect(&field("key=42"), Nothing, &[r#"7|"42""#, "42|1234567"]);
+    expect(
+        &field("key.id=42"),
+        Match,
+        &[r#"{"id":42}|"n""#, r#"{"id":42,"a":"|"}"#],
+    );
+    expect(&field("key.id=42"), Nothing, &[r#"{"id":7}|"n""#]);
+}
+
+#[test]
+fn ids_are_found_as_databases_and_python_write_them() {
+    let forms = [
+        r#"{"id":{"scale":0,"value":"Kg=="}}"#,
+        r#"{"id":{"scale":2,"value":"EGg="}}"#,
+        r#"{"id":{"$numberLong":"42"}}"#,
+        r#"{"id":"42      "}"#,
+        r#"{"id":42,"x":[NaN,-Infinity]}"#,
+    ];
+    expect(&field("key.id=42"), Match, &forms);
+    expect(&field("key.id=42"), Doubt, &[r#"{"id":"Kg=="}"#]);
+    expect(&field("key.id=42"), Nothing, &[r#"{"id":"Kw==","x":NaN}"#]);
+    expect(&field("key.id=NaN"), Match, &[r#"{"id":"NaN","x":NaN}"#]);
+    let uuid = "550E8400-E29B-41D4-A716-446655440000";
+    expect(
+        &field(&format!("key={uuid}")),
+        Match,
+        &[uuid.to_lowercase()],
+    );
+}
+
+#[test]
+fn partial_takes_the_near_matches_and_no_more() {
+    let partial = Trial {
+        partial: true,
+        ..Trial::default()
+    };
+    partial.expect(&field("key.id=42"), Match, &[r#"{"id":420}"#]);
+    partial.expect(&field("key.id=42"), Nothing, &[r#"{"id":1420}"#]);
+}

@@ -95,6 +95,7 @@ fn expect(selector: &Selector, expected: Outcome, keys: &[impl AsRef<[u8]>]) {
 fn selectors_that_could_match_anybody_or_nobody_are_refused() {
     let too_long = |what, limit| SelectorError::TooLong { what, limit };
     let mut refused = vec![
+        (text("NULL"), SelectorError::JsonWord),
         (field("key.id= "), SelectorError::EmptyValue),
         (text(&"a".repeat(1025)), too_long("text", 1024)),
     ];

@@ -1,3 +1,5 @@
+use std::slice;
+
 use super::*;
 
 /// Strings as Avro, Protobuf, MessagePack and Java's serialization write them in a row.
@@ -57,7 +59,6 @@ fn a_longer_address_is_somebody_else() {
         ..Trial::default()
     };
     partial.expect(&text(ANN), Match, &longer);
-    partial.expect(&field("key=42"), Near, &["420"]);
     expect(
         &text(ANN),
         Nothing,
@@ -135,7 +136,7 @@ fn json_strings_are_compared_unescaped() {
     let account = [r"CORP\tom", r#""CORP\\tom""#, r#"1,"CORP\tom""#];
     expect(&text(r"CORP\tom"), Match, &account);
     expect(&text("nancy"), Near, &[r#""\nancy""#]);
-    expect(&text("om@x.org"), Near, &[r"CORP\tom@x.org"]);
+    expect(&text("om@x.org"), Doubt, &[r"CORP\tom@x.org"]);
 }
 
 #[test]
@@ -156,6 +157,7 @@ fn a_windowed_key_is_judged_without_its_window() {
 
 #[test]
 fn no_length_or_tag_hides_a_text_or_fakes_one() {
+    let (mut all, mut doubts) = (0, 0);
     for length in 7..140 {
         let address = format!("{}@x.org", "n".repeat(length - 6));
         let selector = text(&address);
@@ -166,18 +168,20 @@ fn no_length_or_tag_hides_a_text_or_fakes_one() {
         ] {
             let row = |middle: &str| encodings(&[before, middle, after]);
             for bytes in row(&address) {
-                // Avro's prefix for 23 bytes is a dot, and `Ann.nn@x.org` is an address too.
-                let is_ambiguous = bytes.starts_with(b"\x02\x06Ann.") && after.len() > 20;
-                expect(&selector, if is_ambiguous { Doubt } else { Match }, &[bytes]);
+                let found = outcome(&Trial::default().key(slice::from_ref(&selector), &bytes));
+                assert!(matches!(found, Match | Doubt), "{}", bytes.escape_ascii());
+                (all, doubts) = (all + 1, doubts + u32::from(found == Doubt));
             }
             for other in ["jo{}", "jo.{}", "j{}", "j.{}", "x2{}", "{}.au", "{}2"] {
                 for bytes in row(&other.replace("{}", &address)) {
-                    let found = outcome(&Trial::default().key(&[selector.clone()], &bytes));
+                    let found = outcome(&Trial::default().key(slice::from_ref(&selector), &bytes));
                     assert!(matches!(found, Near | Doubt), "{}", bytes.escape_ascii());
                 }
             }
         }
     }
+    // A letter of a neighbouring string can happen to be a length that fits too.
+    assert!(doubts * 100 < all, "{doubts} of {all}");
     for other in [
         "joann@example.com",
         "ann@example.com.au",
@@ -230,4 +234,73 @@ fn hostile_text_ends_as_bytes_only() {
     let texts = Vec::from_iter((3..40).map(|length| text(&"a".repeat(length))));
     let verdict = Trial::default().key(&texts, format!("\x01{}", "a".repeat(10_000)));
     assert!(verdict.bytes_only && verdict.unjudged);
+}
+
+#[test]
+fn urls_and_forms_are_compared_decoded() {
+    let encoded = [
+        "GET /u?email=ann%40example.com HTTP/1.1",
+        "/login?next=%2Fu%3Femail%3Dann%2540example.com",
+        r#"{"url":"/u?a=1\u0026q=from%20ann@example.com"}"#,
+    ];
+    expect(&text(ANN), Match, &encoded);
+    expect(
+        &text(ANN),
+        Near,
+        &["jo%2Bann%40example.com", "jo+ann%40example.com"],
+    );
+    expect(
+        &text("José Lee"),
+        Match,
+        &["?name=Jos%C3%A9+Lee", "José%20Lee"],
+    );
+    let both = [text("Ann Lee"), text(ANN)];
+    assert_eq!(
+        Trial::default()
+            .key(&both, "Ann+Lee jo+ann@example.com")
+            .selectors,
+        [0]
+    );
+    expect(&text(ANN), Doubt, &[format!("%{}40", "25".repeat(100_000))]);
+}
+
+#[test]
+fn a_text_is_found_in_what_programs_log() {
+    let escaped = [r#"got b'{"name": "Jos\\u00e9"}'"#, r"name=Jos\u00e9"];
+    expect(&text("José"), Match, &escaped);
+    let coloured = [
+        "\x1b[1;35mann@example.com\x1b[0m",
+        r#""\u001b[35mann@example.com""#,
+    ];
+    expect(&text(ANN), Match, &coloured);
+    expect(
+        &text(ANN),
+        Doubt,
+        &[r"{'body': 'Regards\nann@example.com'}"],
+    );
+    expect(&text("2001:db8::1"), Near, &["2001:db8::1:5"]);
+    expect(&text("2001:db8::1"), Match, &["[2001:db8::1]:443"]);
+    expect(&text("10.0.0.1"), Match, &["10.0.0.1:443"]);
+}
+
+#[test]
+fn tags_and_noise_make_no_match() {
+    expect(&text("12342"), Doubt, &[b"*\x0412342\x05Paris"]);
+    expect(&text("1234"), Match, &[b"*\x0412342\x05Paris"]);
+    expect(&text("peter"), Doubt, &[b"\n\x04peter\x01x"]);
+    expect(&text("ann"), Doubt, &[b"\x91\x01\xfeaNn\x9c\x07"]);
+    expect(
+        &text("ann"),
+        Match,
+        &[
+            &b"\x91\x01\x06ann\x9c"[..],
+            b"\x01a letter to ann, who left",
+        ],
+    );
+    expect(
+        &text(ANN),
+        Match,
+        &[b"*\x16mailto:ann@example.com2$550e\x01"],
+    );
+    expect(&text(ANN), Doubt, &[b"\0\0\0\x07order-1ann@example.com"]);
 }

@@ -13,6 +13,10 @@ use crate::selector::part::REGISTRY_PREFIX_BYTES;
 
 /// How far to each side printable bytes are read.
 const REACH: usize = 400;
+/// Encrypted and compressed data hold shorter texts by chance.
+const UNLIKELY_BYTES: usize = 6;
+/// Nor do they often have so many printable bytes in a row.
+const PROSE_BYTES: usize = 16;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Standing {
@@ -35,7 +39,7 @@ pub fn standing(bytes: &[u8], at: &Range<usize>) -> Standing {
         } else if !is_likely {
             continue;
         } else if word::is_whole(&bytes[string.clone()], &inside) {
-            whole |= ends_the_run;
+            whole |= ends_the_run || string.end == at.end;
         } else if string == (at.start..word.end) {
             // Avro's prefix for `1234` is Protobuf's for `12345678`.
             return Standing::Near;
@@ -53,13 +57,29 @@ pub fn standing(bytes: &[u8], at: &Range<usize>) -> Standing {
                 || word.start + 1 == at.start && word.start == run.start && run.start > 0;
             let stray_after = word.end == at.end
                 || word.end - 1 == at.end && word.end == run.end && run.end < bytes.len();
-            match stray_before && stray_after || follows_its_length(bytes, at) || is_cbor(bytes, at)
+            // Kafka Streams joins two keys, and gives only the first a length.
+            let follows_a_key = word.end == at.end
+                && bytes[..run.start].ends_with(&((at.start - run.start) as u32).to_be_bytes());
+            match stray_before && stray_after
+                || follows_a_key
+                || follows_its_length(bytes, at)
+                || is_cbor(bytes, at)
             {
                 true => Standing::Doubtful,
                 false => Standing::Near,
             }
         }
     }
+}
+
+/// Whether an occurrence that stands whole may be noise, or a shorter string and the next one's tag.
+pub fn may_be_chance(bytes: &[u8], at: &Range<usize>) -> bool {
+    let before = printable(word::backwards(&bytes[..at.start]));
+    let run = before + at.len() + printable(word::forwards(&bytes[at.end..]));
+    let is_one_too_long = || lengths(&bytes[..at.start]).any(|it| it == (at.len() - 1, true));
+    !follows_its_length(bytes, at)
+        && (at.len() < UNLIKELY_BYTES && run < PROSE_BYTES && at.start > 0
+            || before == 0 && is_one_too_long())
 }
 
 pub fn follows_its_length(bytes: &[u8], at: &Range<usize>) -> bool {

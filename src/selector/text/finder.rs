@@ -21,6 +21,7 @@ pub struct Finder {
     longest: usize,
     /// Whether a text may have a character that JSON writes as `\n`, `\"` or the like.
     has_short_escapes: bool,
+    has_space: bool,
 }
 
 enum Method {
@@ -44,6 +45,7 @@ impl Finder {
             method,
             longest: texts.iter().map(String::len).fold(0, usize::max),
             has_short_escapes: texts.iter().any(|text| text.contains(is_escaped)),
+            has_space: texts.iter().any(|text| text.contains(' ')),
         }))
     }
 
@@ -54,6 +56,7 @@ impl Finder {
             longest: texts.iter().map(|&(length, _)| length as usize).max()?,
             method: Method::Hashed(Hashes::new(texts, Rolling::new(secret))),
             has_short_escapes: true,
+            has_space: true,
         })
     }
 
@@ -62,6 +65,11 @@ impl Finder {
         static SIGN: LazyLock<memmem::Finder> = LazyLock::new(|| memmem::Finder::new(br"\u"));
         memchr(b'\\', bytes)
             .is_some_and(|first| self.has_short_escapes || SIGN.find(&bytes[first..]).is_some())
+    }
+
+    /// Whether reading `+` as a space could.
+    pub fn may_be_in_form(&self, bytes: &[u8]) -> bool {
+        self.has_space && memchr(b'+', bytes).is_some()
     }
 
     /// Reports each occurrence once, in the order of their ends. Hashes report a few others too.

@@ -2,7 +2,7 @@
 //!
 //! `finder` lists every occurrence, whatever is around it. `word` then says whether one stands
 //! whole, and `binary` gives a second opinion where a neighbour may be a length or a tag. A JSON
-//! string with escapes is searched by itself once they are undone, and so on downwards.
+//! string or a URL with escapes is searched by itself once they are undone, and so on downwards.
 
 mod binary;
 mod finder;
@@ -16,7 +16,7 @@ use self::binary::Standing;
 pub use self::finder::Finder;
 pub use self::rolling::Rolling;
 use super::avro::Leaf;
-use super::escape::{escaped_strings, unescape};
+use super::escape::{escaped_strings, has_percent_escape, percent_decode, unescape, url_words};
 use super::part::{Part, before_window, is_control};
 use super::table::{Row, Term};
 use super::verdict::Findings;
@@ -24,6 +24,9 @@ use super::verdict::Findings;
 /// JSON in a string of JSON in a string, and so on. Backslashes that double at each level cannot
 /// reach this in any record.
 const LEVELS_MAX: usize = 32;
+
+/// An escaped stretch can be reached in several ways, so levels alone do not bound the work.
+const READINGS_MAX: usize = 8 * LEVELS_MAX;
 
 /// Only `aaaa…` has more occurrences than this for each byte, or in all.
 const OCCURRENCES_PER_BYTE_MAX: usize = 4;
@@ -40,6 +43,8 @@ const NEAR_REACH: usize = 32;
 enum Content {
     /// A decoded string.
     String,
+    /// The same with `+` read as a space. That is a guess, so only a text with a space counts.
+    Form,
     /// A part that reads as text. A short Avro or Protobuf message can, too.
     Printable,
     /// Not UTF-8, but free of control characters.
@@ -49,16 +54,16 @@ enum Content {
 
 pub struct Search<'a> {
     finder: &'a Finder,
-    partial: bool,
     lower_case: Vec<u8>,
+    bytes_left: usize,
 }
 
 impl<'a> Search<'a> {
-    pub fn new(finder: &'a Finder, partial: bool) -> Self {
+    pub fn new(finder: &'a Finder) -> Self {
         Self {
             finder,
-            partial,
             lower_case: Vec::new(),
+            bytes_left: 0,
         }
     }
 
@@ -66,15 +71,23 @@ impl<'a> Search<'a> {
     pub fn may_be_in(&mut self, bytes: &[u8]) -> bool {
         let stop = &mut |_| ControlFlow::Break(());
         self.finder.may_be_escaped_in(bytes)
+            || self.may_be_in_url(bytes)
             || (self.finder.scan(bytes, &mut self.lower_case, stop)).is_break()
+    }
+
+    fn may_be_in_url(&self, bytes: &[u8]) -> bool {
+        has_percent_escape(bytes) || self.finder.may_be_in_form(bytes)
     }
 
     pub fn part(&mut self, part: Part, findings: &mut Findings) {
         let (bytes, content) = match part {
             Part::Avro(schema, datum) => {
                 return schema.walk(datum, None, &mut |leaf, _| match leaf {
-                    Leaf::String(string) => self.search(string, Content::String, 0, findings),
+                    Leaf::String(string) => self.begin(string, Content::String, findings),
                     Leaf::Bytes(bytes) => self.part(Part::unframed(bytes), findings),
+                    Leaf::Symbol(symbol) => self.spelled(symbol, findings),
+                    Leaf::Uuid(uuid) => self.spelled(uuid, findings),
+                    Leaf::Long(number) => self.spelled(number, findings),
                     _ => {}
                 });
             }
@@ -87,23 +100,57 @@ impl<'a> Search<'a> {
             }
             Part::Binary(bytes) => (bytes, Content::MaybeLatin1),
         };
+        self.begin(bytes, content, findings);
+    }
+
+    fn spelled(&mut self, value: impl ToString, findings: &mut Findings) {
+        self.begin(value.to_string().as_bytes(), Content::String, findings);
+    }
+
+    fn begin(&mut self, bytes: &[u8], content: Content, findings: &mut Findings) {
+        self.bytes_left = bytes.len().saturating_mul(READINGS_MAX);
         self.search(bytes, content, 0, findings);
     }
 
+    fn search_urls(&mut self, bytes: &[u8], level: usize, findings: &mut Findings) {
+        for word in url_words(bytes) {
+            if has_percent_escape(word) {
+                self.search(
+                    &percent_decode(word, b'+'),
+                    Content::String,
+                    level + 1,
+                    findings,
+                );
+            }
+            if self.finder.may_be_in_form(word) {
+                self.search(
+                    &percent_decode(word, b' '),
+                    Content::Form,
+                    level + 1,
+                    findings,
+                );
+            }
+        }
+    }
+
     fn search(&mut self, bytes: &[u8], content: Content, level: usize, findings: &mut Findings) {
-        let occurrences = self.occurrences(bytes, findings);
+        if level > LEVELS_MAX || self.bytes_left < bytes.len() {
+            return findings.give_up();
+        }
+        self.bytes_left -= bytes.len();
+        if self.may_be_in_url(bytes) {
+            self.search_urls(bytes, level, findings);
+        }
+        let mut occurrences = self.occurrences(bytes, findings);
+        occurrences.retain(|(at, _)| content != Content::Form || bytes[at.clone()].contains(&b' '));
         if occurrences.is_empty() && !self.finder.may_be_escaped_in(bytes) {
             return;
         }
         let mut unescaped = Vec::new();
         for range in escaped_strings(bytes) {
-            match unescape(&bytes[range.clone()]) {
-                None => {}
-                Some(_) if level == LEVELS_MAX => findings.give_up(),
-                Some(string) => {
-                    self.search(&string, Content::String, level + 1, findings);
-                    unescaped.push(range);
-                }
+            if let Some(string) = unescape(&bytes[range.clone()]) {
+                self.search(&string, Content::String, level + 1, findings);
+                unescaped.push(range);
             }
         }
         let windowed = before_window(bytes).filter(|_| content == Content::Binary);
@@ -114,14 +161,14 @@ impl<'a> Search<'a> {
                 && !bytes[at.clone()].contains(&b'\\');
             let standing = match (was_judged, windowed) {
                 // To JSON `"CORP\tom"` has a tab in it, but it may not have been JSON.
-                (true, _) if bytes[at.start - 1] == b'\\' => Standing::Near,
+                (true, _) if bytes[..at.start].ends_with(b"\\") => Standing::Near,
                 (true, _) => continue,
                 (_, Some(key)) if at.end <= key.len() => {
                     standing(key, &at, Content::Printable, &mut opinions)
                 }
                 _ => standing(bytes, &at, content, &mut opinions),
             };
-            if standing == Standing::Whole || self.partial {
+            if standing == Standing::Whole || findings.partial {
                 findings.add_match(row);
                 continue;
             }
@@ -156,16 +203,29 @@ impl<'a> Search<'a> {
 fn standing(bytes: &[u8], at: &Range<usize>, content: Content, opinions: &mut usize) -> Standing {
     if word::is_whole(bytes, at) {
         let is_letter = |byte: Option<&u8>| matches!(byte, Some(0xc0..=0xfd));
-        let is_doubtful = content == Content::MaybeLatin1
-            && (is_letter(bytes[..at.start].last()) || is_letter(bytes.get(at.end)))
-            && !binary::follows_its_length(bytes, at);
+        let is_doubtful = match content {
+            Content::MaybeLatin1
+                if is_letter(bytes[..at.start].last()) || is_letter(bytes.get(at.end)) =>
+            {
+                !binary::follows_its_length(bytes, at)
+            }
+            Content::MaybeLatin1 | Content::Binary => binary::may_be_chance(bytes, at),
+            _ => false,
+        };
         return match is_doubtful {
             true => Standing::Doubtful,
             false => Standing::Whole,
         };
     }
+    // Python's logs have `\n` for a line's end, and Windows has `CORP\tom`.
+    if let [before @ .., b'\\', b'n' | b'r' | b't'] = &bytes[..at.start]
+        && !before.ends_with(b"\\")
+        && word::is_whole(&bytes[at.start..], &(0..at.len()))
+    {
+        return Standing::Doubtful;
+    }
     let may_be_field = match content {
-        Content::String => false,
+        Content::String | Content::Form => false,
         Content::Printable => {
             word::is_joined_before(bytes, at) && binary::follows_its_length(bytes, at)
         }

@@ -1,5 +1,6 @@
 //! Whether an occurrence stands whole, or is a piece of a longer word, number or address.
 
+use std::net::Ipv6Addr;
 use std::ops::Range;
 
 /// These join two words into one, and are mere punctuation at a word's end.
@@ -24,6 +25,7 @@ pub fn is_joined_before(bytes: &[u8], at: &Range<usize>) -> bool {
             false
         }
         [.., b'.', b'.'] => false,
+        [colour @ .., b'm'] if ends_with_colour(colour) => false,
         [.., b'-' | b'.'] if is_number => true,
         [.., b'-' | b'+'] if text.contains(&b'@') => true,
         _ => leads_to_word(backwards(before), JOINERS, text[0]),
@@ -41,12 +43,25 @@ fn is_joined_after(bytes: &[u8], at: &Range<usize>) -> bool {
     match (after, possessive) {
         ([b'.', b'.', ..], _) => false,
         (_, Some(rest)) => leads_to_word(forwards(rest), JOINERS, b's') && !ends_in_domain(),
+        ([b':', next, ..], _) if next.is_ascii_hexdigit() => {
+            str::from_utf8(text).is_ok_and(|text| text.parse::<Ipv6Addr>().is_ok())
+        }
         ([b'_', ..], _) => !ends_in_domain(),
         _ => {
             leads_to_word(forwards(after), JOINERS, edge)
                 && (leads_to_word(forwards(after), DOMAIN_JOINERS, edge) || !ends_in_domain())
         }
     }
+}
+
+/// A terminal's escape sequence, up to its last letter.
+fn ends_with_colour(bytes: &[u8]) -> bool {
+    let numbers = bytes
+        .iter()
+        .rev()
+        .take(32)
+        .take_while(|&&it| it.is_ascii_digit() || it == b';');
+    bytes[..bytes.len() - numbers.count()].ends_with(b"\x1b[")
 }
 
 /// `edge` is the text's own byte on that side.

@@ -94,6 +94,12 @@ pub(super) fn notes(tally: &Tally) -> Vec<String> {
     let mut notes = Vec::from_iter(
         counted.map(|(number, noun, what)| format!("{} {what}", count(number, noun))),
     );
+    notes.extend(tally.fields_not_seen.iter().map(|path| {
+        format!(
+            "no record has a value at {}: check the path and its letter case",
+            printable(path)
+        )
+    }));
     let unmatched = Vec::from_iter(
         tally
             .rows
