@@ -14,6 +14,8 @@ pub struct Redaction {
     pub stripped: BTreeSet<i64>,
     /// The offset of each of these keys' tombstone. The values before it go.
     pub deleted_keys: HashMap<Vec<u8>, i64>,
+    /// The records are gone from the original of this log, so no setting protects them here.
+    pub is_repeated: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -9,6 +9,7 @@ mod record;
 mod signature;
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -28,7 +29,7 @@ pub struct Receipts {
     signer: Arc<Signer>,
     last: Arc<Mutex<Link>>,
     /// The drafts that the last stop left.
-    unfinished: Mutex<BTreeMap<Uuid, Json>>,
+    unfinished: Mutex<BTreeMap<Uuid, String>>,
     /// Keys the fingerprints of selectors.
     pub fingerprint_key: [u8; 32],
 }
@@ -37,8 +38,21 @@ pub struct Receipts {
 #[derive(Default)]
 pub struct StoredJob {
     /// `None` until the job has ended.
-    pub receipt: Option<Json>,
-    pub erasures: Vec<Erasure>,
+    pub receipt: Option<StoredReceipt>,
+    /// Part 0 has the selectors, and each later one some keys that they deleted.
+    pub erasures: BTreeMap<u32, Erasure>,
+}
+
+pub struct StoredReceipt {
+    pub link: Link,
+    pub json: String,
+}
+
+impl StoredReceipt {
+    fn new(json: String) -> Result<Self, String> {
+        let link = Link::of_stored(&json).map_err(|error| error.to_string())?;
+        Ok(Self { link, json })
+    }
 }
 
 fn parse(json: &str) -> Result<Json, String> {
@@ -49,15 +63,13 @@ fn parse(json: &str) -> Result<Json, String> {
 impl Receipts {
     pub fn open(store: &Store) -> Result<Self, StorageError> {
         let log = store.logs.open_internal(LOG_NAME)?;
-        let (mut drafts, mut last) = (BTreeMap::new(), None);
+        let (mut drafts, mut last) = (BTreeMap::new(), Link::default());
         log.replay(|key, value| {
             match decode(key, value)? {
-                (Key::Receipt { job }, Value::Draft(json)) => {
-                    drop(drafts.insert(job, parse(&json)?))
-                }
+                (Key::Receipt { job }, Value::Draft(json)) => drop(drafts.insert(job, json)),
                 (Key::Receipt { job }, Value::Signed(json)) => {
                     drafts.remove(&job);
-                    last = Some(parse(&json)?);
+                    last = StoredReceipt::new(json)?.link;
                 }
                 _ => {}
             }
@@ -66,7 +78,7 @@ impl Receipts {
         Ok(Self {
             log,
             signer: Arc::new(Signer::new(&store.derive_key("signing receipts"))),
-            last: Arc::new(Mutex::new(last.as_ref().map(Link::of).unwrap_or_default())),
+            last: Arc::new(Mutex::new(last)),
             unfinished: Mutex::new(drafts),
             fingerprint_key: store.derive_key("fingerprints of selectors"),
         })
@@ -81,22 +93,24 @@ impl Receipts {
         let drafts = std::mem::take(&mut *self.unfinished.lock());
         for (job, draft) in drafts {
             tracing::warn!("the broker stopped before job {job} had ended: run its command again");
-            let _else_at_the_next_start = self.finish(job, draft).await;
+            if let Ok(draft) = parse(&draft) {
+                let _else_at_the_next_start = self.finish(job, draft).await;
+            }
         }
     }
 
     pub async fn begin(
         &self,
         job: Uuid,
-        draft: &Json,
+        draft: String,
         erasure: Erasure,
     ) -> Result<(), StorageError> {
-        let draft = entry(&Key::Receipt { job }, &Value::Draft(draft.to_string()));
+        let draft = entry(&Key::Receipt { job }, &Value::Draft(draft));
         let erasure = entry(&Key::Erasure { job, part: 0 }, &Value::Erasure(erasure));
         self.log.append(vec![draft, erasure]).await
     }
 
-    /// Parts count from 1.
+    /// It replaces any earlier erasure of the same part.
     pub async fn add(&self, job: Uuid, part: u32, erasure: Erasure) -> Result<(), StorageError> {
         let erasure = entry(&Key::Erasure { job, part }, &Value::Erasure(erasure));
         self.log.append(vec![erasure]).await
@@ -137,32 +151,33 @@ impl Receipts {
         let jobs = self
             .log
             .fold(BTreeMap::<_, StoredJob>::new(), |jobs, key, value| {
-                let (Key::Receipt { job } | Key::Erasure { job, .. }, value) = decode(key, value)?;
-                let job = jobs.entry(job).or_default();
-                match value {
-                    Value::Draft(_) => {}
-                    Value::Signed(json) => job.receipt = Some(parse(&json)?),
-                    Value::Erasure(erasure) => job.erasures.push(erasure),
+                match decode(key, value)? {
+                    (Key::Receipt { job }, Value::Signed(json)) => {
+                        jobs.entry(job).or_default().receipt = Some(StoredReceipt::new(json)?);
+                    }
+                    (Key::Erasure { job, part }, Value::Erasure(erasure)) => {
+                        jobs.entry(job).or_default().erasures.insert(part, erasure);
+                    }
+                    _ => {}
                 }
                 Ok(())
             });
         jobs.await
     }
 
+    /// The files that a repair set aside.
+    pub async fn damaged_files(&self) -> Result<Vec<PathBuf>, StorageError> {
+        self.log.damaged_files().await
+    }
+
     /// Stores jobs that ended on the original of this data directory, with their signatures.
     pub async fn adopt(&self, mut jobs: Vec<(Uuid, StoredJob)>) -> Result<(), StorageError> {
-        jobs.sort_by_cached_key(|(_, job)| job.receipt.as_ref().map(Link::of));
-        for (
-            job,
-            StoredJob {
-                receipt: signed,
-                erasures,
-            },
-        ) in jobs
-        {
+        jobs.sort_by_key(|(_, job)| job.receipt.as_ref().map(|it| it.link.number));
+        for (job, stored) in jobs {
             let erasure = |(part, it)| entry(&Key::Erasure { job, part }, &Value::Erasure(it));
-            let receipt = |it: Json| entry(&Key::Receipt { job }, &Value::Signed(it.to_string()));
-            let entries = (0..).zip(erasures).map(erasure).chain(signed.map(receipt));
+            let receipt = |it: StoredReceipt| entry(&Key::Receipt { job }, &Value::Signed(it.json));
+            let erasures = stored.erasures.into_iter().map(erasure);
+            let entries = erasures.chain(stored.receipt.map(receipt));
             self.log.append(entries.collect()).await?;
         }
         Ok(())

@@ -3,14 +3,18 @@
 //! What is signed is the receipt without `signature`, as JSON with sorted keys and no spaces. So
 //! every field counts, known to this release or not, and the file's layout does not.
 
+use std::collections::BTreeMap;
+
 use ring::digest::{SHA256, digest};
 use ring::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
+use serde::{Serialize, Serializer};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 pub struct Signer(Ed25519KeyPair);
 
 /// Where a receipt stands in the chain.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Link {
     pub number: u64,
     /// Of the signed bytes, in hex. The first receipt follows none.
@@ -26,20 +30,53 @@ pub enum Forgery {
 }
 
 fn signed_bytes(receipt: &Value) -> Vec<u8> {
-    let mut receipt = receipt.clone();
-    if let Some(fields) = receipt.as_object_mut() {
-        fields.remove("signature");
+    let fields = receipt.as_object().into_iter().flatten();
+    unsigned(
+        fields
+            .map(|(name, value)| (&**name, Sorted(value)))
+            .collect(),
+    )
+}
+
+fn unsigned(mut fields: BTreeMap<&str, impl Serialize>) -> Vec<u8> {
+    fields.remove("signature");
+    serde_json::to_vec(&fields).expect("JSON serializes")
+}
+
+/// A program that embeds the broker can make `serde_json` keep the order of keys.
+struct Sorted<'a>(&'a Value);
+
+impl Serialize for Sorted<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Value::Array(items) => out.collect_seq(items.iter().map(Sorted)),
+            Value::Object(fields) => {
+                BTreeMap::from_iter(fields.iter().map(|(name, it)| (name, Sorted(it))))
+                    .serialize(out)
+            }
+            other => other.serialize(out),
+        }
     }
-    receipt.sort_all_objects();
-    receipt.to_string().into_bytes()
 }
 
 impl Link {
     pub fn of(receipt: &Value) -> Self {
-        Self {
-            number: receipt["number"].as_u64().unwrap_or(0),
-            sha256: Some(hex::encode(digest(&SHA256, &signed_bytes(receipt)))),
-        }
+        Self::new(
+            receipt["number"].as_u64().unwrap_or(0),
+            &signed_bytes(receipt),
+        )
+    }
+
+    /// Of a receipt as it was signed. A tree of a large one would take ten times its size.
+    pub fn of_stored(json: &str) -> serde_json::Result<Self> {
+        let fields: BTreeMap<&str, &RawValue> = serde_json::from_str(json)?;
+        let number = serde_json::from_str(fields.get("number").map_or("", |it| it.get()))?;
+        Ok(Self::new(number, &unsigned(fields)))
+    }
+
+    fn new(number: u64, signed_bytes: &[u8]) -> Self {
+        let sha256 = Some(hex::encode(digest(&SHA256, signed_bytes)));
+        Self { number, sha256 }
     }
 
     pub fn is_followed_by(&self, receipt: &Value) -> bool {
@@ -63,6 +100,7 @@ impl Signer {
         receipt["previous_sha256"] = previous.sha256.clone().into();
         receipt["public_key"] = self.public_key().into();
         receipt["signature"] = hex::encode(self.0.sign(&signed_bytes(receipt))).into();
+        receipt.sort_all_objects();
     }
 }
 
@@ -94,6 +132,10 @@ mod tests {
         let pretty = serde_json::to_string_pretty(&first).unwrap();
         assert_eq!(verify(&pretty.parse().unwrap()), Ok(signer.public_key()));
         assert!(Link::of(&first).is_followed_by(&second) && Link::default().is_followed_by(&first));
+        assert_eq!(
+            Link::of_stored(&first.to_string()).unwrap(),
+            Link::of(&first)
+        );
         let changes: [fn(&mut Value); 4] = [
             |it| it["complete"] = true.into(),
             |it| it["topics"][0]["removed"] = 3.into(),

@@ -124,6 +124,8 @@ impl Disposal {
             (Standing::Committed | Standing::Unsynced, _, Some(_)) => {
                 self.supersede(key, LastWord::OtherValue);
             }
+            // That deletes somebody else's value, which is none of our business.
+            (_, LastWord::OtherValue, None) => {}
             (Standing::Committed | Standing::Unsynced, _, None) => {
                 self.deleted(key, record.offset);
             }

@@ -39,30 +39,41 @@ impl Survey {
         self.walk.searched
     }
 
-    /// Reads on, up to where the log ends now.
+    /// Reads on to the query's end, and to the log's if later records can supersede a match.
     pub fn advance(&mut self, log: &Log, pace: Pace<'_>) -> Result<(), StorageError> {
+        self.read(log, self.query.end_offset, pace)?;
+        match self.disposal.follows_keys() {
+            true => self.read(log, i64::MAX, pace),
+            false => Ok(()),
+        }
+    }
+
+    fn read(&mut self, log: &Log, end: i64, pace: Pace<'_>) -> Result<(), StorageError> {
         let (query, findings, disposal) = (&self.query, &mut self.findings, &mut self.disposal);
         let mut judge = query.matcher.judge();
-        self.walk.advance(log, pace, |standings, header, records| {
-            judge.batch(records.bytes());
-            for record in records {
-                let record = record?;
-                let standing = || standings.of(header, record.offset);
-                if record.offset < query.end_offset {
-                    let verdict = judge.record(&record);
-                    findings.add(&record, verdict, standing, query.listed_max);
-                    if !verdict.selectors.is_empty() {
-                        let is_bare = disposal.add_match(&record, verdict, standing());
-                        findings.bare_tombstones += u64::from(is_bare);
-                        continue;
+        self.walk
+            .advance(log, end, pace, |standings, header, records| {
+                if header.base_offset < query.end_offset {
+                    judge.batch(records.bytes());
+                }
+                for record in records {
+                    let record = record?;
+                    let standing = || standings.of(header, record.offset);
+                    if record.offset < query.end_offset {
+                        let verdict = judge.record(&record);
+                        findings.add(&record, verdict, standing, query.listed_max);
+                        if !verdict.selectors.is_empty() {
+                            let is_bare = disposal.add_match(&record, verdict, standing());
+                            findings.bare_tombstones += u64::from(is_bare);
+                            continue;
+                        }
+                    }
+                    if disposal.follows_keys() {
+                        disposal.add_other(&record, standing);
                     }
                 }
-                if disposal.follows_keys() {
-                    disposal.add_other(&record, standing);
-                }
-            }
-            Ok(())
-        })?;
+                Ok(())
+            })?;
         findings
             .fields_seen
             .extend(judge.paths_seen().map(str::to_owned));

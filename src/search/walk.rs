@@ -2,6 +2,7 @@
 
 use super::corpus::{Corpus, Standings};
 use crate::batch::{BatchError, Codec, Header, Records};
+use crate::log::names::SegmentId;
 use crate::log::{Log, Snapshot, StorageError};
 
 /// Is told of each batch's size before it is read. It may wait, and an error ends the search.
@@ -30,30 +31,33 @@ impl Searched {
 #[derive(Default)]
 pub(super) struct Walk {
     next_offset: i64,
+    segment: Option<SegmentId>,
     pub searched: Searched,
 }
 
 impl Walk {
-    /// Visits the batches of data up to where the log ends now.
+    /// Visits the batches of data up to `end`, or to where the log ends now.
     pub fn advance(
         &mut self,
         log: &Log,
+        end: i64,
         pace: Pace<'_>,
         mut visit: impl FnMut(&Standings, &Header, Records<'_>) -> Result<(), BatchError>,
     ) -> Result<(), StorageError> {
-        let (end, mut scratch) = (log.inspect(|state| state.version.end_offset), Vec::new());
+        let end = end.min(log.inspect(|state| state.version.end_offset));
+        let mut scratch = Vec::new();
         while self.next_offset < end {
             let from = self.next_offset;
             let next = |snapshot: &Snapshot| {
                 let mut segments = snapshot.segments();
                 let (meta, segment) = segments.find(|(it, _)| it.next_offset() > from)?;
-                Some((meta.extent, segment.clone()))
+                Some((meta.extent, meta.id, segment.clone()))
             };
             let Corpus {
                 snapshot,
                 standings,
             } = Corpus::of(log, |it| from..next(it).map_or(from, |it| it.0.next_offset));
-            let Some((extent, segment)) = next(&snapshot) else {
+            let Some((extent, id, segment)) = next(&snapshot) else {
                 break;
             };
             drop(snapshot);
@@ -61,8 +65,10 @@ impl Walk {
                 Err(error) if error.is_not_found() && segment.is_retired() => continue,
                 scanner => scanner?,
             };
-            self.searched.files += 1;
-            let was_replaced = scanner.find(|batch| {
+            if self.segment.replace(id) != Some(id) {
+                self.searched.files += 1;
+            }
+            let stopped = scanner.find(|batch| {
                 let header = batch.header();
                 if header.last_offset() < from {
                     return Ok(None);
@@ -73,10 +79,10 @@ impl Walk {
                     visit(&standings, header, batch.records(&mut scratch)?)?;
                 }
                 self.next_offset = header.last_offset() + 1;
-                // Reading on would keep erased bytes in existence.
-                Ok(segment.is_retired().then_some(()))
+                // Reading on in a replaced file would keep erased bytes in existence.
+                Ok((segment.is_retired() || self.next_offset >= end).then_some(()))
             })?;
-            if was_replaced.is_none() {
+            if stopped.is_none() {
                 self.next_offset = extent.next_offset;
             }
         }

@@ -10,7 +10,7 @@ use tokio::sync::oneshot;
 use super::assessor::{Assessor, standing_obstacle};
 use super::compaction::{Compaction, PassReport};
 use super::control::Control;
-use super::expiry::Expiry;
+use super::expiry::{Expiry, first_segment};
 use super::handle::LogHandle;
 use super::redactor::{Redacted, Redactor};
 use super::retention;
@@ -147,6 +147,7 @@ impl Cleaning {
         let step =
             || self.ahead_of_routine(|| handle.check_active().and_then(|()| redactor.step(done)));
         let failure = std::iter::repeat_with(step).find(|it| !matches!(it, Ok(true)));
+        self.expiry.note_redaction();
         self.filters.trim(log);
         (failure.transpose().map(drop)).inspect_err(|error| handle.note(error))
     }
@@ -171,6 +172,14 @@ impl Cleaning {
         }
     }
 
+    /// A trim rewrites the first segment.
+    fn trim_lane(log: &Log) -> Lane {
+        match first_segment(log).is_some_and(|it| it.bytes() > SMALL_LOG_BYTES_MAX) {
+            true => Lane::Large,
+            false => Lane::Small,
+        }
+    }
+
     fn clean(&self, log: &Log, lane: Lane) {
         let handle = &self.assessor.handle;
         if handle.check_active().is_err() {
@@ -179,7 +188,7 @@ impl Cleaning {
         let has_lane = lane == self.lane(log);
         let requests = has_lane.then(|| mem::take(&mut self.state.lock().requests));
         let Some(requests) = requests.filter(|requests| !requests.is_empty()) else {
-            let done = self.do_due(log, has_lane.then_some(lane));
+            let done = self.do_due(log, lane);
             return self.record(done.as_ref().err());
         };
         // Dropped before the requests, so that those who wait find the cause.
@@ -197,8 +206,8 @@ impl Cleaning {
         }
     }
 
-    /// Applies retention and, given a lane, runs one pass, each if it is due.
-    fn do_due(&self, log: &Log, lane: Option<Lane>) -> Result<(), StorageError> {
+    /// Applies retention, and runs a trim and a pass, each if it is due and belongs in this lane.
+    fn do_due(&self, log: &Log, lane: Lane) -> Result<(), StorageError> {
         let handle = &self.assessor.handle;
         if mem::take(&mut self.state.lock().retention_is_due) {
             let _removing = handle.removing.blocking_lock();
@@ -206,8 +215,13 @@ impl Cleaning {
                 .and_then(|()| self.expiry.cut_late_records(handle, log))
                 .inspect_err(|_| self.state.lock().retention_is_due = true)?;
         }
-        let trimmed = self.expiry.trim_if_due(handle, log);
-        let Some(lane) = lane else { return trimmed };
+        let trimmed = match lane == Lane::Large || Self::trim_lane(log) == Lane::Small {
+            true => self.expiry.trim_if_due(handle, log),
+            false => Ok(()),
+        };
+        if lane != self.lane(log) {
+            return trimmed;
+        }
         let passed = self.compaction(log, &handle.config(), lane).run_if_due(|| {
             self.wanted.load(Ordering::Relaxed) > 0
                 || (lane == Lane::Large && self.purge_is_due.load(Ordering::Relaxed))
@@ -286,6 +300,9 @@ impl Task for Cleaning {
         };
 
         let trim_ms = self.expiry.trim_ms(handle, log);
+        let trim = trim_ms
+            .filter(|&at_ms| at_ms <= now_ms)
+            .map(|_| Self::trim_lane(log));
         let state = self.state.lock();
         let requested = state
             .requests
@@ -306,11 +323,11 @@ impl Task for Cleaning {
             .flatten()
             .min()
             .map(|priority| (lane, priority));
-        // Retention is quick, and does not wait in line with the routine passes.
-        let expires = state.retention_is_due || trim_ms.is_some_and(|at_ms| at_ms <= now_ms);
-        let is_first = expires && pass.is_none_or(|it| it.1 == Priority::Routine);
+        // Expiry does not wait in line with the routine passes.
+        let expiry = state.retention_is_due.then_some(Lane::Small).or(trim);
+        let expiry = expiry.filter(|_| pass.is_none_or(|it| it.1 == Priority::Routine));
         Due {
-            ready: is_first.then_some((Lane::Small, soon)).or(pass),
+            ready: expiry.map(|lane| (lane, soon)).or(pass),
             recheck_ms: (trim_ms
                 .filter(|&at_ms| at_ms > now_ms)
                 .into_iter()

@@ -32,7 +32,7 @@ struct State {
     retry_ms: Option<i64>,
 }
 
-fn first_segment(log: &Log) -> Option<SegmentMeta> {
+pub fn first_segment(log: &Log) -> Option<SegmentMeta> {
     log.inspect(|state| state.version.segments.first().cloned())
 }
 
@@ -73,6 +73,11 @@ impl Expiry {
             (state.oldest, state.cut_ms) = (Some((start, timestamp)), None);
         }
         Ok(())
+    }
+
+    /// The first record may have gone, though the start has not moved.
+    pub fn note_redaction(&self) {
+        self.0.lock().oldest = None;
     }
 
     /// A request is about to move the start.

@@ -17,6 +17,9 @@ use crate::search::{Query, Survey};
 const TOMBSTONE_BATCH_BYTES: usize = 64 * 1024;
 /// What a tombstone takes beside its key, at most.
 const TOMBSTONE_BYTES: usize = 16;
+/// Writes wait for a last look at about this much, unless producers outrun the search.
+const CAUGHT_UP_BYTES: u64 = 256 * 1024;
+const CATCH_UPS_MAX: usize = 32;
 
 pub struct Forgetting<'a> {
     pub partition: &'a Partition,
@@ -25,14 +28,25 @@ pub struct Forgetting<'a> {
 
 impl Forgetting<'_> {
     pub async fn survey(&self, query: Query) -> Result<Survey, StorageError> {
-        self.advance(Survey::new(query, self.partition.config().compact))
-            .await
-    }
-
-    async fn advance(&self, mut survey: Survey) -> Result<Survey, StorageError> {
+        let mut survey = Survey::new(query, self.partition.config().compact);
         let control = self.control.clone();
         let advanced = self.partition.handle.with_log(move |handle, log| {
             survey.advance(log, &|bytes| control.pace(handle, bytes, 0))?;
+            Ok(survey)
+        });
+        advanced.await
+    }
+
+    /// Reads what producers have written since the search. Under the I/O limit it might never end.
+    async fn catch_up(&self, mut survey: Survey) -> Result<Survey, StorageError> {
+        let advanced = self.partition.handle.with_log(move |handle, log| {
+            for _ in 0..CATCH_UPS_MAX {
+                let before = survey.searched().bytes;
+                survey.advance(log, &|_| handle.check_active())?;
+                if survey.searched().bytes - before <= CAUGHT_UP_BYTES {
+                    break;
+                }
+            }
             Ok(survey)
         });
         advanced.await
@@ -47,7 +61,7 @@ impl Forgetting<'_> {
         if survey.disposal.keys_to_delete().is_empty() {
             return Ok((survey, 0, None));
         }
-        let (mut survey, handle) = (self.advance(survey).await?, self.partition.handle.clone());
+        let (mut survey, handle) = (self.catch_up(survey).await?, self.partition.handle.clone());
         // In the write queue nothing comes between the last look and the tombstones. So none of
         // them deletes a value that a producer has written since the search.
         let ticket = self.partition.queue.submit(0, true, move || {

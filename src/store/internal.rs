@@ -1,6 +1,7 @@
 //! The broker's own compacted logs. They share the data's sync, recovery and cleaner, and no client
 //! can name them.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -79,6 +80,10 @@ impl InternalLog {
         let cleaning = self.0.cleaning.clone();
         blocking(move || cleaning.between_passes(|| ())).await?;
         self.0.retired_files().await
+    }
+
+    pub async fn damaged_files(&self) -> Result<Vec<PathBuf>, StorageError> {
+        self.0.damaged_files().await
     }
 
     /// Has the manifest list all that is written, so that no damage to it can pass for a torn write.

@@ -80,6 +80,7 @@ impl Redactor<'_> {
         // The settings of compaction protect no record that is before the log's start.
         let is_guarded = config.compact && self.redaction.start_offset == 0;
         match standing_obstacle(self.handle, config) {
+            _ if self.redaction.is_repeated => None,
             _ if config.cleanup_paused => Some(Obstacle::Paused),
             _ if !is_guarded => None,
             None if until_ms > env.now_ms() && config.min_compaction_lag_ms > 0 => {
@@ -112,7 +113,8 @@ impl Supervisor for Redactor<'_> {
     fn commit(&self, swap: Swap) -> Result<(), StorageError> {
         let handle = self.handle;
         let (_removing, config) = (handle.removing.blocking_lock(), handle.config());
-        if config.cleanup_paused || config.compact != self.is_compacted {
+        let is_paused = config.cleanup_paused && !self.redaction.is_repeated;
+        if is_paused || config.compact != self.is_compacted {
             return Err(StorageError::Cancelled);
         }
         (self.log).commit(swap.edits, &swap.added, Some(handle.env.now_ms()))?;

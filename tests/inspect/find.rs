@@ -136,8 +136,15 @@ fn a_path_that_no_record_has_is_named_and_a_short_text_does_not_show_through_its
         "--yes",
         "--text",
         "ann",
+        "--key",
+        "42",
+        "--topics",
+        "t",
         "--reason",
-        "Ann cannot wait",
+        "Ann, 42, cannot wait 420 days",
     ];
-    assert_eq!(broker.json(&forget, 0)["reason"], "[selector] cannot wait");
+    assert_eq!(
+        broker.json(&forget, 0)["reason"],
+        "[selector], [selector], cannot wait 420 days"
+    );
 }

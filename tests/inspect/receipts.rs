@@ -1,11 +1,12 @@
 //! `receipts`: their signatures and their chain, and applying them to a backup.
 
 use std::fs;
+use std::path::Path;
 
 use serde_json::{Value, json};
 
 use crate::forget::commit_with_metadata;
-use crate::support::{BatchBuilder, Broker, Finished, lastword, run};
+use crate::support::{BatchBuilder, Broker, Finished, files_below, lastword, run};
 use crate::tools::{ANN, Transaction, assert_mentions, on_disk, table};
 
 fn verify(document: &Value, flags: &[&str]) -> Finished {
@@ -145,4 +146,117 @@ fn a_backup_that_the_receipts_were_applied_to_brings_nobody_back() {
         );
     }
     assert!(!missing.exists());
+}
+
+fn backup(broker: &Broker, name: &str) -> String {
+    let path = broker.scratch().join(name).to_str().unwrap().to_owned();
+    broker.cli(&["backup", &path]).exits(0);
+    path
+}
+
+fn restored(path: &str, topic: &str) -> Vec<String> {
+    Broker::builder()
+        .data_dir(Path::new(path))
+        .start()
+        .client()
+        .contents(topic)
+}
+
+/// Damages the first batch of an internal log, and repairs it.
+fn lose_first_batch(broker: &mut Broker, log: &str) {
+    assert!(broker.stop().success());
+    let files = files_below(&broker.data_dir().join(log)).into_iter();
+    let path = files
+        .filter(|it| it.extension().is_some_and(|it| it == "log"))
+        .min()
+        .unwrap();
+    let mut bytes = fs::read(&path).unwrap();
+    bytes[62] ^= 1;
+    fs::write(&path, bytes).unwrap();
+    run(lastword()
+        .args(["verify", "--repair", "--yes"])
+        .arg(broker.data_dir()))
+    .success();
+    broker.restart();
+}
+
+#[test]
+fn the_next_holder_of_a_key_is_not_forgotten_with_the_one_before() {
+    let broker = Broker::start();
+    let mut client = table(&broker, "t", 1, &[]);
+    client.put("t", "12", ANN);
+    client.put("t", "12", "bob");
+    let copy = backup(&broker, "copy");
+    client.produce("t", 0, BatchBuilder::new().delete("12").build());
+    broker.cli(&["forget", "--text", ANN, "--yes"]).exits(0);
+    assert_eq!(client.contents("t"), ["12=bob", "12 deleted"]);
+    broker.cli(&["receipts", "apply", &copy]).exits(0);
+    assert_eq!(restored(&copy, "t"), ["12=bob"]);
+}
+
+#[test]
+fn a_job_that_was_not_complete_is_repeated_only_where_it_took_effect() {
+    let broker = Broker::start();
+    let mut client = broker.client();
+    for (topic, value) in [
+        ("held", r#"{"id":42}"#),
+        ("mixed", r#"{"id":42}"#),
+        ("later", ANN),
+    ] {
+        client.create_topic(
+            topic,
+            1,
+            &[("cleanup.paused", &(topic != "mixed").to_string())],
+        );
+        client.put(topic, "k", value);
+    }
+    client.put("mixed", "k", "not JSON");
+    let copy = backup(&broker, "copy");
+    let by_id = [
+        "forget",
+        "--yes",
+        "--field",
+        "value.id=42",
+        "--topics",
+        "held|mixed",
+    ];
+    broker.cli(&by_id).exits(1);
+    client.alter_topic("later", &[("cleanup.paused", "false")]);
+    broker.cli(&["forget", "--yes", "--text", ANN]).exits(0);
+
+    broker.cli(&["receipts", "apply", &copy]).exits(0);
+    assert_eq!(restored(&copy, "held"), [r#"k={"id":42}"#]);
+    assert_eq!(restored(&copy, "mixed"), ["k=not JSON"]);
+    assert!(!on_disk(Path::new(&copy), ANN));
+}
+
+#[test]
+fn what_a_repair_has_lost_or_set_aside_keeps_a_job_from_being_complete() {
+    let mut broker = Broker::start();
+    let mut client = table(&broker, "t", 1, &[]);
+    client.put("t", "k", ANN);
+    let copy = backup(&broker, "copy");
+    broker.cli(&["forget", "--text", ANN, "--yes"]).exits(0);
+    lose_first_batch(&mut broker, "receipts.internal");
+    let applied = broker.cli(&["receipts", "apply", &copy]).exits(1);
+    assert_mentions(applied, &["has lost what receipt", "a receipt may be lost"]);
+
+    commit_with_metadata(&mut broker.client(), "t", 1, ANN);
+    lose_first_batch(&mut broker, "groups.internal");
+    for command in [&["forget", "--yes"][..], &["find"]] {
+        let answer = broker.cli(&[command, &["--text", "bob@example.com"]].concat());
+        assert_mentions(answer.exits(1), &["groups.internal", "set aside"]);
+    }
+}
+
+#[test]
+fn a_broker_that_was_restored_does_not_continue_a_newer_backups_chain() {
+    let broker = Broker::start();
+    table(&broker, "t", 1, &[]).put("t", "k", ANN);
+    let monday = backup(&broker, "monday");
+    broker.cli(&["forget", "--text", ANN, "--yes"]).exits(0);
+    let wednesday = backup(&broker, "wednesday");
+    let restored = Broker::builder().data_dir(Path::new(&monday)).start();
+    let applied = restored.cli(&["receipts", "apply", &wednesday]).exits(1);
+    assert_mentions(applied, &["that this broker lacks"]);
 }

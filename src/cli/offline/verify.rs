@@ -131,6 +131,9 @@ fn meaning(file: &Path) -> &'static str {
         Some("transactions") => {
             " They are the state of transactions, so one may stay open until you abort it; `lastword health` names it."
         }
+        Some("receipts") => {
+            " They are receipts, so `receipts apply` may be unable to repeat an erasure on a backup."
+        }
         Some("credentials") => {
             " They are SCRAM users, so a user may be gone, or have an older password, or be back."
         }

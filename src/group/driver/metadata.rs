@@ -1,6 +1,7 @@
 //! Finding and clearing the metadata of committed offsets, which is any text that a client chose.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::Groups;
@@ -75,6 +76,11 @@ impl Groups {
         });
         cleared.await?.written?;
         self.runtime.log.compact().await
+    }
+
+    /// The files that a repair set aside. They may hold any metadata.
+    pub async fn damaged_files(&self) -> Result<Vec<PathBuf>, StorageError> {
+        self.runtime.log.damaged_files().await
     }
 
     /// What keeps replaced files of the groups' log on the disk. They may hold any metadata.

@@ -8,39 +8,18 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::clearing::{Clearing, Method};
+use super::clearing::{Cleared, Clearing, Method};
 use super::jobs::Job;
 use super::order::{TopicPattern, schemas_of};
-use super::tally::at;
+use super::pending::{Pending, has_ended, pending};
+use super::tally::{at, unjudged};
 use crate::broker::Broker;
 use crate::config::Config;
 use crate::inspect::report::{Applied, ApplyRequest};
 use crate::inspect::{InspectError, Inspector};
 use crate::receipt::Erasure;
 use crate::selector::{Matcher, Schemas};
-use crate::store::{Partition, Query};
-
-/// An erasure that the copy has yet to undergo.
-struct Pending<'a> {
-    erasure: &'a Erasure,
-    pattern: Option<TopicPattern>,
-    /// The copy was made before the job began.
-    is_news: bool,
-}
-
-impl Pending<'_> {
-    /// Below which offset it applies to a partition of the copy, if at all.
-    fn end_offset(&self, partition: &Partition) -> Option<i64> {
-        let id = partition.id();
-        let was_deleted = self.is_news
-            && self
-                .pattern
-                .as_ref()
-                .is_some_and(|it| it.matches(&id.topic));
-        let known = self.erasure.end_offsets.get(&(id.topic_id, id.index));
-        known.copied().or(was_deleted.then_some(i64::MAX))
-    }
-}
+use crate::store::Query;
 
 impl Inspector {
     pub async fn apply(&self, request: ApplyRequest) -> Result<Applied, InspectError> {
@@ -88,34 +67,13 @@ impl Inspector {
             self.broker.receipts.jobs().await?,
             copy.broker.receipts.jobs().await?,
         );
-        let (mut applied, mut pending) = (Applied::default(), Vec::new());
-        for (id, stored) in &ours {
-            let known = theirs.get(id);
-            match &stored.receipt {
-                None => (applied.reasons)
-                    .push(format!("job {id} has not ended: run this again afterwards")),
-                Some(receipt)
-                    if receipt["complete"] == true
-                        && known.is_some_and(|it| it.receipt.is_some()) => {}
-                Some(receipt) if receipt["cancelled"] == true => applied.receipts_cancelled += 1,
-                Some(_) if stored.erasures.is_empty() => {
-                    (applied.reasons).push(format!("a repair has lost what receipt {id} removed"))
-                }
-                Some(_) => {
-                    applied.receipts_applied += 1;
-                    for erasure in &stored.erasures {
-                        pending.push(Pending {
-                            erasure,
-                            pattern: erasure
-                                .topics
-                                .as_deref()
-                                .map(TopicPattern::new)
-                                .transpose()?,
-                            is_news: known.is_none(),
-                        });
-                    }
-                }
-            }
+        let mut applied = Applied::default();
+        let pending = pending(&ours, &theirs, &mut applied)?;
+        for path in self.broker.receipts.damaged_files().await? {
+            let path = path.display();
+            applied.reasons.push(format!(
+                "a repair set {path} aside, so a receipt may be lost"
+            ));
         }
         let repetition = Repetition {
             copy,
@@ -132,8 +90,7 @@ impl Inspector {
         applied.complete = applied.reasons.is_empty();
         drop(repetition);
         if applied.complete {
-            let is_missing = |id: &_| theirs.get(id).is_none_or(|it| it.receipt.is_none());
-            let missing = ours.into_iter().filter(|(id, _)| is_missing(id));
+            let missing = ours.into_iter().filter(|(id, _)| !has_ended(&theirs, id));
             copy.broker.receipts.adopt(missing.collect()).await?;
         }
         Ok(applied)
@@ -160,19 +117,27 @@ impl Repetition<'_> {
             // All that came after the copy was made share one search.
             let mut alike = BTreeMap::<_, Vec<_>>::new();
             for pending in &self.pending {
-                if let Some(end) = pending.end_offset(partition) {
-                    let search = (end.min(stored_end), pending.erasure.partial);
+                if let Some(end) = pending.end_offset(partition.id()) {
+                    let search = (
+                        end.min(stored_end),
+                        pending.erasure.partial,
+                        pending.admits_doubt,
+                    );
                     alike.entry(search).or_default().push(pending.erasure);
                 }
             }
-            for ((end_offset, partial), erasures) in alike {
+            for ((end_offset, partial, admits_doubt), erasures) in alike {
                 control.expect(status.as_ref().map_or(0, |it| it.size_bytes));
                 let query = Query {
                     matcher: self.matcher(&erasures, partial).await?,
                     end_offset,
                     listed_max: 0,
                 };
-                let cleared = clearing.clear(partition, query).await;
+                let mut cleared = Cleared::default();
+                clearing.clear(partition, query, &mut cleared).await;
+                cleared
+                    .reasons
+                    .extend(unjudged(&cleared.after).filter(|_| !admits_doubt));
                 applied.records_removed += cleared.records_removed;
                 applied.tombstones_written += cleared.tombstones_written;
                 (applied.reasons).extend(cleared.reasons.iter().map(|it| at(partition, it)));

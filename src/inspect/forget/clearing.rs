@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 use super::jobs::Job;
-use super::tally::{set_aside, unjudged};
+use super::tally::set_aside;
 use crate::inspect::Inspector;
 use crate::inspect::text::count;
 use crate::receipt::Erasure;
@@ -45,7 +45,7 @@ pub struct Cleared {
     /// The last tombstone that deletes a match, and the last one whose own key matches.
     pub last_tombstone: Option<i64>,
     pub last_matching_tombstone: Option<i64>,
-    /// Why something that matches is left, or may be.
+    /// Why something that matches is left, or may be, apart from records that could not be judged.
     pub reasons: Vec<String>,
 }
 
@@ -71,9 +71,8 @@ impl<'a> Clearing<'a> {
         }
     }
 
-    pub async fn clear(&mut self, partition: &Arc<Partition>, query: Query) -> Cleared {
-        let mut cleared = Cleared::default();
-        match self.rounds(partition, query, &mut cleared).await {
+    pub async fn clear(&mut self, partition: &Arc<Partition>, query: Query, cleared: &mut Cleared) {
+        match self.rounds(partition, query, cleared).await {
             Ok(()) => {}
             // Its files go with it, and the job looks for any that are left.
             Err(StorageError::Removed) => cleared.after = Findings::default(),
@@ -88,7 +87,6 @@ impl<'a> Clearing<'a> {
                 .reasons
                 .push(format!("it could not be cleared: {error}")),
         }
-        cleared
     }
 
     async fn rounds(
@@ -130,9 +128,10 @@ impl<'a> Clearing<'a> {
                 count(after.unwanted(), noun)
             ));
         }
-        cleared.reasons.extend(unjudged(after));
         cleared.reasons.extend(self.retired_files(partition).await?);
-        cleared.reasons.extend(set_aside(partition).await);
+        cleared
+            .reasons
+            .extend(set_aside(partition.damaged_files().await));
         Ok(())
     }
 
@@ -150,7 +149,8 @@ impl<'a> Clearing<'a> {
         cleared.note_tombstones(&survey);
         let refusal = refusal.map(|error| format!("a tombstone could not be written: {error}"));
         let (disposal, mut obstacle) = (&mut survey.disposal, None);
-        let redaction = disposal.take_redaction();
+        let mut redaction = disposal.take_redaction();
+        redaction.is_repeated = self.method == Method::Repeat;
         if compacts && !redaction.deleted_keys.is_empty() {
             let pass = partition.erase_now().await?;
             obstacle = pass.obstacle;
@@ -263,6 +263,11 @@ async fn wait(allowance: &mut Duration) -> bool {
 }
 
 impl Cleared {
+    /// Whether the job removed something, or found that nothing had to go.
+    pub(super) fn took_effect(&self) -> bool {
+        self.records_removed + self.tombstones_written > 0 || self.after.unwanted() == 0
+    }
+
     fn note_tombstones(&mut self, survey: &Survey) {
         let disposal = &survey.disposal;
         self.last_tombstone = self.last_tombstone.max(disposal.last_tombstone);

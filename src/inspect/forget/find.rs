@@ -65,7 +65,7 @@ impl Inspector {
                     .map(start),
             );
             let survey = running.pop_front().expect("each target is started").await?;
-            let mut doubts = set_aside(partition).await;
+            let mut doubts = set_aside(partition.damaged_files().await);
             match survey {
                 Ok(survey) => {
                     doubts.extend(unjudged(&survey.findings));
@@ -83,6 +83,9 @@ impl Inspector {
         let mut found = listing.found;
         let filter = self.metadata_filter(&order.matcher, &order.pattern);
         let offsets = self.broker.groups.find_metadata(filter).await?;
+        if order.has_texts() {
+            (found.doubts).extend(set_aside(self.broker.groups.damaged_files().await));
+        }
         found.tally.matching_offset_metadata = offsets.count();
         found
             .offset_metadata

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use parking_lot::Mutex;
 use regex_lite::{Regex, RegexBuilder};
 
@@ -15,10 +14,6 @@ use crate::store::{Control, Partition, StorageError};
 const SELECTORS_MAX: usize = 100_000;
 const PATTERN_BYTES_MAX: usize = 1024 * 1024;
 const SCHEMAS_TOPIC: &str = "_schemas";
-/// A shorter selector says nothing of anyone, and would be found in every sentence.
-const MASKED_BYTES_MIN: usize = 3;
-/// A longer one is not part of another word by chance.
-const UNIQUE_BYTES_MIN: usize = 8;
 
 pub struct Order {
     pub(super) selectors: Vec<Selector>,
@@ -179,36 +174,16 @@ pub(super) async fn schemas_of(brokers: &[&Inspector]) -> Arc<Schemas> {
 }
 
 impl Order {
+    /// Only texts are looked for in the metadata of offsets.
+    pub(super) fn has_texts(&self) -> bool {
+        self.selectors
+            .iter()
+            .any(|it| matches!(it, Selector::Text(_)))
+    }
+
     pub(super) async fn announce_size(&self, control: &Control) {
         for Target { partition, .. } in &self.targets {
             control.expect(partition.status().await.map_or(0, |it| it.size_bytes));
-        }
-    }
-
-    /// Takes the selectors out of text that people or clients chose, such as a reason or a name.
-    pub(super) fn masker(&self) -> impl Fn(&str) -> String + use<> {
-        let texts = self.selectors.iter().filter_map(|selector| match selector {
-            Selector::Text(text) | Selector::Field { value: text, .. } => Some(&**text),
-            Selector::Key(key) => str::from_utf8(key).ok(),
-        });
-        let finder = AhoCorasick::builder()
-            .kind(Some(AhoCorasickKind::NoncontiguousNFA))
-            .ascii_case_insensitive(true)
-            .match_kind(MatchKind::LeftmostLongest)
-            .build(texts.filter(|text| text.len() >= MASKED_BYTES_MIN))
-            .expect("a request is far smaller than the automaton's limit");
-        move |text| {
-            let mut masked = String::new();
-            finder.replace_all_with(text, &mut masked, |at, found, out| {
-                // Masking a short one inside other words and numbers would give it away.
-                let joins = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_alphanumeric);
-                let is_chance = found.len() < UNIQUE_BYTES_MIN
-                    && (joins(text.as_bytes()[..at.start()].last())
-                        || joins(text.as_bytes().get(at.end())));
-                out.push_str(if is_chance { found } else { "[selector]" });
-                true
-            });
-            masked
         }
     }
 }

@@ -1,8 +1,7 @@
 //! Wording a job's receipt.
 
-use serde_json::Value;
-
 use super::jobs::Job;
+use super::mask::Mask;
 use super::order::{Order, Target};
 use super::run::Outcome;
 use super::tally::at;
@@ -62,7 +61,8 @@ pub(super) struct Statement<'a> {
     job: &'a Job,
     order: &'a Order,
     requester: Requester,
-    fingerprints: Vec<Fingerprint>,
+    fingerprints: &'a [Fingerprint],
+    mask: Mask,
     started_at_ms: i64,
 }
 
@@ -72,39 +72,47 @@ impl<'a> Statement<'a> {
         job: &'a Job,
         order: &'a Order,
         requester: Requester,
-        fingerprints: &[Fingerprint],
+        fingerprints: &'a [Fingerprint],
     ) -> Self {
         Self {
             inspector,
             job,
             order,
             requester,
-            fingerprints: fingerprints.to_vec(),
+            fingerprints,
+            mask: Mask::new(&order.selectors),
             started_at_ms: inspector.now_ms(),
         }
     }
 
     /// The receipt of a job that the broker's stop ends.
-    pub fn draft(&self) -> Value {
+    pub fn draft(&self) -> String {
         let unfinished = "the broker stopped before the job had ended, so the counts say nothing. \
                           Run the command again";
-        self.receipt(&Outcome {
+        let mut draft = self.receipt(&Outcome {
             reasons: vec![unfinished.into()],
             ..Outcome::default()
-        })
+        });
+        draft.tally.fields_not_seen.clear();
+        serde_json::to_string(&draft).expect("our own types serialize")
     }
 
-    pub fn receipt(&self, outcome: &Outcome) -> Value {
-        let (order, requester, mask) = (self.order, &self.requester, self.order.masker());
+    pub fn receipt(&self, outcome: &Outcome) -> Receipt {
+        let (order, requester, mask) = (self.order, &self.requester, &self.mask);
         let at_ms = self.inspector.now_ms();
-        let mut reasons = Vec::from_iter(outcome.reasons.iter().map(|it| mask(it)));
+        let mut reasons = Vec::from_iter(outcome.reasons.iter().map(|it| mask.sentence(it)));
         let (mut tally, mut topics, mut groups) = (Tally::new(order), self.topics(), Vec::new());
         tally.matching_offset_metadata = outcome.offset_metadata;
         for (partition, cleared) in &outcome.partitions {
             let id = partition.id();
             tally.add(order, &cleared.before);
             cleared.searched.inspect(|&it| tally.searched.add(it));
-            reasons.extend(cleared.reasons.iter().map(|it| at(partition, mask(it))));
+            reasons.extend(
+                cleared
+                    .reasons
+                    .iter()
+                    .map(|it| at(partition, mask.sentence(it))),
+            );
             let place = topics.partition_point(|it| *it.topic < *id.topic);
             topics[place].matches += cleared.before.records;
             topics[place].records_removed += cleared.records_removed;
@@ -118,17 +126,18 @@ impl<'a> Statement<'a> {
                     .into_iter()
                     .flatten()
                     .map(|(group, offset)| UnreadIn {
-                        group: mask(&group),
+                        group: mask.name(&group),
                         topic: id.topic.to_string(),
                         partition: id.index,
                         offset,
                     }),
             );
         }
-        tally.fields_not_seen = tally.fields_not_seen.iter().map(|it| mask(it)).collect();
-        if outcome.partitions.is_empty() {
-            tally.fields_not_seen.clear();
-        }
+        tally.fields_not_seen = tally
+            .fields_not_seen
+            .iter()
+            .map(|it| mask.sentence(it))
+            .collect();
         if reasons.len() > REASONS_MAX {
             let more = reasons.drain(REASONS_MAX..).count();
             reasons.push(format!("and {more} more"));
@@ -140,7 +149,7 @@ impl<'a> Statement<'a> {
             row,
         };
         let removal = outcome.key_removal.as_ref();
-        let receipt = Receipt {
+        Receipt {
             id: self.job.id,
             command: self.job.command.to_owned(),
             broker: self.inspector.identity(),
@@ -150,9 +159,9 @@ impl<'a> Statement<'a> {
             started_at_ms: self.started_at_ms,
             at_ms,
             time: time(at_ms),
-            requested_by: requester.name.as_deref().map(&mask),
+            requested_by: requester.name.as_deref().map(|it| mask.name(it)),
             requested_from: requester.address.clone(),
-            reason: requester.reason.as_deref().map(&mask),
+            reason: requester.reason.as_deref().map(|it| mask.name(it)),
             selectors: self
                 .fingerprints
                 .iter()
@@ -169,7 +178,7 @@ impl<'a> Statement<'a> {
             key_fate: removal.map(|it| {
                 format!(
                     "A key that matches is still in its tombstone. {}",
-                    mask(&it.sentence)
+                    mask.sentence(&it.sentence)
                 )
             }),
             cannot_reach: Vec::from_iter(
@@ -178,8 +187,7 @@ impl<'a> Statement<'a> {
                     .chain(NOT_SEARCHED)
                     .map(String::from),
             ),
-        };
-        serde_json::to_value(receipt).expect("our own types serialize")
+        }
     }
 
     fn topics(&self) -> Vec<TopicForgotten> {

@@ -8,6 +8,8 @@ use super::clearing::{Cleared, Clearing, Method};
 use super::jobs::Job;
 use super::order::{Order, Target};
 use super::receipt::{Requester, Statement};
+use super::tally::{set_aside, unjudged};
+use crate::batch::{Checked, Entry};
 use crate::group::MetadataFilter;
 use crate::inspect::removal::{Forecast, Removal};
 use crate::inspect::report::SearchRequest;
@@ -15,7 +17,7 @@ use crate::inspect::text::count;
 use crate::inspect::{InspectError, Inspector};
 use crate::receipt::Erasure;
 use crate::selector::Selector;
-use crate::store::{Partition, Query, StorageError};
+use crate::store::{KeySearch, Partition, Query, Search, StorageError};
 
 /// What a job did.
 #[derive(Default)]
@@ -64,14 +66,16 @@ impl Inspector {
             let id = it.partition.id();
             Some(((id.topic_id, id.index), it.end_offset.clone().ok()?))
         };
-        let erasure = Erasure {
+        let mut erasure = Erasure {
             fingerprints: order.selectors.iter().map(fingerprint).collect(),
             partial: order.partial,
             topics: Some(order.pattern.text.clone()),
             end_offsets: order.targets.iter().filter_map(end).collect(),
         };
         let statement = Statement::new(self, job, order, requester, &erasure.fingerprints);
-        let begun = receipts.begin(job.id, &statement.draft(), erasure).await;
+        let begun = receipts
+            .begin(job.id, statement.draft(), erasure.clone())
+            .await;
         begun.map_err(|error| {
             InspectError::Failed(format!(
                 "nothing was changed, since no receipt could be stored: {error}"
@@ -80,7 +84,8 @@ impl Inspector {
 
         let outcome = self.clear_all(job, order, method).await;
         let receipt = statement.receipt(&outcome);
-        let verdict = if receipt["complete"] == true {
+        drop(statement);
+        let verdict = if receipt.complete {
             "complete"
         } else {
             "NOT complete"
@@ -97,7 +102,18 @@ impl Inspector {
             job.id,
             count(removed, "record")
         );
-        let receipt = receipts.finish(job.id, receipt).await.map_err(|error| {
+        // What the job had to leave here must not go from a backup.
+        let spared = outcome.partitions.iter().filter(|it| !it.1.took_effect());
+        let spared = Vec::from_iter(spared.map(|it| ((it.0.id().topic_id, it.0.id().index), 0)));
+        let stored = async {
+            if !spared.is_empty() {
+                erasure.end_offsets.extend(spared);
+                receipts.add(job.id, 0, erasure).await?;
+            }
+            let receipt = serde_json::to_value(receipt).expect("our own types serialize");
+            receipts.finish(job.id, receipt).await
+        };
+        let receipt = stored.await.map_err(|error| {
             InspectError::Failed(format!(
                 "job {} has ended, but its receipt could not be stored: {error}. Run it again",
                 job.id
@@ -109,11 +125,18 @@ impl Inspector {
     async fn clear_all(&self, job: &Job, order: &Order, method: Method) -> Outcome {
         let (mut outcome, mut clearing) = (Outcome::default(), Clearing::new(self, job, method));
         order.announce_size(&job.control).await;
-        for target in &order.targets {
+        let mut begun = Vec::new();
+        for Target { partition, .. } in &order.targets {
+            begun.push(match (method, &order.selectors[..]) {
+                (Method::Erase, [Selector::Key(key)]) => self.delete_at_once(partition, key).await,
+                _ => Cleared::default(),
+            });
+        }
+        for (target, mut cleared) in order.targets.iter().zip(begun) {
             if job.control.is_cancelled() {
                 break;
             }
-            let (partition, mut cleared) = (&target.partition, Cleared::default());
+            let partition = &target.partition;
             match &target.end_offset {
                 Ok(end_offset) => {
                     let query = Query {
@@ -126,7 +149,8 @@ impl Inspector {
                         },
                         listed_max: 0,
                     };
-                    cleared = clearing.clear(partition, query).await;
+                    clearing.clear(partition, query, &mut cleared).await;
+                    cleared.reasons.extend(unjudged(&cleared.after));
                 }
                 Err(error) => cleared
                     .reasons
@@ -134,12 +158,7 @@ impl Inspector {
             }
             outcome.partitions.push((partition.clone(), cleared));
         }
-        if order
-            .selectors
-            .iter()
-            .any(|it| matches!(it, Selector::Text(_)))
-            && !job.control.is_cancelled()
-        {
+        if order.has_texts() && !job.control.is_cancelled() {
             let filter = self.metadata_filter(&order.matcher, &order.pattern);
             outcome.offset_metadata = self.clear_metadata(filter, &mut outcome.reasons).await;
         }
@@ -154,6 +173,28 @@ impl Inspector {
             outcome.key_removal = removals.max_by_key(|it| it.goes_at_ms.unwrap_or(i64::MAX));
         }
         outcome
+    }
+
+    /// Consumers learn of an `erase` before its slow search, and even if that fails.
+    async fn delete_at_once(&self, partition: &Arc<Partition>, key: &[u8]) -> Cleared {
+        let mut cleared = Cleared::default();
+        let is_live = |it: KeySearch| it.versions.last().is_some_and(|it| it.value.is_some());
+        if partition.config().compact
+            && partition
+                .find_key(key, Search::Latest)
+                .await
+                .map_or(true, is_live)
+        {
+            let (key, value) = (key.to_vec(), None);
+            let tombstone = Checked::from_entries(&[Entry { key, value }], self.now_ms());
+            // The search finds what a refusal has left, and gives the reason.
+            if let Ok(appended) = partition.append(tombstone).await {
+                cleared.tombstones_written = 1;
+                cleared.last_tombstone = Some(appended.base_offset);
+                cleared.last_matching_tombstone = cleared.last_tombstone;
+            }
+        }
+        cleared
     }
 
     /// Says how many offsets had metadata that matches.
@@ -176,7 +217,8 @@ impl Inspector {
             });
             let retired = groups.retired_files().await?;
             let retired = retired.iter().map(|obstacle| self.describe(obstacle));
-            Ok::<_, StorageError>(Vec::from_iter(retired.chain(left)))
+            let damaged = set_aside(groups.damaged_files().await);
+            Ok::<_, StorageError>(Vec::from_iter(retired.chain(left).chain(damaged)))
         };
         let doubts = cleared
             .await

@@ -1,6 +1,7 @@
 //! Adding up what the searches of many partitions found, and saying what they could not see.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::order::{Order, TopicPattern};
@@ -62,16 +63,16 @@ pub(super) fn unjudged(findings: &Findings) -> Option<String> {
     ))
 }
 
-/// The files of a partition that no search reads.
-pub(super) async fn set_aside(partition: &Partition) -> Vec<String> {
-    let doubt = |path: &std::path::PathBuf| {
+/// The files of a log that no search reads.
+pub(super) fn set_aside(damaged_files: Result<Vec<PathBuf>, store::StorageError>) -> Vec<String> {
+    let doubt = |path: &PathBuf| {
         format!(
             "{} was set aside as damaged, and may hold a match. Removing it also destroys whatever \
              else could be recovered from it",
             path.display()
         )
     };
-    match partition.damaged_files().await {
+    match damaged_files {
         Ok(paths) => paths.iter().map(doubt).collect(),
         Err(store::StorageError::Removed) => Vec::new(),
         Err(error) => vec![format!("its files could not be listed: {error}")],

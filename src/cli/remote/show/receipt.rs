@@ -176,7 +176,7 @@ pub fn applied(applied: &Applied) -> String {
         ("records removed", applied.records_removed),
         ("keys deleted", applied.tombstones_written),
         ("offsets' metadata cleared", applied.offset_metadata_cleared),
-        ("cancelled jobs, not repeated", applied.receipts_cancelled),
+        ("cancelled jobs", applied.receipts_cancelled),
     ];
     verdict + &table(&counts.map(|(label, number)| [label.to_owned(), number.to_string()]))
 }
