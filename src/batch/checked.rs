@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use super::header::bit;
-use super::record::{Fields, NO_HEADERS};
+use super::record::{Fields, NO_HEADERS, tombstone_headers};
 use super::{Batch, BatchError, HEADER_BYTES, Header, Marker};
 
 /// A sound batch whose base offset is still 0.
@@ -62,10 +62,48 @@ impl Tombstones {
     }
 }
 
+impl Entry {
+    fn fields(&self) -> Fields<'_> {
+        Fields {
+            timestamp_delta: 0,
+            offset_delta: 0,
+            key: Some(&self.key),
+            value: self.value.as_deref(),
+            headers: NO_HEADERS,
+        }
+    }
+}
+
+/// A tombstone to write to a topic.
+pub struct Delete {
+    pub key: Vec<u8>,
+    /// That of the value that it deletes.
+    pub column_family: Option<Vec<u8>>,
+}
+
 impl Checked {
     /// One uncompressed batch of at least one entry, all dated `wall_ms`.
     pub fn from_entries(entries: &[Entry], wall_ms: i64) -> Self {
-        Self::encode(Header::BLANK, entries, wall_ms)
+        Self::encode(Header::BLANK, entries.iter().map(Entry::fields), wall_ms)
+    }
+
+    /// The same of tombstones.
+    pub fn from_deletes(deletes: &[Delete], wall_ms: i64) -> Self {
+        let headers = deletes
+            .iter()
+            .map(|it| tombstone_headers(it.column_family.as_deref()));
+        let headers = Vec::from_iter(headers);
+        let records = deletes
+            .iter()
+            .zip(&headers)
+            .map(|(delete, headers)| Fields {
+                timestamp_delta: 0,
+                offset_delta: 0,
+                key: Some(&delete.key),
+                value: None,
+                headers,
+            });
+        Self::encode(Header::BLANK, records, wall_ms)
     }
 
     /// The batch that ends a producer's transaction.
@@ -78,28 +116,29 @@ impl Checked {
         };
         Self {
             marker: Some(marker),
-            ..Self::encode(header, &[marker.encode()], wall_ms)
+            ..Self::encode(header, [marker.encode().fields()], wall_ms)
         }
     }
 
-    fn encode(mut header: Header, entries: &[Entry], wall_ms: i64) -> Self {
-        assert!(!entries.is_empty(), "a new batch has at least one record");
+    fn encode<'a>(
+        mut header: Header,
+        records: impl IntoIterator<Item = Fields<'a>>,
+        wall_ms: i64,
+    ) -> Self {
         let mut bytes = vec![0; HEADER_BYTES];
         let mut tombstones = Tombstones::default();
-        for (offset_delta, entry) in (0..).zip(entries) {
-            let fields = Fields {
-                timestamp_delta: 0,
-                offset_delta,
-                key: Some(&entry.key),
-                value: entry.value.as_deref(),
-                headers: NO_HEADERS,
-            };
+        for (offset_delta, mut fields) in (0..).zip(records) {
+            fields.offset_delta = offset_delta;
             fields.put(&mut bytes);
-            if entry.value.is_none() {
+            if fields.value.is_none() {
                 tombstones.add(offset_delta);
             }
             header.last_offset_delta = offset_delta;
         }
+        assert!(
+            bytes.len() > HEADER_BYTES,
+            "a new batch has at least one record"
+        );
         header.record_count = header.last_offset_delta + 1;
         (header.base_timestamp, header.max_timestamp) = (wall_ms, wall_ms);
         Self {

@@ -20,7 +20,7 @@ mod view;
 mod write;
 
 pub use check::{check, check_if_quick};
-pub use checked::{Checked, Entry, Tombstones};
+pub use checked::{Checked, Delete, Entry, Tombstones};
 pub use codec::Codec;
 pub use header::{HEADER_BYTES, Header};
 pub use marker::Marker;

@@ -6,6 +6,10 @@ use super::{BatchError, Header, varint};
 /// The encoding of a header count of zero.
 pub(super) const NO_HEADERS: &[u8] = &[0];
 
+/// It names a part of a Quix Streams store. Quix cannot start if a changelog record lacks it.
+const COLUMN_FAMILY: &[u8] = b"__column_family__";
+const COLUMN_FAMILY_BYTES_MAX: usize = 100;
+
 /// One record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Record<'a> {
@@ -31,12 +35,29 @@ impl<'a> Record<'a> {
         (0..count).map_while(move |_| take_header(&mut rest))
     }
 
-    /// Appends what [`Record::raw`] would be if the record had no headers.
-    pub fn put_without_headers(&self, out: &mut Vec<u8>) {
-        let mut fields = Fields::take(&mut { self.raw }).expect("it was read from these bytes");
-        fields.headers = NO_HEADERS;
-        fields.put(out);
+    /// The one header that a tombstone needs, if the record has it.
+    pub fn column_family(&self) -> Option<&'a [u8]> {
+        let (_, family) = self.headers().find(|&(name, _)| name == COLUMN_FAMILY)?;
+        family.filter(|it| it.len() <= COLUMN_FAMILY_BYTES_MAX)
     }
+
+    /// Appends the record with no header but its column family, or with none if that is all it has.
+    pub fn put_stripped(&self, out: &mut Vec<u8>) {
+        let family = self.column_family().filter(|_| self.headers().count() > 1);
+        let fields = Fields::take(&mut { self.raw }).expect("it was read from these bytes");
+        let headers = &tombstone_headers(family);
+        Fields { headers, ..fields }.put(out);
+    }
+}
+
+pub(super) fn tombstone_headers(column_family: Option<&[u8]>) -> Vec<u8> {
+    let mut headers = Vec::new();
+    varint::put(&mut headers, column_family.is_some().into());
+    if column_family.is_some() {
+        varint::put_nullable(&mut headers, Some(COLUMN_FAMILY));
+        varint::put_nullable(&mut headers, column_family);
+    }
+    headers
 }
 
 /// The records of one batch. It ends after its first error.

@@ -133,7 +133,7 @@ impl<'a> RecordFilter<'a> {
                     }
                     if fate == Fate::Stripped {
                         verdict.has_stripped = true;
-                        record.put_without_headers(&mut self.kept_records);
+                        record.put_stripped(&mut self.kept_records);
                     } else {
                         self.kept_records.extend_from_slice(record.raw);
                     }

@@ -20,6 +20,11 @@ pub struct Erasure {
     pub end_offsets: BTreeMap<(Uuid, i32), i64>,
 }
 
+impl Erasure {
+    /// In place of an end offset: the job had to leave that partition as it was.
+    pub const SPARED: i64 = -1;
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Key {
     Receipt { job: Uuid },

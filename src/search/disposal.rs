@@ -7,7 +7,7 @@
 use std::collections::HashMap;
 
 use super::corpus::Standing;
-use crate::batch::Record;
+use crate::batch::{Delete, Record};
 use crate::cleaner::Redaction;
 use crate::selector::Verdict;
 
@@ -37,6 +37,7 @@ pub struct Disposal {
 struct Noted {
     last: LastWord,
     matches_itself: bool,
+    column_family: Option<Vec<u8>>,
 }
 
 /// A key's newest committed record.
@@ -87,7 +88,8 @@ impl Disposal {
                 if verdict.in_key {
                     self.note_tombstone(record.offset, true);
                 }
-                if record.headers().next().is_none() {
+                let needed = record.column_family().is_some() && !verdict.in_headers;
+                if record.headers().count() == usize::from(needed) {
                     return true;
                 } else if self.has_room(OFFSET_BYTES) {
                     self.redaction.stripped.insert(record.offset);
@@ -101,14 +103,14 @@ impl Disposal {
                 if self.keys.contains_key(key) {
                     self.supersede(key, last);
                 } else if self.has_room(KEY_BYTES + key.len()) {
-                    let matches_itself = verdict.in_key;
-                    (self.keys).insert(
-                        key.to_vec(),
-                        Noted {
-                            last,
-                            matches_itself,
-                        },
-                    );
+                    let family = record.column_family();
+                    self.noted_bytes += family.map_or(0, <[u8]>::len);
+                    let noted = Noted {
+                        last,
+                        matches_itself: verdict.in_key,
+                        column_family: family.map(<[u8]>::to_vec),
+                    };
+                    self.keys.insert(key.to_vec(), noted);
                 }
             }
         }
@@ -137,7 +139,7 @@ impl Disposal {
     }
 
     /// The keys whose current value matches, and which need a tombstone. They are in offset order.
-    pub fn keys_to_delete(&self) -> Vec<&[u8]> {
+    pub fn keys_to_delete(&self) -> Vec<Delete> {
         let due = self
             .keys
             .iter()
@@ -145,12 +147,16 @@ impl Disposal {
                 LastWord::Match {
                     offset,
                     rival: None,
-                } => Some((offset, &key[..])),
+                } => Some((offset, key, &noted.column_family)),
                 _ => None,
             });
         let mut due = Vec::from_iter(due);
         due.sort_unstable();
-        due.into_iter().map(|(_, key)| key).collect()
+        let delete = |(_, key, family): (_, &Vec<u8>, &Option<Vec<u8>>)| Delete {
+            key: key.clone(),
+            column_family: family.clone(),
+        };
+        due.into_iter().map(delete).collect()
     }
 
     /// Notes a tombstone of one of those keys.

@@ -4,6 +4,7 @@ use std::collections::{HashMap, VecDeque};
 
 use super::corpus::{Corpus, FilterCache, Standing};
 use super::walk::Searched;
+use crate::batch::Record;
 use crate::log::{Log, Scanner, StorageError};
 
 /// A hot key has millions of versions. The newest are listed, and all are counted.
@@ -27,6 +28,7 @@ pub struct KeyVersion {
     /// `None` for a tombstone. It may be cut short of `value_bytes`.
     pub value: Option<Vec<u8>>,
     pub value_bytes: usize,
+    pub column_family: Option<Vec<u8>>,
     pub standing: Standing,
 }
 
@@ -94,14 +96,20 @@ impl Finder<'_> {
                 let record = record?;
                 if record.key == Some(self.key) {
                     let standing = self.corpus.standings.of(header, record.offset);
-                    self.list(record.offset, record.timestamp, record.value, standing);
+                    self.list(&record, standing);
                 }
             }
             Ok(())
         })
     }
 
-    fn list(&mut self, offset: i64, timestamp: i64, value: Option<&[u8]>, standing: Standing) {
+    fn list(&mut self, record: &Record<'_>, standing: Standing) {
+        let Record {
+            offset,
+            timestamp,
+            value,
+            ..
+        } = *record;
         let is_committed = standing == Standing::Committed;
         if self.search == Search::Latest && !is_committed {
             return;
@@ -128,6 +136,7 @@ impl Finder<'_> {
             timestamp,
             value: value.map(|value| value[..kept_bytes].to_vec()),
             value_bytes,
+            column_family: record.column_family().map(<[u8]>::to_vec),
             standing,
         });
     }

@@ -1,9 +1,18 @@
-//! The escapes of JSON and of URLs, wherever they are: a log line or a Protobuf field has them too.
+//! The escapes of JSON, URLs, logs and markup, wherever they are: a log line or a Protobuf field has them too.
 
 use std::borrow::Cow;
 use std::ops::Range;
 
-use memchr::{memchr, memchr_iter, memchr2, memmem};
+use memchr::{memchr, memchr_iter, memchr2, memchr2_iter, memmem};
+
+const ENTITIES: [(&str, char); 6] = [
+    ("amp", '&'),
+    ("apos", '\''),
+    ("quot", '"'),
+    ("lt", '<'),
+    ("gt", '>'),
+    ("nbsp", ' '),
+];
 
 /// What lies between two quotes, or after the last, and has a backslash in it. What comes before
 /// the first quote counts only with a `\u`, since it may be a path or a login of Windows.
@@ -104,7 +113,47 @@ pub fn percent_decode(mut rest: &[u8], plus: u8) -> Vec<u8> {
 }
 
 fn percent_escape(bytes: &[u8]) -> Option<u8> {
+    hex_byte(bytes.strip_prefix(b"%")?)
+}
+
+/// Whether `bytes` have a `\x22` as in nginx's logs, or an entity of XML or HTML.
+pub fn has_markup(bytes: &[u8]) -> bool {
+    memchr2_iter(b'\\', b'&', bytes).any(|at| markup(&bytes[at..], &mut Vec::new()).is_some())
+}
+
+pub fn unmark(mut rest: &[u8]) -> Vec<u8> {
+    let mut out = Vec::with_capacity(rest.len());
+    while let Some(&first) = rest.first() {
+        let width = markup(rest, &mut out).unwrap_or_else(|| {
+            out.push(first);
+            1
+        });
+        rest = &rest[width..];
+    }
+    out
+}
+
+/// Appends what the escape at the start of `bytes` means, and gives its width.
+fn markup(bytes: &[u8], out: &mut Vec<u8>) -> Option<usize> {
+    if let Some(digits) = bytes.strip_prefix(br"\x") {
+        out.push(hex_byte(digits)?);
+        return Some(4);
+    }
+    let rest = bytes.strip_prefix(b"&")?;
+    let name = str::from_utf8(&rest[..rest.iter().take(10).position(|&it| it == b';')?]).ok()?;
+    let character = match name.strip_prefix('#') {
+        Some(number) => char::from_u32(match number.strip_prefix(['x', 'X']) {
+            Some(digits) => u32::from_str_radix(digits, 16).ok()?,
+            None => number.parse().ok()?,
+        })?,
+        None => ENTITIES.iter().find(|it| it.0 == name)?.1,
+    };
+    out.extend(character.encode_utf8(&mut [0; 4]).as_bytes());
+    Some(name.len() + 2)
+}
+
+fn hex_byte(digits: &[u8]) -> Option<u8> {
     let mut byte = [0];
-    hex::decode_to_slice(bytes.strip_prefix(b"%")?.get(..2)?, &mut byte).ok()?;
+    hex::decode_to_slice(digits.get(..2)?, &mut byte).ok()?;
     Some(byte[0])
 }

@@ -1,6 +1,6 @@
 //! Putting every selector to every part of a record.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use super::field::{self, Path};
@@ -98,6 +98,8 @@ impl Matcher {
             matcher: self,
             findings: Findings::new(&self.table, self.partial),
             search: self.texts.as_ref().map(Search::new),
+            text_ends: None,
+            position: 0,
             may_hold_text: true,
             is_seen: vec![false; self.paths.len()],
         }
@@ -109,21 +111,28 @@ pub struct Judge<'a> {
     matcher: &'a Matcher,
     findings: Findings<'a>,
     search: Option<Search<'a>>,
+    /// Where texts end in the rest of the batch, if that is known, and where its next record starts.
+    text_ends: Option<VecDeque<usize>>,
+    position: usize,
     may_hold_text: bool,
     /// For each path, whether it has led to a value.
     is_seen: Vec<bool>,
 }
 
 impl Judge<'_> {
-    /// Announces the decompressed records that [`Self::record`] gets until the next call. One
-    /// scan of them all usually shows that none holds a text.
+    /// Announces the decompressed records that [`Self::record`] gets next, in order. One scan of
+    /// them all usually shows which few hold a text.
     pub fn batch(&mut self, plain: &[u8]) {
-        if let Some(search) = &mut self.search {
-            self.may_hold_text = search.may_be_in(plain);
-        }
+        self.text_ends = self.search.as_mut().and_then(|it| it.ends_in(plain));
+        self.position = 0;
     }
 
     pub fn record(&mut self, record: &Record<'_>) -> &Verdict {
+        self.position += record.raw.len();
+        self.may_hold_text = self.text_ends.as_mut().is_none_or(|ends| {
+            let inside = ends.iter().take_while(|&&end| end <= self.position).count();
+            ends.drain(..inside).count() > 0
+        });
         self.findings.begin();
         if let Some(key) = record.key {
             if self.matcher.has_keys

@@ -20,6 +20,10 @@ mod tests;
 mod text;
 mod verdict;
 
+use std::collections::BTreeSet;
+
+use unicode_normalization::UnicodeNormalization;
+
 pub use fingerprint::Fingerprint;
 pub use matcher::Matcher;
 pub use schemas::Schemas;
@@ -88,6 +92,31 @@ impl Selector {
             true => Ok(()),
             false => Err(SelectorError::TooLong { what, limit }),
         }
+    }
+
+    /// Itself, and other ways to write the same: accents joined or apart, either kind of space,
+    /// SQL's doubled apostrophe, and a value without the quotes that it was copied with.
+    pub fn spellings(self) -> Vec<Self> {
+        let (Self::Text(given) | Self::Field { value: given, .. }) = &self else {
+            return vec![self];
+        };
+        let spaced = given.replace(['\u{a0}', '\u{202f}'], " ");
+        let other = match &self {
+            Self::Field { .. } => spaced.trim_matches('"').to_owned(),
+            _ => spaced.replace('\'', "''"),
+        };
+        let forms = [given.clone(), spaced.replace(' ', "\u{a0}"), spaced, other];
+        let forms = forms.map(|it| [it.nfc().collect(), it.nfd().collect()]);
+        let mut all = BTreeSet::<String>::from_iter(forms.into_iter().flatten());
+        all.insert(given.clone());
+        let respelled = all.into_iter().map(|value| match &self {
+            Self::Field { path, .. } => Self::Field {
+                path: path.clone(),
+                value,
+            },
+            _ => Self::Text(value),
+        });
+        respelled.filter(|it| it.check().is_ok()).collect()
     }
 
     pub fn fingerprint(&self, secret: &[u8; 32]) -> Fingerprint {

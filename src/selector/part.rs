@@ -110,10 +110,11 @@ pub fn before_window(key: &[u8]) -> Option<&[u8]> {
     (!text.is_empty() && is_window(suffix) && is_text(text)).then_some(text)
 }
 
-/// Quix Streams follows a key with `|`, and a name in JSON or a window.
+/// Quix Streams follows a key with `|`, and a name in JSON, a `__name__` of its own or a window.
 pub fn before_state_name(key: &[u8]) -> Option<&[u8]> {
     let is_suffix = |rest: &[u8]| match rest {
         [b'"', .., b'"'] => serde_json::from_slice::<serde::de::IgnoredAny>(rest).is_ok(),
+        [b'_', b'_', .., b'_', b'_'] => true,
         _ => rest.starts_with(&[0, 0]),
     };
     let mut bars = memchr::memchr_iter(b'|', key).take(STATE_BARS_MAX);

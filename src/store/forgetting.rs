@@ -8,7 +8,7 @@ use super::handle::LogHandle;
 use super::partition::Partition;
 use super::redactor::Redacted;
 use super::refusals::Pipeline;
-use crate::batch::{Checked, Entry};
+use crate::batch::Checked;
 use crate::cleaner::Redaction;
 use crate::log::{AppendError, StorageError, Wait};
 use crate::search::{Query, Survey};
@@ -16,7 +16,7 @@ use crate::search::{Query, Survey};
 /// Any consumer can fetch a batch of this size.
 const TOMBSTONE_BATCH_BYTES: usize = 64 * 1024;
 /// What a tombstone takes beside its key, at most.
-const TOMBSTONE_BYTES: usize = 16;
+const TOMBSTONE_BYTES: usize = 140;
 /// Writes wait for a last look at about this much, unless producers outrun the search.
 const CAUGHT_UP_BYTES: u64 = 256 * 1024;
 const CATCH_UPS_MAX: usize = 32;
@@ -97,22 +97,17 @@ fn write_tombstones(
     survey: &mut Survey,
     written: &mut u64,
 ) -> Result<(), AppendError> {
-    let keys = survey
-        .disposal
-        .keys_to_delete()
-        .into_iter()
-        .map(<[u8]>::to_vec);
-    let mut keys = Vec::from_iter(keys).into_iter().peekable();
-    while keys.peek().is_some() {
-        let (mut entries, mut bytes) = (Vec::new(), 0);
-        while let Some(key) = keys.next_if(|_| bytes < TOMBSTONE_BATCH_BYTES) {
-            bytes += TOMBSTONE_BYTES + key.len();
-            entries.push(Entry { key, value: None });
+    let mut due = survey.disposal.keys_to_delete().into_iter().peekable();
+    while due.peek().is_some() {
+        let (mut deletes, mut bytes) = (Vec::new(), 0);
+        while let Some(delete) = due.next_if(|_| bytes < TOMBSTONE_BATCH_BYTES) {
+            bytes += TOMBSTONE_BYTES + delete.key.len();
+            deletes.push(delete);
         }
-        let batch = Checked::from_entries(&entries, handle.env.disk.clock.wall_ms());
+        let batch = Checked::from_deletes(&deletes, handle.env.disk.clock.wall_ms());
         let first = append::write_in_order(handle, &batch, &Pipeline::default())?.base_offset;
-        for (offset, entry) in (first..).zip(&entries) {
-            survey.disposal.deleted(&entry.key, offset);
+        for (offset, delete) in (first..).zip(&deletes) {
+            survey.disposal.deleted(&delete.key, offset);
             *written += 1;
         }
     }

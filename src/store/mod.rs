@@ -64,9 +64,7 @@ pub use crate::log::{
     AbortedRange, AppendError, Fetched, FetchedRecords, FileRange, Holder, Offsets, PanicGuard,
     ProducerInfo, ReadError, ReadRequest, StorageError, TimedOffset, Written,
 };
-pub use crate::search::{
-    Findings, Hit, KeySearch, KeyVersion, Query, Search, Searched, Standing, Survey,
-};
+pub use crate::search::{Findings, Hit, KeyVersion, Query, Search, Searched, Standing, Survey};
 
 use self::backup::BackupReport;
 use self::env::Env;

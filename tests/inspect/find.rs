@@ -120,7 +120,7 @@ fn bad_input_is_named_before_anything_changes() {
 #[test]
 fn a_path_that_no_record_has_is_named_and_a_short_text_does_not_show_through_its_mask() {
     let broker = Broker::start();
-    table(&broker, "t", 1, &[]).put("t", r#"{"ID":42}"#, "ann");
+    table(&broker, "t", 1, &[]).put("t", r#"{"ID":43}"#, "ann");
     let fields = [
         "--field",
         "key.id=42",
@@ -147,4 +147,20 @@ fn a_path_that_no_record_has_is_named_and_a_short_text_does_not_show_through_its
         broker.json(&forget, 0)["reason"],
         "[selector], [selector], cannot wait 420 days"
     );
+}
+
+#[test]
+fn a_name_is_found_however_its_accents_and_spaces_are_written() {
+    let broker = Broker::start();
+    let mut client = table(&broker, "t", 1, &[]);
+    for name in ["Zo\u{eb} Hart", "Zoe\u{308} Hart", "Zoe Hart"] {
+        client.put("t", name, name);
+    }
+    for selector in [
+        ["--text", "Zoe\u{308}\u{a0}Hart"],
+        ["--field", "value=Zo\u{eb} Hart"],
+    ] {
+        let found = broker.json(&[&["find", "--topics", "t"], &selector[..]].concat(), 0);
+        assert_eq!(found["matching_records"], 2);
+    }
 }

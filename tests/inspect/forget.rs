@@ -340,3 +340,90 @@ fn a_job_that_is_interrupted_or_killed_has_a_receipt_that_says_so() {
     assert_mentions(&list["receipts"][1]["reasons"], &["the broker stopped"]);
     assert_eq!(broker.json(&["get", "t", "k"], 0)["value"], ANN);
 }
+
+#[test]
+fn the_keys_that_a_cancelled_job_deleted_are_deleted_in_a_backup_too() {
+    let broker = Broker::with(&["log.cleaner.io.max.bytes.per.second=5000"]);
+    let mut client = table(&broker, "a", 1, &[]);
+    client.put("a", "42", "no address yet");
+    let copy = broker.scratch().join("copy");
+    broker.cli(&["backup", copy.to_str().unwrap()]).exits(0);
+    client.put("a", "42", ANN);
+    let (_, mut job) = slow_job(&broker, 500_000);
+    wait_until("the first topic", || client.contents("a") == ["42 deleted"]);
+    job.signal(Signal::INT);
+    job.wait().exits(1);
+    let applied = broker.json(&["receipts", "apply", copy.to_str().unwrap()], 0);
+    assert_eq!(applied["receipts_cancelled"], 1);
+    assert!(!on_disk(&copy, "no address yet"));
+}
+
+#[test]
+fn a_record_that_is_first_once_another_has_gone_expires_on_time() {
+    let broker = Broker::with(&["log.retention.check.interval.ms=50"]);
+    let mut client = broker.client();
+    client.create_topic("e", 1, &[]);
+    // A record expires only when it is the first, and this topic's are out of order.
+    let late = BatchBuilder::new().timestamp(1000).put("k", "long expired");
+    client.put("e", "k", ANN);
+    client.produce("e", 0, late.build());
+    client.put("e", "k", "kept");
+    broker.cli(&FORGET).exits(0);
+    wait_until("the expiry", || !on_disk(broker.data_dir(), "long expired"));
+    assert!(on_disk(broker.data_dir(), "kept"));
+}
+
+#[test]
+fn a_tombstone_has_the_one_header_that_quix_needs_and_no_other() {
+    const FAMILY: &str = "__column_family__";
+    let broker = Broker::start();
+    let mut client = table(&broker, "t", 1, &[]);
+    let with_headers = |batch: BatchBuilder| {
+        batch
+            .header("name", Some(b"Lee"))
+            .header(FAMILY, Some(b"default"))
+            .build()
+    };
+    client.produce("t", 0, with_headers(BatchBuilder::new().delete(ANN)));
+    client.produce("t", 0, with_headers(BatchBuilder::new().put("42", ANN)));
+    client.produce("t", 0, with_headers(BatchBuilder::new().put("43", "v")));
+    broker.cli(&FORGET).exits(0);
+    broker.cli(&["erase", "t", "43"]).exits(0);
+    let headers = |client: &mut Client| {
+        Vec::from_iter(client.read_all("t", 0).into_iter().map(|it| it.headers))
+    };
+    let family = vec![(FAMILY.to_owned(), Some(b"default".to_vec()))];
+    assert_eq!(headers(&mut client), vec![family; 3]);
+
+    broker
+        .cli(&["forget", "--text", "default", "--yes"])
+        .exits(0);
+    assert_eq!(headers(&mut client), [[], [], []]);
+}
+
+#[test]
+fn a_schema_goes_only_if_its_topic_is_named() {
+    let broker = Broker::start();
+    let mut client = table(&broker, "_schemas", 1, &[]);
+    client.create_topic("t", 1, &[]);
+    client.put("_schemas", "k", &format!(r#"{{"id":42,"owner":"{ANN}"}}"#));
+    broker
+        .cli(&[
+            "forget",
+            "--yes",
+            "--field",
+            "value.id=42",
+            "--topics",
+            ".*",
+        ])
+        .exits(0);
+    assert_mentions(
+        broker.cli(&FORGET).exits(1),
+        &["name this topic in --topics"],
+    );
+    assert!(on_disk(broker.data_dir(), ANN));
+    broker
+        .cli(&[&FORGET[..], &["--topics", "t|_schemas"]].concat())
+        .exits(0);
+    assert!(!on_disk(broker.data_dir(), ANN));
+}

@@ -149,6 +149,19 @@ fn damage_is_named_then_repaired_on_request_and_erase_reports_what_was_set_aside
 }
 
 #[test]
+fn erase_tells_consumers_of_the_delete_though_the_partition_cannot_be_searched() {
+    let mut broker = Broker::start();
+    let mut client = table(&broker, "t", 1, &[("internal.segment.bytes", "100")]);
+    client.put("t", "k", "target");
+    client.put("t", "in the next segment", "v");
+    broker.stop();
+    flip(&segments(broker.data_dir(), "t")[0], "target");
+    broker.restart();
+    let erased = broker.json(&["erase", "t", "k"], 1);
+    assert_eq!(erased["tombstones"][0]["offset"], 2, "{erased}");
+}
+
+#[test]
 fn verify_names_every_damaged_file() {
     let mut broker = Broker::start();
     for topic in ["cut", "missing", "unlisted", "sound"] {

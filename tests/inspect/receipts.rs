@@ -253,10 +253,16 @@ fn what_a_repair_has_lost_or_set_aside_keeps_a_job_from_being_complete() {
 fn a_broker_that_was_restored_does_not_continue_a_newer_backups_chain() {
     let broker = Broker::start();
     table(&broker, "t", 1, &[]).put("t", "k", ANN);
+    broker.client().create_topic("empty", 1, &[]);
     let monday = backup(&broker, "monday");
     broker.cli(&["forget", "--text", ANN, "--yes"]).exits(0);
+    broker.client().put("empty", "k", "zed@example.com");
     let wednesday = backup(&broker, "wednesday");
     let restored = Broker::builder().data_dir(Path::new(&monday)).start();
+    restored
+        .cli(&["forget", "--text", "zed@example.com", "--yes"])
+        .exits(0);
     let applied = restored.cli(&["receipts", "apply", &wednesday]).exits(1);
+    assert!(!on_disk(Path::new(&wednesday), "zed@example.com"));
     assert_mentions(applied, &["that this broker lacks"]);
 }

@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use support::{Broker, files_below, lastword, repository, run};
+use support::{Broker, files_below, forget, lastword, repository, run};
 use tempfile::TempDir;
 
 const FIXTURES: &str = "tests/upgrade/fixtures";
@@ -40,6 +40,26 @@ fn this_build_writes_a_fixture_that_opens_whole() {
         // Random bytes that nothing reads.
         fs::remove_file(fixture.join("lastword.ballast")).unwrap();
     }
+}
+
+/// Auditors keep the public key, and receipts keep the hashes.
+#[test]
+fn a_directory_signs_and_hashes_with_the_same_keys_in_every_release() {
+    let directory = TempDir::new().unwrap();
+    copy(&repository(FIXTURES).join("format-1"), directory.path());
+    let broker = Broker::builder().data_dir(directory.path()).start();
+    let receipt = forget(&broker, &["--text", "large-1"]);
+    assert_eq!(
+        [
+            &receipt["public_key"],
+            &receipt["selectors"][0]["keyed_hash"]
+        ],
+        [
+            "1bb2dfb9b919d8b31a645a472012a49fa7d7ed21224827cb46a8812d90e37207",
+            "ddf89395ae5aaa4218e79e555cfc90d4"
+        ]
+    );
+    assert_eq!(receipt["topics"][1]["tombstones_written"], 1);
 }
 
 #[test]

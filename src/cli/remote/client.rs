@@ -131,7 +131,7 @@ impl Client {
                 ))
             }
             ureq::Error::Io(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => {
-                let cause = "it hung up, as a Kafka port would".to_owned();
+                let cause = "it hung up, as a Kafka port or a stopping broker would".to_owned();
                 ClientError::Unreachable { address, cause }
             }
             ureq::Error::Io(cause) => ClientError::Unreachable {

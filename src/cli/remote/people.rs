@@ -15,6 +15,7 @@ const END: &str = "\0";
 /// What databases and data frames write for an empty cell. Everybody's records have these in them.
 const NULLS: &[&str] = &[
     "",
+    "-",
     "null",
     "(null)",
     "[null]",
@@ -285,6 +286,8 @@ fn fault(cell: &str) -> Option<&'static str> {
         Some("this is a formula's error, not a value")
     } else if cell.contains(char::REPLACEMENT_CHARACTER) {
         Some("a letter is in an unknown encoding, such as Windows-1252; save the file as CSV UTF-8")
+    } else if cell.contains('@') && (cell.contains('<') || upper.starts_with("MAILTO:")) {
+        Some("the cell has more than the address; leave only that")
     } else if cell.contains('\n') || cell.matches('@').count() > 1 {
         Some("the cell has several lines or addresses; give each value a row of its own")
     } else {
@@ -358,6 +361,7 @@ mod tests {
                 b"Received by,Email\nemail,name\na@x.org,A",
                 "row 2 is a second header",
             ),
+            (b"email\nAl <a@x.org>", "more than the address"),
             (b"email\n#N/A", "formula's error"),
             (b"email\njos\xe9@x.org", "save the file as CSV UTF-8"),
             (b"PK\x03\x04\x14\0\0\0", "not a CSV file"),

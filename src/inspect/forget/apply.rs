@@ -134,7 +134,7 @@ impl Repetition<'_> {
                     listed_max: 0,
                 };
                 let mut cleared = Cleared::default();
-                clearing.clear(partition, query, &mut cleared).await;
+                clearing.clear(partition, query, false, &mut cleared).await;
                 cleared
                     .reasons
                     .extend(unjudged(&cleared.after).filter(|_| !admits_doubt));

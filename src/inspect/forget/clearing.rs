@@ -23,6 +23,9 @@ const TRANSACTION_WAIT_MAX: Duration = Duration::from_secs(3);
 const RETIRED_WAIT_MAX: Duration = Duration::from_secs(10);
 const POLL: Duration = Duration::from_millis(20);
 
+const SPARED: &str = "other people's records may need these schemas. To remove them all the same, \
+                      name this topic in --topics";
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Method {
     /// Rewrites only the segments that hold a match.
@@ -71,8 +74,16 @@ impl<'a> Clearing<'a> {
         }
     }
 
-    pub async fn clear(&mut self, partition: &Arc<Partition>, query: Query, cleared: &mut Cleared) {
-        match self.rounds(partition, query, cleared).await {
+    /// A partition that `is_spared` is only searched.
+    pub async fn clear(
+        &mut self,
+        partition: &Arc<Partition>,
+        query: Query,
+        is_spared: bool,
+        cleared: &mut Cleared,
+    ) {
+        let hindrance = is_spared.then(|| SPARED.to_owned());
+        match self.rounds(partition, query, hindrance, cleared).await {
             Ok(()) => {}
             // Its files go with it, and the job looks for any that are left.
             Err(StorageError::Removed) => cleared.after = Findings::default(),
@@ -93,11 +104,12 @@ impl<'a> Clearing<'a> {
         &mut self,
         partition: &Arc<Partition>,
         query: Query,
+        mut hindrance: Option<String>,
         cleared: &mut Cleared,
     ) -> Result<(), StorageError> {
         let control = &self.job.control;
         let forgetting = Forgetting { partition, control };
-        let (mut retries, mut hindrance) = (0, None);
+        let mut retries = 0;
         loop {
             let survey = forgetting.survey(query.clone()).await?;
             let is_first = cleared.searched.replace(survey.searched()).is_none();

@@ -57,6 +57,11 @@ impl TopicPattern {
     pub fn matches(&self, topic: &str) -> bool {
         self.whole.is_match(topic)
     }
+
+    /// Without its schema nobody's record can be read, so a wildcard does not remove one.
+    pub fn spares(&self, topic: &str) -> bool {
+        topic == SCHEMAS_TOPIC && !self.text.contains(SCHEMAS_TOPIC)
+    }
 }
 
 fn selector(request: &SelectorRequest, has_topics: bool) -> Result<Selector, String> {
@@ -90,18 +95,22 @@ impl Inspector {
             let limits = format!("give from 1 to {SELECTORS_MAX} selectors");
             return Err(InspectError::Invalid(limits));
         }
-        let check = |it: &SelectorRequest| {
+        let (mut selectors, mut rows) = (Vec::new(), Vec::new());
+        for it in &request.selectors {
             let row = it.row.map(|row| format!("row {row}: ")).unwrap_or_default();
-            selector(it, request.topics.is_some()).map_err(|why| InspectError::Invalid(row + &why))
-        };
-        let selectors = request
-            .selectors
-            .iter()
-            .map(check)
-            .collect::<Result<_, _>>()?;
+            let selector = selector(it, request.topics.is_some());
+            selectors.extend(
+                selector
+                    .map_err(|why| InspectError::Invalid(row + &why))?
+                    .spellings(),
+            );
+            rows.resize(selectors.len(), it.row);
+        }
         let pattern = TopicPattern::new(request.topics.as_deref().unwrap_or(".*"))?;
         let mut topics = self.broker.catalog.topics();
-        topics.retain(|topic| pattern.matches(&topic.name));
+        // A schema's id is nobody's id.
+        let has_texts = request.selectors.iter().any(|it| it.text.is_some());
+        topics.retain(|it| pattern.matches(&it.name) && (has_texts || !pattern.spares(&it.name)));
         if topics.is_empty() && request.topics.is_some() {
             return Err(InspectError::NotFound(format!(
                 "no topic's whole name matches {:?}. It is a regular expression, such as \
@@ -113,10 +122,7 @@ impl Inspector {
         let order = self
             .order_of(selectors, request.partial, pattern, &topics)
             .await?;
-        Ok(Order {
-            rows: request.selectors.iter().map(|it| it.row).collect(),
-            ..order
-        })
+        Ok(Order { rows, ..order })
     }
 
     pub(in crate::inspect) async fn order_of_key(

@@ -17,8 +17,10 @@ pub(super) struct Pending<'a> {
     pub erasure: &'a Erasure,
     /// Its receipt already says that some records could not be judged.
     pub admits_doubt: bool,
-    /// If the copy was made before the job began: the topics that may have been deleted since.
-    deleted_topics: Option<TopicPattern>,
+    /// Of selectors. A list of deleted keys has none.
+    topics: Option<TopicPattern>,
+    /// The copy knows nothing of the job.
+    is_news: bool,
 }
 
 #[derive(Deserialize)]
@@ -30,15 +32,14 @@ struct Summary {
 impl Pending<'_> {
     /// Below which offset it applies to a partition of the copy, if at all.
     pub fn end_offset(&self, id: &PartitionId) -> Option<i64> {
-        let was_deleted = self
-            .deleted_topics
-            .as_ref()
-            .is_some_and(|it| it.matches(&id.topic));
         let known = self.erasure.end_offsets.get(&(id.topic_id, id.index));
-        known
-            .copied()
-            .or(was_deleted.then_some(i64::MAX))
-            .filter(|&end| end > 0)
+        match (&self.topics, known) {
+            (_, Some(&Erasure::SPARED)) => None,
+            (Some(topics), _) if topics.spares(&id.topic) => None,
+            // The copy may have a topic that was deleted since, or records that a restore lost.
+            (Some(topics), _) if self.is_news => topics.matches(&id.topic).then_some(i64::MAX),
+            _ => known.copied(),
+        }
     }
 }
 
@@ -83,11 +84,12 @@ pub(super) fn pending<'a>(
         applied.receipts_cancelled += u64::from(summary.cancelled);
         // A cancelled job may have been a mistake, but the keys that it deleted are deleted.
         for (_, erasure) in job.erasures.range(u32::from(summary.cancelled)..) {
-            let topics = erasure.topics.as_deref().filter(|_| known.is_none());
+            let topics = erasure.topics.as_deref();
             pending.push(Pending {
                 erasure,
                 admits_doubt: summary.unjudged_records > 0,
-                deleted_topics: topics.map(TopicPattern::new).transpose()?,
+                topics: topics.map(TopicPattern::new).transpose()?,
+                is_news: known.is_none(),
             });
         }
     }

@@ -68,6 +68,7 @@ pub fn verify(document: &Value, pinned: Option<&str>) -> Verified {
         .map_or(std::slice::from_ref(listed), Vec::as_slice);
     let mut verified = Verified {
         receipts: receipts.len() as u64,
+        first_number: receipts.first().and_then(|it| it["number"].as_u64()),
         public_key: pinned.map(|key| key.trim().to_ascii_lowercase()),
         ..Verified::default()
     };

@@ -9,7 +9,7 @@ use super::jobs::Job;
 use super::order::{Order, Target};
 use super::receipt::{Requester, Statement};
 use super::tally::{set_aside, unjudged};
-use crate::batch::{Checked, Entry};
+use crate::batch::{Checked, Delete};
 use crate::group::MetadataFilter;
 use crate::inspect::removal::{Forecast, Removal};
 use crate::inspect::report::SearchRequest;
@@ -17,7 +17,7 @@ use crate::inspect::text::count;
 use crate::inspect::{InspectError, Inspector};
 use crate::receipt::Erasure;
 use crate::selector::Selector;
-use crate::store::{KeySearch, Partition, Query, Search, StorageError};
+use crate::store::{Partition, Query, Search, StorageError};
 
 /// What a job did.
 #[derive(Default)]
@@ -104,7 +104,9 @@ impl Inspector {
         );
         // What the job had to leave here must not go from a backup.
         let spared = outcome.partitions.iter().filter(|it| !it.1.took_effect());
-        let spared = Vec::from_iter(spared.map(|it| ((it.0.id().topic_id, it.0.id().index), 0)));
+        let spared = Vec::from_iter(
+            spared.map(|it| ((it.0.id().topic_id, it.0.id().index), Erasure::SPARED)),
+        );
         let stored = async {
             if !spared.is_empty() {
                 erasure.end_offsets.extend(spared);
@@ -149,7 +151,10 @@ impl Inspector {
                         },
                         listed_max: 0,
                     };
-                    clearing.clear(partition, query, &mut cleared).await;
+                    let is_spared = order.pattern.spares(&partition.id().topic);
+                    clearing
+                        .clear(partition, query, is_spared, &mut cleared)
+                        .await;
                     cleared.reasons.extend(unjudged(&cleared.after));
                 }
                 Err(error) => cleared
@@ -178,21 +183,23 @@ impl Inspector {
     /// Consumers learn of an `erase` before its slow search, and even if that fails.
     async fn delete_at_once(&self, partition: &Arc<Partition>, key: &[u8]) -> Cleared {
         let mut cleared = Cleared::default();
-        let is_live = |it: KeySearch| it.versions.last().is_some_and(|it| it.value.is_some());
-        if partition.config().compact
-            && partition
-                .find_key(key, Search::Latest)
-                .await
-                .map_or(true, is_live)
-        {
-            let (key, value) = (key.to_vec(), None);
-            let tombstone = Checked::from_entries(&[Entry { key, value }], self.now_ms());
-            // The search finds what a refusal has left, and gives the reason.
-            if let Ok(appended) = partition.append(tombstone).await {
-                cleared.tombstones_written = 1;
-                cleared.last_tombstone = Some(appended.base_offset);
-                cleared.last_matching_tombstone = cleared.last_tombstone;
-            }
+        if !partition.config().compact {
+            return cleared;
+        }
+        let column_family = match partition.find_key(key, Search::Latest).await {
+            Ok(mut found) => match found.versions.pop().filter(|it| it.value.is_some()) {
+                Some(live) => live.column_family,
+                None => return cleared,
+            },
+            Err(_) => None,
+        };
+        let key = key.to_vec();
+        let tombstone = Checked::from_deletes(&[Delete { key, column_family }], self.now_ms());
+        // The search finds what a refusal has left, and gives the reason.
+        if let Ok(appended) = partition.append(tombstone).await {
+            cleared.tombstones_written = 1;
+            cleared.last_tombstone = Some(appended.base_offset);
+            cleared.last_matching_tombstone = cleared.last_tombstone;
         }
         cleared
     }

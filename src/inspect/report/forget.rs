@@ -238,6 +238,8 @@ pub struct Verified {
     pub valid: bool,
     pub reasons: Vec<String>,
     pub receipts: u64,
+    /// Above 1 if there are older ones.
+    pub first_number: Option<u64>,
     /// How many of them say that their job is not complete.
     pub incomplete: u64,
     pub public_key: Option<String>,

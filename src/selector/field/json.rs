@@ -104,7 +104,7 @@ impl<'w, 'a, 'f> Walk<'w, 'a, 'f> {
                 payload = Some(value);
             }
             match steps.enter(name) {
-                Some(rest) => walk.value(value, rest),
+                Some(rest) => walk.guess(rest.is_guess, |walk| walk.value(value, rest)),
                 None if count == 1 => branch = union_branch(name).zip(Some(value)),
                 None => {}
             }

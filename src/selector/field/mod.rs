@@ -24,9 +24,11 @@ pub fn loosen(value: &str) -> Cow<'_, str> {
 /// a value.
 pub fn judge(path: &Path, steps: Steps, part: Part, place: Place, findings: &mut Findings) -> bool {
     let probe = &mut Probe::new(path, findings);
+    probe.is_guess = steps.is_guess;
     match part {
         Part::Avro(schema, datum) => schema.walk(datum, Some(steps), &mut |leaf, steps| {
             if let Some(steps) = steps {
+                probe.is_guess = steps.is_guess;
                 judge_leaf(leaf, steps, probe);
             }
         }),

@@ -25,7 +25,10 @@ impl Path {
 
     /// The steps to take inside the part at `place`, if the path leads there.
     pub fn within(&self, place: Place) -> Option<Steps<'_>> {
-        let steps = Steps(self.0.as_bytes());
+        let steps = Steps {
+            rest: self.0.as_bytes(),
+            is_guess: false,
+        };
         match place {
             Place::Key => steps.enter(b"key"),
             Place::Value => steps.enter(b"value"),
@@ -37,19 +40,24 @@ impl Path {
 
 /// The rest of a path. It is not split at its dots, because a name can have dots of its own.
 #[derive(Clone, Copy)]
-pub struct Steps<'a>(&'a [u8]);
+pub struct Steps<'a> {
+    rest: &'a [u8],
+    /// A name on the way had another letter case.
+    pub is_guess: bool,
+}
 
 impl Steps<'_> {
     pub fn are_done(self) -> bool {
-        self.0.is_empty()
+        self.rest.is_empty()
     }
 
     /// The steps after `name`, if that comes next.
     pub fn enter(self, name: &[u8]) -> Option<Self> {
-        match self.0.strip_prefix(name)? {
-            _ if name.is_empty() => None,
-            rest @ [] | [b'.', rest @ ..] => Some(Self(rest)),
-            _ => None,
-        }
+        let (next, after) = self.rest.split_at_checked(name.len())?;
+        let (rest @ [] | [b'.', rest @ ..]) = after else {
+            return None;
+        };
+        let is_guess = self.is_guess || next != name;
+        (!name.is_empty() && next.eq_ignore_ascii_case(name)).then_some(Self { rest, is_guess })
     }
 }

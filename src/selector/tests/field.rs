@@ -25,7 +25,7 @@ fn a_path_looks_through_what_wraps_a_value() {
 fn the_value_elsewhere_is_somebody_else() {
     let others = [
         r#"{"id":7,"age":42}"#,
-        r#"{"ID":42,"id2":42,"i":{"d":42},"":{"id":42}}"#,
+        r#"{"id2":42,"i":{"d":42},"":{"id":42}}"#,
         r#"{"manager":{"id":42}}"#,
         r#"{"id":{"shop":42}}"#,
         r#"{"id":{"long":42,"short":1}}"#,
@@ -144,6 +144,7 @@ fn a_key_of_quix_is_judged_without_its_suffix() {
         b"42|\0\0\x01\x9b\x55\x61\x7a\x30",
     ];
     expect(&field("key=42"), Match, &keys);
+    expect(&field("key=42"), Match, &["42|__latest_timestamp__"]);
     expect(&field("key=42"), Nothing, &[r#"7|"42""#, "42|1234567"]);
     expect(
         &field("key.id=42"),
@@ -163,7 +164,11 @@ fn ids_are_found_as_databases_and_python_write_them() {
         r#"{"id":42,"x":[NaN,-Infinity]}"#,
     ];
     expect(&field("key.id=42"), Match, &forms);
-    expect(&field("key.id=42"), Doubt, &[r#"{"id":"Kg=="}"#]);
+    expect(
+        &field("key.id=42"),
+        Doubt,
+        &[r#"{"id":"Kg=="}"#, r#"{"ID":42}"#],
+    );
     expect(&field("key.id=42"), Nothing, &[r#"{"id":"Kw==","x":NaN}"#]);
     expect(&field("key.id=NaN"), Match, &[r#"{"id":"NaN","x":NaN}"#]);
     let uuid = "550E8400-E29B-41D4-A716-446655440000";

@@ -240,6 +240,7 @@ fn hostile_text_ends_as_bytes_only() {
 fn urls_and_forms_are_compared_decoded() {
     let encoded = [
         "GET /u?email=ann%40example.com HTTP/1.1",
+        "/s?q=orders+of+ann%40example.com",
         "/login?next=%2Fu%3Femail%3Dann%2540example.com",
         r#"{"url":"/u?a=1\u0026q=from%20ann@example.com"}"#,
     ];
@@ -247,7 +248,7 @@ fn urls_and_forms_are_compared_decoded() {
     expect(
         &text(ANN),
         Near,
-        &["jo%2Bann%40example.com", "jo+ann%40example.com"],
+        &["jo%2Bann%40example.com", "%20jo+ann@example.com"],
     );
     expect(
         &text("José Lee"),
@@ -278,6 +279,21 @@ fn a_text_is_found_in_what_programs_log() {
         Doubt,
         &[r"{'body': 'Regards\nann@example.com'}"],
     );
+    expect(
+        &text(ANN),
+        Match,
+        &[
+            r"{\x22to\x22:\x22ann@example.com\x22}",
+            "&lt;ann&#64;example.com",
+        ],
+    );
+    expect(
+        &text("José O'Hara"),
+        Match,
+        &[r"Jos\xC3\xA9 O'Hara", "Jos&#xE9; O&apos;Hara"],
+    );
+    expect(&text("d@x.org"), Doubt, &["r&d@x.org"]);
+    expect(&text("Ann Lee"), Near, &["Ann Lee\u{2011}Smith"]);
     expect(&text("2001:db8::1"), Near, &["2001:db8::1:5"]);
     expect(&text("2001:db8::1"), Match, &["[2001:db8::1]:443"]);
     expect(&text("10.0.0.1"), Match, &["10.0.0.1:443"]);

@@ -10,13 +10,18 @@ mod rolling;
 mod sieve;
 mod word;
 
+use std::collections::VecDeque;
 use std::ops::{ControlFlow, Range};
+
+use memchr::memmem;
 
 use self::binary::Standing;
 pub use self::finder::Finder;
 pub use self::rolling::Rolling;
 use super::avro::Leaf;
-use super::escape::{escaped_strings, has_percent_escape, percent_decode, unescape, url_words};
+use super::escape::{
+    escaped_strings, has_markup, has_percent_escape, percent_decode, unescape, unmark, url_words,
+};
 use super::part::{Part, before_window, is_control};
 use super::table::{Row, Term};
 use super::verdict::Findings;
@@ -67,12 +72,21 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// False only if searching any slice of `bytes` would find nothing.
-    pub fn may_be_in(&mut self, bytes: &[u8]) -> bool {
-        let stop = &mut |_| ControlFlow::Break(());
-        self.finder.may_be_escaped_in(bytes)
-            || self.may_be_in_url(bytes)
-            || (self.finder.scan(bytes, &mut self.lower_case, stop)).is_break()
+    /// Lists where each occurrence ends, in order. It gives `None` if a text may also be escaped,
+    /// or there are so many that the list is of no use.
+    pub fn ends_in(&mut self, bytes: &[u8]) -> Option<VecDeque<usize>> {
+        if self.finder.may_be_escaped_in(bytes) || self.may_be_in_url(bytes) || has_markup(bytes) {
+            return None;
+        }
+        let mut ends = VecDeque::new();
+        let flow = self.finder.scan(bytes, &mut self.lower_case, &mut |at| {
+            ends.push_back(at.end);
+            match ends.len() < OCCURRENCES_MAX {
+                true => ControlFlow::Continue(()),
+                false => ControlFlow::Break(()),
+            }
+        });
+        flow.is_continue().then_some(ends)
     }
 
     fn may_be_in_url(&self, bytes: &[u8]) -> bool {
@@ -122,7 +136,15 @@ impl<'a> Search<'a> {
                     findings,
                 );
             }
-            if self.finder.may_be_in_form(word) {
+            // Whatever escapes an `@` escapes a real `+` too.
+            if word.contains(&b'+') && memmem::find(word, b"%40").is_some() {
+                self.search(
+                    &percent_decode(word, b' '),
+                    Content::String,
+                    level + 1,
+                    findings,
+                );
+            } else if self.finder.may_be_in_form(word) {
                 self.search(
                     &percent_decode(word, b' '),
                     Content::Form,
@@ -140,6 +162,14 @@ impl<'a> Search<'a> {
         self.bytes_left -= bytes.len();
         if self.may_be_in_url(bytes) {
             self.search_urls(bytes, level, findings);
+        }
+        if has_markup(bytes) {
+            for run in bytes
+                .split(|&byte| is_control(byte))
+                .filter(|it| has_markup(it))
+            {
+                self.search(&unmark(run), Content::String, level + 1, findings);
+            }
         }
         let mut occurrences = self.occurrences(bytes, findings);
         occurrences.retain(|(at, _)| content != Content::Form || bytes[at.clone()].contains(&b' '));
@@ -204,6 +234,10 @@ fn standing(bytes: &[u8], at: &Range<usize>, content: Content, opinions: &mut us
     if word::is_whole(bytes, at) {
         let is_letter = |byte: Option<&u8>| matches!(byte, Some(0xc0..=0xfd));
         let is_doubtful = match content {
+            // `r&d@x.org` is an address, and `a=1&d@x.org` is a query.
+            _ if matches!(bytes[..at.start], [.., letter, b'&'] if letter.is_ascii_alphanumeric()) => {
+                bytes[at.clone()].contains(&b'@') && !binary::follows_its_length(bytes, at)
+            }
             Content::MaybeLatin1
                 if is_letter(bytes[..at.start].last()) || is_letter(bytes.get(at.end)) =>
             {

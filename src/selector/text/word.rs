@@ -4,7 +4,7 @@ use std::net::Ipv6Addr;
 use std::ops::Range;
 
 /// These join two words into one, and are mere punctuation at a word's end.
-const JOINERS: &[char] = &['.', '-', '+', '@', '\'', '’'];
+const JOINERS: &[char] = &['.', '-', '+', '@', '\'', '’', '\u{2010}', '\u{2011}'];
 const DOMAIN_JOINERS: &[char] = &['.', '-'];
 const JOINERS_IN_A_ROW_MAX: usize = 3;
 

@@ -187,3 +187,16 @@ fn a_paused_topic_keeps_what_has_expired_or_been_cut_off() {
     rig.pass_time(0);
     assert_eq!(is_stored(&rig), [false, false, true]);
 }
+
+#[test]
+fn a_large_segment_is_trimmed_too() {
+    let rig = Rig::new(TopicConfig::default());
+    rig.put("a", "<a>");
+    for _ in 0..10 {
+        rig.put("b", &"x".repeat(900_000));
+    }
+    rig.put("c", "<c>");
+    wait(rig.partition.delete_before(1)).unwrap();
+    rig.pass_time(TopicConfig::default().delete_retention_ms);
+    assert_eq!(is_stored(&rig), [false, false, true]);
+}

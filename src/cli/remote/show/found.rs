@@ -120,7 +120,7 @@ pub(super) fn notes(tally: &Tally) -> Vec<String> {
 
 pub fn skipped_rows(skipped: &[u64]) -> String {
     format!(
-        "nobody was looked for in {}, for an empty cell",
+        "nobody was looked for in {}, for a cell that is empty, NULL or the like",
         rows(skipped)
     )
 }

@@ -144,8 +144,9 @@ pub fn verified(verified: &Verified, is_pinned: bool) -> String {
         return format!("NOT valid:\n{}", bullets(&verified.reasons));
     };
     let mut out = format!(
-        "Valid: {} signed by {key}.\n",
-        count(verified.receipts, "receipt")
+        "Valid: {}, from number {}, signed by {key}.\n",
+        count(verified.receipts, "receipt"),
+        verified.first_number.unwrap_or(0)
     );
     if verified.incomplete > 0 {
         out += &format!(
