@@ -24,13 +24,14 @@ pub struct Findings {
     pub first_unjudged: Option<i64>,
     /// The paths that led to a value in some record.
     pub fields_seen: BTreeSet<String>,
-    /// The first of the matches, and of the near matches.
+    /// The first of the matches, of the near matches, and of the records that were not judged.
     pub listed: Vec<Hit>,
     pub listed_near: Vec<Hit>,
-    listed_bytes: [usize; 2],
+    pub listed_unjudged: Vec<Hit>,
+    listed_bytes: [usize; 3],
 }
 
-/// A record that matches, or nearly does.
+/// A record that matches, nearly does, or may.
 #[derive(Clone, Debug)]
 pub struct Hit {
     pub offset: i64,
@@ -59,10 +60,6 @@ impl Findings {
         listed_max: usize,
     ) {
         self.bytes_only += u64::from(verdict.bytes_only);
-        if verdict.unjudged {
-            self.unjudged += 1;
-            self.first_unjudged.get_or_insert(record.offset);
-        }
         let (list, bytes) = if !verdict.selectors.is_empty() {
             self.records += 1;
             self.values += u64::from(record.value.is_some());
@@ -70,6 +67,10 @@ impl Findings {
                 *self.by_selector.entry(selector).or_default() += 1;
             }
             (&mut self.listed, &mut self.listed_bytes[0])
+        } else if verdict.unjudged {
+            self.unjudged += 1;
+            self.first_unjudged.get_or_insert(record.offset);
+            (&mut self.listed_unjudged, &mut self.listed_bytes[2])
         } else if verdict.near.is_some() {
             self.near += 1;
             (&mut self.listed_near, &mut self.listed_bytes[1])

@@ -164,3 +164,12 @@ fn a_name_is_found_however_its_accents_and_spaces_are_written() {
         assert_eq!(found["matching_records"], 2);
     }
 }
+
+#[test]
+fn a_record_that_cannot_be_judged_is_listed_with_its_key() {
+    let broker = Broker::start();
+    table(&broker, "t", 1, &[]).put("t", "the-key", "not JSON");
+    let find = ["find", "--field", "value.id=42", "--topics", "t"];
+    assert_eq!(broker.json(&find, 1)["unjudged"][0]["key"], "the-key");
+    assert_mentions(broker.cli(&find).exits(1), &["Not judged", "the-key"]);
+}

@@ -36,6 +36,8 @@ impl Inspector {
                 matches_omitted: 0,
                 near_matches: Vec::new(),
                 near_matches_omitted: 0,
+                unjudged: Vec::new(),
+                unjudged_omitted: 0,
                 offset_metadata: Vec::new(),
                 doubts: self.stray_dirs(&order.pattern),
             },
@@ -99,6 +101,7 @@ impl Inspector {
             }));
         found.matches_omitted = found.tally.matching_records - found.matches.len() as u64;
         found.near_matches_omitted = found.tally.near_records - found.near_matches.len() as u64;
+        found.unjudged_omitted = found.tally.unjudged_records - found.unjudged.len() as u64;
         Ok(found)
     }
 }
@@ -115,7 +118,7 @@ impl Listing<'_> {
         let (found, findings, id) = (&mut self.found, &survey.findings, partition.id());
         found.tally.add(self.order, findings);
         found.tally.searched.add(survey.searched());
-        if findings.records + findings.near == 0 {
+        if findings.records + findings.near + findings.unjudged == 0 {
             return;
         }
         let mut topic = found
@@ -133,6 +136,7 @@ impl Listing<'_> {
         let lists = [
             (&mut found.matches, &findings.listed),
             (&mut found.near_matches, &findings.listed_near),
+            (&mut found.unjudged, &findings.listed_unjudged),
         ];
         for (list, hits) in lists {
             for hit in hits.iter().take(self.limit - list.len()) {

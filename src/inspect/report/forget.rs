@@ -47,12 +47,15 @@ pub struct Found {
     pub broker: Identity,
     #[serde(flatten)]
     pub tally: Tally,
-    /// The topics that have a match or a near one.
+    /// The topics that have a match, a near one or a record that was not judged.
     pub topics: Vec<TopicFound>,
     pub matches: Vec<Match>,
     pub matches_omitted: u64,
     pub near_matches: Vec<Match>,
     pub near_matches_omitted: u64,
+    /// The records that may or may not match.
+    pub unjudged: Vec<Match>,
+    pub unjudged_omitted: u64,
     /// The first committed offsets whose metadata matches.
     pub offset_metadata: Vec<OffsetMetadata>,
     /// Why there may be matches that were not found.

@@ -18,6 +18,11 @@ pub fn found(found: &Found) -> String {
             &found.near_matches,
             found.near_matches_omitted,
         ),
+        (
+            "Not judged, so forget would not be complete",
+            &found.unjudged,
+            found.unjudged_omitted,
+        ),
     ];
     for (title, matches, omitted) in lists {
         if !matches.is_empty() {
@@ -143,8 +148,11 @@ fn row(found: &Match) -> [String; 5] {
         Some(Role::Expired) => ", before the start",
         Some(Role::Live | Role::Marker) | None => "",
     };
-    let what = (found.near.clone())
-        .unwrap_or_else(|| format!("in {}{role}", found.found_in.join(" and ")));
+    let what = match (&found.near, &found.found_in[..]) {
+        (Some(near), _) => near.clone(),
+        (None, []) => "not decoded".to_owned(),
+        (None, places) => format!("in {}{role}", places.join(" and ")),
+    };
     let key = found.key.as_ref().zip(found.key_encoding);
     let mut key = key.map_or("(none)".to_owned(), |(key, encoding)| {
         printable(bytes_of(key, encoding))
