@@ -1,6 +1,9 @@
+use std::collections::BTreeSet;
+use std::ops::ControlFlow;
 use std::slice;
 
 use super::*;
+use crate::selector::text::Finder;
 
 /// Strings as Avro, Protobuf, MessagePack and Java's serialization write them in a row.
 fn encodings(strings: &[&str]) -> [Vec<u8>; 4] {
@@ -319,4 +322,28 @@ fn tags_and_noise_make_no_match() {
         &[b"*\x16mailto:ann@example.com2$550e\x01"],
     );
     expect(&text(ANN), Doubt, &[b"\0\0\0\x07order-1ann@example.com"]);
+}
+
+#[test]
+fn many_texts_are_found_wherever_a_plain_search_finds_them() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for length in 1..40 {
+        let bytes = Vec::from_iter((0..200).map(|_| random.u8(b'a'..b'e')));
+        let last = bytes.len() - length;
+        let starts = (0..last - 2).step_by(13).map(|at| at..at + length + at % 3);
+        let texts = Vec::from_iter(starts.chain(Some(last..bytes.len())).map(|at| &bytes[at]));
+        let places = (0..=last).flat_map(|at| texts.iter().map(move |text| (at, *text)));
+        let places = places.filter(|(at, text)| bytes[*at..].starts_with(text));
+        let expected = BTreeSet::from_iter(places.map(|(at, text)| (at, at + text.len())));
+
+        let texts = texts.iter().map(|text| text.escape_ascii().to_string());
+        let finder = Finder::clear(texts.collect()).unwrap().unwrap();
+        let mut found = Vec::new();
+        let _ = finder.scan(&bytes, &mut Vec::new(), &mut |at| {
+            found.push((at.start, at.end));
+            ControlFlow::Continue(())
+        });
+        found.sort_unstable();
+        assert_eq!(found, Vec::from_iter(expected), "texts of {length} bytes");
+    }
 }

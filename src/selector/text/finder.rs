@@ -104,62 +104,79 @@ impl Finder {
 struct Many {
     automaton: AhoCorasick,
     shortest: usize,
-    /// Holds two numbers for each text: its first word, and a hash of its first `shortest` bytes.
+    /// The sieve is asked at every `step`th byte, so it knows each text from that many offsets.
+    step: usize,
+    /// Holds the [`ends`] of those windows, and the [`hash`] of each text's first `shortest` bytes.
     sieve: Sieve,
 }
 
 impl Many {
     fn new(texts: &[String]) -> Result<Self, SelectorError> {
         let shortest = texts.iter().map(String::len).fold(32, usize::min);
+        let step = (shortest / 3).clamp(1, 4);
         let starts = texts.iter().map(|text| &text.as_bytes()[..shortest]);
-        let numbers = starts.flat_map(|start| [first_word(start), hash(start)]);
+        let windows = starts
+            .clone()
+            .flat_map(|it| it.windows(shortest + 1 - step));
+        let numbers = windows.map(ends).chain(starts.map(hash));
         let automaton = AhoCorasick::builder().prefilter(false).build(texts);
         Ok(Self {
             automaton: automaton.map_err(|_| SelectorError::TooMany)?,
             shortest,
+            step,
             sieve: Sieve::new(&Vec::from_iter(numbers)),
         })
     }
 
-    fn scan(&self, bytes: &mut Vec<u8>, longest: usize, found: &mut Found) -> ControlFlow<()> {
-        let length = bytes.len();
-        let Some(last_start) = length.checked_sub(self.shortest) else {
-            return ControlFlow::Continue(());
-        };
-        // With this padding a whole word can be read at every start.
-        bytes.extend([0; 8]);
-        let bytes = &bytes[..];
-        let mask = u64::MAX >> (64 - 8 * self.shortest.min(8));
+    fn scan(&self, bytes: &[u8], longest: usize, found: &mut Found) -> ControlFlow<()> {
         let mut read = |stretch: Range<usize>| {
             let mut all = self
                 .automaton
                 .find_overlapping_iter(&bytes[stretch.clone()]);
             all.try_for_each(|at| found(stretch.start + at.start()..stretch.start + at.end()))
         };
-        let mut stretch = 0..0;
-        for (start, word) in bytes[..last_start + 8].array_windows().enumerate() {
-            if self.sieve.may_hold(u64::from_le_bytes(*word) & mask)
-                && self.sieve.may_hold(hash(&bytes[start..][..self.shortest]))
-            {
+        let may_start = |&start: &usize| {
+            (bytes.get(start..start + self.shortest))
+                .is_some_and(|it| self.sieve.may_hold(hash(it)))
+        };
+        let (mut stretch, mut from) = (0..0, 0);
+        while let Some(at) = self.next_window(bytes, from) {
+            from = at + self.step;
+            for start in (at.saturating_sub(self.step - 1)..at + 1).filter(may_start) {
                 if start >= stretch.end {
                     read(stretch)?;
                     stretch = start..start;
                 }
-                stretch.end = length.min(start + longest);
+                stretch.end = bytes.len().min(start + longest);
             }
         }
         read(stretch)
     }
+
+    /// Nearly all of the time goes here. Inlined, the loop loses its registers.
+    #[inline(never)]
+    fn next_window(&self, bytes: &[u8], from: usize) -> Option<usize> {
+        let (mut rest, width) = (bytes.get(from..)?, self.shortest + 1 - self.step);
+        while !self.sieve.may_hold(ends(rest.get(..width)?)) {
+            rest = rest.get(self.step..)?;
+        }
+        Some(bytes.len() - rest.len())
+    }
 }
 
-fn first_word(bytes: &[u8]) -> u64 {
-    match bytes.first_chunk() {
-        Some(word) => u64::from_le_bytes(*word),
-        None => (bytes.iter().rev()).fold(0, |word, &byte| word << 8 | u64::from(byte)),
+/// A number from the first and last few bytes, where texts most often differ.
+#[inline]
+fn ends(bytes: &[u8]) -> u64 {
+    if let (Some(first), Some(last)) = (bytes.first_chunk(), bytes.last_chunk()) {
+        mix(u64::from_le_bytes(*first)).rotate_left(32) ^ u64::from_le_bytes(*last)
+    } else if let (Some(first), Some(last)) = (bytes.first_chunk(), bytes.last_chunk()) {
+        u64::from(u32::from_le_bytes(*first)) << 32 | u64::from(u32::from_le_bytes(*last))
+    } else {
+        (bytes.iter()).fold(0, |word, &byte| word << 8 | u64::from(byte))
     }
 }
 
 fn hash(bytes: &[u8]) -> u64 {
-    let words = bytes.chunks(8).map(first_word);
+    let words = bytes.chunks(16).map(ends);
     words.fold(1, |hash, word| mix(hash ^ word).rotate_left(32))
 }

@@ -1,4 +1,4 @@
-//! A set of numbers that is quick to ask, and wrongly says yes about once in a hundred times.
+//! A Bloom filter that reads one word to answer. It wrongly says yes about once in a hundred times.
 
 pub struct Sieve {
     words: Box<[u64]>,
@@ -6,28 +6,28 @@ pub struct Sieve {
 
 impl Sieve {
     pub fn new(members: &[u64]) -> Self {
-        let words = (2 * members.len()).next_power_of_two().clamp(512, 1 << 20);
+        let words = (members.len() / 2).next_power_of_two().clamp(512, 1 << 20);
         let mut sieve = Self {
             words: vec![0; words].into(),
         };
         for &member in members {
-            let (word, bit) = sieve.place(member);
-            sieve.words[word] |= bit;
+            let (word, bits) = sieve.place(member);
+            sieve.words[word] |= bits;
         }
         sieve
     }
 
     #[inline]
     pub fn may_hold(&self, number: u64) -> bool {
-        let (word, bit) = self.place(number);
-        self.words[word] & bit != 0
+        let (word, bits) = self.place(number);
+        self.words[word] & bits == bits
     }
 
     #[inline]
     fn place(&self, number: u64) -> (usize, u64) {
         let mixed = mix(number);
-        let word = (mixed >> 38) as usize & (self.words.len() - 1);
-        (word, 1 << (mixed >> 58))
+        let word = (mixed >> 32) as usize & (self.words.len() - 1);
+        (word, 1 << (mixed >> 58) | 1 << (mixed >> 52 & 63))
     }
 }
 
