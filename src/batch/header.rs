@@ -182,7 +182,7 @@ impl Header {
 }
 
 pub(super) fn checksum(batch: &[u8]) -> u32 {
-    crc32c::crc32c(&batch[at::ATTRIBUTES..])
+    crc_fast::crc32_iscsi(&batch[at::ATTRIBUTES..])
 }
 
 #[inline]

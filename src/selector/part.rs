@@ -82,10 +82,16 @@ pub fn is_control(byte: u8) -> bool {
 
 /// Every record comes through here. The folds have no early exit, so that they are vectorised.
 fn is_text(bytes: &[u8]) -> bool {
-    let lowest = (bytes.iter()).fold(i8::MAX, |lowest, byte| lowest.min(byte.cast_signed()));
-    lowest >= b' '.cast_signed()
+    let is_printable_ascii = |part: &[u8]| {
+        let ranks = part.iter().map(|byte| byte.wrapping_sub(b' '));
+        ranks.fold(0, u8::max) < 0x80 - b' '
+    };
+    // The last chunk overlaps the others, so that no bytes are left to check one by one.
+    let (chunks, last) = (bytes.as_chunks::<32>().0, bytes.last_chunk::<32>());
+    is_printable_ascii(chunks.as_flattened())
+        & last.map_or_else(|| is_printable_ascii(bytes), |it| is_printable_ascii(it))
         || !bytes.iter().fold(false, |any, &it| any | is_control(it))
-            && (lowest >= 0 || str::from_utf8(bytes).is_ok())
+            && str::from_utf8(bytes).is_ok()
 }
 
 /// An estimate, which counts the brackets in strings too.
