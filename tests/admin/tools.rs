@@ -128,17 +128,7 @@ impl Tools {
 
     /// Moves the start of `load` to 40.
     fn offsets_and_files(&self) {
-        let file = self.broker.scratch().join("offsets.json");
-        let plan =
-            r#"{"version": 1, "partitions": [{"topic": "load", "partition": 0, "offset": 40}]}"#;
-        fs::write(&file, plan).unwrap();
-        let trim = format!("kafka-delete-records --offset-json-file {}", file.display());
-        assert_shows(&self.run(&trim), &["partition: load-0 low_watermark: 40"]);
-        assert_eq!(
-            self.run("kafka-get-offsets --time earliest"),
-            "load:0:40 users:0:0 users:1:0"
-        );
-
+        // Before the trim, which rewrites the segment in the background.
         let is_segment = |path: &String| path.contains("/load-0") && path.ends_with(".log");
         let paths = self.broker.paths();
         let segment = paths
@@ -155,6 +145,17 @@ impl Tools {
             "kafka-dump-log --deep-iteration --files {segment}"
         ));
         assert_shows(&dump.success(), &["isvalid: true", "| offset: 99 "]);
+
+        let file = self.broker.scratch().join("offsets.json");
+        let plan =
+            r#"{"version": 1, "partitions": [{"topic": "load", "partition": 0, "offset": 40}]}"#;
+        fs::write(&file, plan).unwrap();
+        let trim = format!("kafka-delete-records --offset-json-file {}", file.display());
+        assert_shows(&self.run(&trim), &["partition: load-0 low_watermark: 40"]);
+        assert_eq!(
+            self.run("kafka-get-offsets --time earliest"),
+            "load:0:40 users:0:0 users:1:0"
+        );
     }
 
     fn consumer_groups(&self) {
