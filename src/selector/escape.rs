@@ -116,6 +116,11 @@ fn percent_escape(bytes: &[u8]) -> Option<u8> {
     hex_byte(bytes.strip_prefix(b"%")?)
 }
 
+/// What `text` says if it is a URL or a form, perhaps within HTML.
+pub fn as_in_link(text: &str, plus: u8) -> String {
+    String::from_utf8_lossy(&percent_decode(&unmark(text.as_bytes()), plus)).into_owned()
+}
+
 /// Whether `bytes` have a `\x22` as in nginx's logs, or an entity of XML or HTML.
 pub fn has_markup(bytes: &[u8]) -> bool {
     memchr2_iter(b'\\', b'&', bytes).any(|at| markup(&bytes[at..], &mut Vec::new()).is_some())

@@ -24,6 +24,7 @@ use std::collections::BTreeSet;
 
 use unicode_normalization::UnicodeNormalization;
 
+pub use escape::as_in_link;
 pub use fingerprint::Fingerprint;
 pub use matcher::Matcher;
 pub use schemas::Schemas;

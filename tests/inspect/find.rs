@@ -147,6 +147,22 @@ fn a_path_that_no_record_has_is_named_and_a_short_text_does_not_show_through_its
         broker.json(&forget, 0)["reason"],
         "[selector], [selector], cannot wait 420 days"
     );
+    let selectors = [
+        "--field",
+        "value.email=ann@example.com",
+        "--text",
+        "Ann O'Hara",
+    ];
+    for (reason, stored) in [
+        ("/gdpr-ann%40example.com.pdf", "/gdpr-[selector].pdf"),
+        ("for Ann O&#39;Hara", "for [selector]"),
+        ("?name=Ann+O%27Hara", "?name=[selector]"),
+        ("?from=bob%40example.com+1", "?from=bob%40example.com+1"),
+    ] {
+        let forget = ["forget", "--yes", "--topics", "t", "--reason", reason];
+        let receipt = broker.json(&[&forget[..], &selectors].concat(), 0);
+        assert_eq!(receipt["reason"], stored);
+    }
 }
 
 #[test]

@@ -243,6 +243,17 @@ fn the_metadata_of_offsets_is_cleared_and_the_offsets_stay() {
 }
 
 #[test]
+fn metadata_that_may_match_is_cleared_and_a_near_match_stays() {
+    let broker = Broker::start();
+    let mut client = table(&broker, "a", 1, &[]);
+    client.create_topic("b", 1, &[]);
+    commit_with_metadata(&mut client, "a", 3, &format!(r"last\n{ANN}"));
+    commit_with_metadata(&mut client, "b", 1, &format!("jo{ANN}"));
+    assert_eq!(broker.json(&FORGET, 0)["matching_offset_metadata"], 1);
+    assert!(!on_disk(broker.data_dir(), r"last\n") && on_disk(broker.data_dir(), "joann@"));
+}
+
+#[test]
 fn a_file_of_people_is_counted_by_row_and_an_empty_cell_matches_nobody() {
     let broker = Broker::start();
     let mut client = table(&broker, "t", 1, &[]);

@@ -4,7 +4,7 @@
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 
-use crate::selector::Selector;
+use crate::selector::{Selector, as_in_link};
 
 /// A selector this long is not part of another word, or of our own sentences, by chance.
 const UNIQUE_BYTES: usize = 8;
@@ -29,8 +29,16 @@ impl Mask {
     /// For what a person or a client chose, such as a reason or a group's name.
     pub fn name(&self, text: &str) -> String {
         let is_word = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_alphanumeric);
-        self.replace(text, |before, after| {
-            !is_word(before.last()) && !is_word(after.first())
+        let mask = |text: &str| {
+            self.replace(text, |before, after| {
+                !is_word(before.last()) && !is_word(after.first())
+            })
+        };
+        // A link to a ticket has `ann%40example.com`. It is unescaped only if that shows a selector.
+        b"+ ".iter().fold(mask(text), |text, &plus| {
+            let plain = as_in_link(&text, plus);
+            let masked = mask(&plain);
+            if masked == plain { text } else { masked }
         })
     }
 

@@ -90,7 +90,8 @@ impl Inspector {
         strays.map(doubt).collect()
     }
 
-    /// Offsets in a deleted topic may still be in the groups' files, so they count too.
+    /// Offsets in a deleted topic may still be in the groups' files, so they count too. So does
+    /// metadata that only may match: it is no record, and no selector could single it out later.
     pub(super) fn metadata_filter(
         &self,
         matcher: &Arc<Matcher>,
@@ -102,11 +103,9 @@ impl Inspector {
             pattern.clone(),
         );
         Arc::new(move |at, metadata| {
-            !matcher
-                .judge()
-                .text(metadata.as_bytes())
-                .selectors
-                .is_empty()
+            let mut judge = matcher.judge();
+            let verdict = judge.text(metadata.as_bytes());
+            (verdict.unjudged || !verdict.selectors.is_empty())
                 && (catalog.topic_by_id(at.topic_id)).is_none_or(|it| pattern.matches(&it.name))
         })
     }
