@@ -236,6 +236,8 @@ async fn a_deleted_topic_leaves_no_trace_on_disk() {
 
     catalog.delete_topic(topic.id).await.unwrap();
     assert!(!holds(b"secret-key"));
+    // The deletion does not wait for its last record.
+    catalog.log.barrier().await.unwrap();
     for _ in 0..2 {
         store.clock().advance(Duration::from_secs(60));
         store.run_due().await;
