@@ -20,10 +20,13 @@ fn three_segments() -> Rig {
     rig
 }
 
+/// The ballast's random bytes can hold so short a value by chance.
 fn in_data(rig: &Rig, value: &str) -> bool {
     let mut files = rig.machine.fs.contents().into_iter();
     files.any(|(path, bytes)| {
-        path.starts_with(DATA_DIR) && String::from_utf8_lossy(&bytes).contains(value)
+        path.starts_with(DATA_DIR)
+            && !path.ends_with("lastword.ballast")
+            && String::from_utf8_lossy(&bytes).contains(value)
     })
 }
 
