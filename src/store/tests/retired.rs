@@ -7,6 +7,7 @@ use crate::config::TopicConfig;
 use crate::fs::sim::{Call, Fault, Stall};
 use crate::log::Holder;
 use crate::store::Obstacle;
+use crate::store::reserve::BALLAST_NAME;
 
 /// Each value has a segment of its own.
 fn three_segments() -> Rig {
@@ -25,7 +26,7 @@ fn in_data(rig: &Rig, value: &str) -> bool {
     let mut files = rig.machine.fs.contents().into_iter();
     files.any(|(path, bytes)| {
         path.starts_with(DATA_DIR)
-            && !path.ends_with("lastword.ballast")
+            && !path.ends_with(BALLAST_NAME)
             && String::from_utf8_lossy(&bytes).contains(value)
     })
 }

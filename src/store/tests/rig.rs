@@ -18,6 +18,7 @@ use crate::log::names::is_set_aside;
 use crate::log::{Log, Wait};
 use crate::store::compaction::PassReport;
 use crate::store::offline::Offline;
+use crate::store::reserve::BALLAST_NAME;
 use crate::store::*;
 
 pub const WALL_MS: i64 = 1_800_000_000_000;
@@ -210,7 +211,7 @@ impl Machine {
     pub fn everything_stored(&self) -> String {
         let files = self.fs.contents();
         let wanted = files.iter().filter(|(path, _)| {
-            !path.ends_with("lastword.ballast") && !is_set_aside(&path.to_string_lossy())
+            !path.ends_with(BALLAST_NAME) && !is_set_aside(&path.to_string_lossy())
         });
         wanted
             .map(|(_, bytes)| String::from_utf8_lossy(bytes))
