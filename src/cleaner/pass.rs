@@ -24,7 +24,7 @@ use crate::log::{CleanerCheckpoint, Edit, SegmentMeta, StorageError};
 pub fn run(pass: PassContext<'_>, clean_end: i64, purge_end: i64) -> Result<Outcome, StorageError> {
     // Only what is durable and stable may supersede: a power cut or an abort could undo the rest.
     let stable_end = pass.log.sync()?.last_stable;
-    pass.log.publish();
+    pass.log.publish(None);
     let (version, aborted) = pass
         .log
         .inspect(|it| (it.version.clone(), it.aborted.clone()));

@@ -13,6 +13,7 @@ mod envelope;
 pub mod fingerprint;
 pub mod group;
 pub mod identity;
+pub mod journal;
 pub mod manifest;
 mod mirror;
 pub mod receipt;

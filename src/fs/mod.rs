@@ -3,6 +3,7 @@
 //! A write is durable only after [`File::sync`]. A new, renamed or removed name is durable only
 //! after [`Fs::sync_dir`] on its directory.
 
+mod patched;
 mod real;
 #[cfg(any(test, fuzzing))]
 #[cfg_attr(fuzzing, allow(dead_code, reason = "fuzzing cuts no power"))]
@@ -11,6 +12,7 @@ pub mod sim;
 mod tests;
 mod tree;
 
+pub use patched::{PatchedFs, Patches};
 pub use real::RealFs;
 pub use tree::{create_dir_all, read_file, remove_dir_all};
 

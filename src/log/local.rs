@@ -1,8 +1,8 @@
 //! An open log. Its end passes three marks in turn:
 //!
 //! - **written**: [`Log::append`] has put the batch in the page cache.
-//! - **durable**: [`Log::sync`] has synced it. [`Log::publish`] then shows it to readers, in an
-//!   immutable [`View`], which is all that they use.
+//! - **durable**: it is synced, in its segment or in the [`Journal`]. [`Log::publish`] then shows it
+//!   to readers, in an immutable [`View`], which is all that they use.
 //! - **checkpointed**: [`Log::commit`] has put it in the manifest, so recovery need not check it.
 //!
 //! A commit is also the only way that segments come and go. It syncs what it names, writes its
@@ -17,10 +17,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::disk::Disk;
 use super::error::{AppendError, AtPath, Offsets, ReadError, StorageError, Wait};
+use super::journal::Journal;
 use super::manifest::Manifest;
 use super::meta::{Arrivals, SegmentMeta};
 use super::names::SegmentId;
@@ -33,8 +34,12 @@ use super::version::{CleanerCheckpoint, Version};
 use super::view::{Fetched, ReadRequest, View};
 use crate::batch::{Checked, Header};
 
+/// The journal writes each byte three times. Beyond this, that costs more than a sync of one's own.
+const JOURNALED_BYTES_MAX: u64 = 32 * 1024;
+
 pub struct Log {
     disk: Arc<Disk>,
+    journal: Arc<Journal>,
     dir: PathBuf,
     /// Held through an append, so that the active segment stays the active one.
     appending: Mutex<()>,
@@ -57,6 +62,10 @@ struct Live {
     /// Why the log takes no more changes.
     closed: Option<StorageError>,
     durable: Offsets,
+    /// The last segment and its length, at the last sync or copy to the journal.
+    flushed: Option<(SegmentId, u64)>,
+    /// The segments themselves are synced up to here.
+    synced_offset: i64,
     checkpointed_offset: i64,
     /// A segment has been created since the directory was last synced.
     has_unsynced_name: bool,
@@ -70,6 +79,8 @@ struct Live {
 pub struct Backlog {
     pub unsynced_since_ms: Option<i64>,
     pub uncheckpointed_since_ms: Option<i64>,
+    /// Something since the checkpoint has no copy in the journal.
+    pub has_unjournaled: bool,
     /// Wall time minus monotonic time as the manifest has it.
     pub clock_gap_ms: i64,
 }
@@ -91,12 +102,21 @@ pub struct AppendRules {
 pub struct Written {
     pub base_offset: i64,
     pub start_offset: i64,
-    /// It may be acknowledged only after the next [`Log::sync`]. If not, readers can see it already.
+    /// It may be acknowledged only once it is durable. If not, readers can see it already.
     pub needs_sync: bool,
     /// It started a timer of the backlog.
     pub began_backlog: bool,
     /// It began a segment, or is the first delete in one.
     pub began_deadline: bool,
+}
+
+/// How [`Log::flush`] dealt with what was written.
+pub enum Flushed {
+    Synced,
+    /// It was too much for the journal, and is synced.
+    Bypassed,
+    /// The log is durable this far after the journal's next sync.
+    Journaled(Offsets),
 }
 
 /// A log's segments at one moment. Their files may be unlinked meanwhile.
@@ -113,19 +133,22 @@ impl Snapshot {
 
 impl Log {
     /// A log with no records. It touches the disk at its first append.
-    pub fn empty(disk: Arc<Disk>, dir: PathBuf) -> Self {
-        Self::new(disk, dir, Recovered::default())
+    pub fn empty(journal: Arc<Journal>, dir: PathBuf) -> Self {
+        Self::new(journal, dir, Recovered::default())
     }
 
-    pub fn open(disk: Arc<Disk>, dir: PathBuf) -> Result<Self, StorageError> {
-        let recovered = recover(&disk, &dir)?;
-        Ok(Self::new(disk, dir, recovered))
+    pub fn open(journal: Arc<Journal>, dir: PathBuf) -> Result<Self, StorageError> {
+        let recovered = recover(&journal, &dir)?;
+        Ok(Self::new(journal, dir, recovered))
     }
 
-    fn new(disk: Arc<Disk>, dir: PathBuf, found: Recovered) -> Self {
+    fn new(journal: Arc<Journal>, dir: PathBuf, found: Recovered) -> Self {
+        let disk = journal.disk().clone();
         let has_tail = found.state.version.end_offset > found.checkpointed_offset;
         let live = Live {
             durable: written(&found.state),
+            flushed: last_byte(&found.state),
+            synced_offset: found.state.version.end_offset,
             state: found.state,
             segments: found.segments.into_values().collect(),
             is_created: found.manifest.is_some(),
@@ -136,11 +159,13 @@ impl Log {
             backlog: Backlog {
                 unsynced_since_ms: None,
                 uncheckpointed_since_ms: has_tail.then(|| disk.clock.monotonic_ms()),
+                has_unjournaled: has_tail,
                 clock_gap_ms: found.manifest.as_ref().map_or(0, Manifest::clock_gap_ms),
             },
         };
         Self {
             disk,
+            journal,
             dir,
             appending: Mutex::new(()),
             manifest: Mutex::new(found.manifest),
@@ -297,6 +322,7 @@ impl Log {
         written.needs_sync |=
             version.end_offset - live.durable.high_watermark >= rules.flush_messages;
         if !written.needs_sync {
+            written.began_backlog |= !mem::replace(&mut live.backlog.has_unjournaled, true);
             self.show(live, self::written(&live.state));
         }
         Ok(written)
@@ -344,26 +370,53 @@ impl Log {
         }
     }
 
-    /// Makes all that was written before the call durable, and says how far that is.
+    /// Copies what was written since the last call to the journal if it is little, or else syncs it.
+    /// The caller waits until one call's reach is durable before it makes the next.
+    pub fn flush(&self) -> Result<Flushed, StorageError> {
+        let syncing = self.syncing.lock();
+        let mut live = self.live.lock();
+        live.check_open()?;
+        self.disk.check_running()?;
+        let (reach, end) = (written(&live.state), last_byte(&live.state));
+        // A new segment is synced once itself, so the journal never has to make a file.
+        let tail = match (live.flushed, end) {
+            _ if reach.high_watermark == live.durable.high_watermark => return Ok(Flushed::Synced),
+            (Some((flushed, from)), Some((id, to))) if flushed == id => Some((from, to - from)),
+            _ => None,
+        };
+        let tail = tail.filter(|&(_, bytes)| bytes <= JOURNALED_BYTES_MAX);
+        let tail = tail.zip(live.segments.last().cloned());
+        (live.flushed, live.backlog.unsynced_since_ms) = (end, None);
+        drop(live);
+        if let Some(((from, bytes), segment)) = &tail
+            && let Ok(bytes) = segment.read(*from, *bytes as usize, Wait::Yes)
+            && self.journal.record(&self.dir, segment.id, *from, &bytes)
+        {
+            return Ok(Flushed::Journaled(reach));
+        }
+        self.sync_noting(syncing, |live| live.backlog.has_unjournaled = true)?;
+        Ok(tail.map_or(Flushed::Bypassed, |_| Flushed::Synced))
+    }
+
+    /// Syncs the segments with all that was written before the call, and says how far that is.
     pub fn sync(&self) -> Result<Offsets, StorageError> {
-        self.sync_noting(|_| ()).map(|(offsets, ())| offsets)
+        Ok(self.sync_noting(self.syncing.lock(), |_| ())?.0)
     }
 
     /// `note` sees the log at the very moment that the sync's reach is fixed.
     fn sync_noting<T>(
         &self,
+        _syncing: MutexGuard<'_, ()>,
         note: impl FnOnce(&mut Live) -> T,
     ) -> Result<(Offsets, T), StorageError> {
-        let _syncing = self.syncing.lock();
         let mut live = self.live.lock();
         live.check_open()?;
         self.disk.check_running()?;
-        let (reach, durable_end) = (written(&live.state), live.durable.high_watermark);
-        let segments = &live.state.version.segments;
-        let first = segments.partition_point(|meta| meta.next_offset() <= durable_end);
+        let (reach, segments) = (written(&live.state), &live.state.version.segments);
+        let first = segments.partition_point(|meta| meta.next_offset() <= live.synced_offset);
         let unsynced = live.segments[first..].to_vec();
         let has_unsynced_name = mem::take(&mut live.has_unsynced_name);
-        live.backlog.unsynced_since_ms = None;
+        (live.flushed, live.backlog.unsynced_since_ms) = (last_byte(&live.state), None);
         let noted = note(&mut live);
         drop(live);
 
@@ -371,13 +424,19 @@ impl Log {
         if has_unsynced_name {
             self.disk.sync_dir(&self.dir)?;
         }
-        self.live.lock().durable = reach;
+        let mut live = self.live.lock();
+        (live.durable, live.synced_offset) = (reach, reach.high_watermark);
+        drop(live);
+        self.journal.release(&self.dir);
         Ok((reach, noted))
     }
 
-    /// Shows readers all that is durable.
-    pub fn publish(&self) {
-        let live = self.live.lock();
+    /// Shows readers all that is durable, which includes what the journal has `synced`.
+    pub fn publish(&self, synced: Option<Offsets>) {
+        let mut live = self.live.lock();
+        if let Some(reach) = synced.filter(|it| it.high_watermark > live.durable.high_watermark) {
+            live.durable = reach;
+        }
         self.show(&live, live.durable);
     }
 
@@ -412,8 +471,8 @@ impl Log {
         let Some(manifest) = manifest.as_mut() else {
             return Ok(());
         };
-        let (reach, (frame, whole, indexes, producers, is_amended, since_ms)) =
-            self.sync_noting(|live| {
+        let (reach, (frame, whole, indexes, producers, is_amended, backlog)) =
+            self.sync_noting(self.syncing.lock(), |live| {
                 if !edits.is_empty() {
                     live.state.assert_allows(&edits);
                 }
@@ -432,8 +491,10 @@ impl Log {
                 let indexes = grown.filter_map(|it| Some((it.clone(), it.unsaved_index()?)));
                 let indexes = Vec::from_iter(indexes);
                 let is_amended = mem::take(&mut live.is_amended);
-                let since_ms = live.backlog.uncheckpointed_since_ms.take();
-                (frame, whole, indexes, producers, is_amended, since_ms)
+                let backlog = live.backlog;
+                live.backlog.uncheckpointed_since_ms = None;
+                live.backlog.has_unjournaled = false;
+                (frame, whole, indexes, producers, is_amended, backlog)
             })?;
         let stored = (self.disk).timed(|| manifest.store(&self.disk, &self.dir, frame, whole));
 
@@ -441,8 +502,10 @@ impl Log {
         if stored.is_err() {
             live.state.producers.unsaved.extend(producers);
             live.is_amended |= is_amended;
-            let backlog = &mut live.backlog;
-            backlog.uncheckpointed_since_ms = since_ms.or(backlog.uncheckpointed_since_ms);
+            if let Some(since_ms) = backlog.uncheckpointed_since_ms {
+                live.backlog.uncheckpointed_since_ms = Some(since_ms);
+                live.backlog.has_unjournaled = true;
+            }
             return stored;
         }
         live.checkpointed_offset = reach.high_watermark;
@@ -455,7 +518,7 @@ impl Log {
         for (segment, index) in indexes.into_iter().filter(|(it, _)| !it.is_retired()) {
             segment.save_index(&index);
         }
-        self.retired.sweep();
+        self.sweep();
         Ok(())
     }
 
@@ -490,7 +553,7 @@ impl Log {
         // After a failed sync the manifest on disk may name it. Recovery decides.
         if !is_taken && self.disk.failure().is_none() {
             (self.retired).add(segment, self.disk.clock.monotonic_ms(), None);
-            self.retired.sweep();
+            self.sweep();
         }
     }
 
@@ -505,7 +568,8 @@ impl Log {
 
     /// Removes those of them that nothing holds any more.
     pub fn sweep(&self) {
-        self.retired.sweep();
+        let erase = |it: &Segment| self.journal.erase(&self.dir, Some(it.id));
+        self.retired.sweep(|it| it.unlink().and_then(|()| erase(it)));
     }
 
     /// Refuses every later change with `reason`, once those under way have ended.
@@ -548,6 +612,10 @@ impl Live {
 /// spans logs, so it is whole after a power cut only if every part is synced.
 pub fn always_syncs(batch: &Header, flush_messages: i64) -> bool {
     flush_messages <= 1 || batch.is_transactional()
+}
+
+fn last_byte(state: &LogState) -> Option<(SegmentId, u64)> {
+    (state.version.segments.last()).map(|it| (it.id, it.bytes()))
 }
 
 /// The offsets as they will be once all that is written is synced.

@@ -1,8 +1,9 @@
 //! Bringing a log's directory in line with its manifest, after a stop, a crash or a power cut.
 //!
-//! What the manifest names was synced, so a fault there is damage and nothing is cut. Past it, a
-//! bad batch is taken for a write that was never acknowledged, and the log ends before it. Sound
-//! batches beyond that end could be either, so they are set aside.
+//! First the segments get back what the journal has of them. What the manifest names was synced,
+//! so a fault there is damage and nothing is cut. Past it, a bad batch is taken for a write that
+//! was never acknowledged, and the log ends before it. Sound batches beyond that end could be
+//! either, so they are set aside.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -12,6 +13,7 @@ use super::disk::Disk;
 use super::error::{AtPath, StorageError, Wait};
 use super::files;
 use super::index::Extent;
+use super::journal::Journal;
 use super::manifest::Manifest;
 use super::meta::{Arrivals, SegmentMeta};
 use super::names::{self, MANIFEST, SegmentId};
@@ -32,7 +34,23 @@ pub(super) struct Recovered {
     pub has_set_aside: bool,
 }
 
-pub(super) fn recover(disk: &Arc<Disk>, dir: &Path) -> Result<Recovered, StorageError> {
+pub(super) fn recover(journal: &Journal, dir: &Path) -> Result<Recovered, StorageError> {
+    journal.restore(dir)?;
+    let recovered = recover_files(journal.disk(), dir);
+    match &recovered {
+        Ok(Recovered { state, .. }) => journal.trim(dir, |id| {
+            let place = state.version.place_of(id);
+            place.map_or(0, |place| state.version.segments[place].bytes())
+        })?,
+        // It is not tried again, and must not keep the journal's files for ever.
+        Err(StorageError::Damaged { .. }) => {}
+        Err(_) => return recovered,
+    }
+    journal.release(dir);
+    recovered
+}
+
+fn recover_files(disk: &Arc<Disk>, dir: &Path) -> Result<Recovered, StorageError> {
     let names = match disk.with_descriptors(|| disk.fs.list(dir).at(dir)) {
         Err(error) if error.is_not_found() => Vec::new(),
         names => names?,

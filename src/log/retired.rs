@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::error::StorageError;
 use super::names::SegmentId;
 use super::segment::Segment;
 
@@ -62,7 +63,7 @@ impl Retired {
 
     /// Unlinks what no backup needs, and closes what no reader has. It needs no sync: if a power
     /// cut brings a name back, recovery removes it again.
-    pub fn sweep(&self) {
+    pub fn sweep(&self, remove: impl Fn(&Segment) -> Result<(), StorageError>) {
         let linked = Vec::from_iter(
             (self.0.lock().values())
                 .filter(|(_, file)| file.holder != Holder::Reader)
@@ -71,7 +72,7 @@ impl Retired {
         for segment in linked {
             let holder = match segment.is_pinned() {
                 true => Holder::Backup,
-                false => (segment.unlink()).map_or_else(
+                false => remove(&segment).map_or_else(
                     |error| Holder::Failure(error.to_string()),
                     |()| Holder::Reader,
                 ),

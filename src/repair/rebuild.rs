@@ -15,7 +15,7 @@ use crate::log::files::BufferedFile;
 use crate::log::names::{self, SegmentId};
 use crate::log::salvage::{holds_batch, set_aside};
 use crate::log::{
-    Arrivals, AtPath, Disk, Edit, Log, LogState, Manifest, SegmentMeta, StorageError, Version,
+    Arrivals, AtPath, Disk, Edit, Journal, Log, LogState, Manifest, SegmentMeta, StorageError, Version,
 };
 
 struct Rebuild<'a> {
@@ -74,7 +74,7 @@ pub fn rebuild(
     Manifest::create(disk, dir, &state.to_edits())?;
     disk.sync_dir(dir)?;
     // Recovery removes the files that were replaced.
-    Log::open(disk.clone(), dir.to_owned()).map(drop)
+    Log::open(Journal::empty(disk.clone(), dir).into(), dir.to_owned()).map(drop)
 }
 
 impl Rebuild<'_> {

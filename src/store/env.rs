@@ -7,16 +7,17 @@ use std::time::Duration;
 use parking_lot::{Mutex, RwLock};
 
 use super::directory::PartitionId;
-use super::flusher::Flusher;
+use super::flusher::{Flusher, WriteQueue};
 use super::identity::Identity;
 use super::pauses::Pauses;
 use super::refusals::Refusals;
 use super::reserve::DiskReserve;
+use super::schedule::TaskId;
 use super::scheduler::Scheduler;
 use super::throttle::{IoLimit, MapMemory};
 use crate::cleaner::KeyHasher;
 use crate::config::StorageConfig;
-use crate::log::{Disk, StorageError};
+use crate::log::{Disk, JOURNAL_FILES, Journal, StorageError};
 
 /// One write or sync that has taken this long is a stall.
 const STALL_MS: i64 = 500;
@@ -56,6 +57,12 @@ pub struct Env {
     pub pauses: Pauses,
     pub flusher: Arc<Flusher>,
     pub scheduler: Arc<Scheduler>,
+    pub journal: Arc<Journal>,
+    /// Its rounds sync the journal.
+    pub journal_queue: Arc<WriteQueue>,
+    pub journal_task: TaskId,
+    /// Small writes have come since that task last ran, and the journal is short of room.
+    pub wants_journal_file: AtomicBool,
     pub reserve: DiskReserve,
     pub io_limit: IoLimit,
     pub map_memory: MapMemory,
@@ -67,14 +74,21 @@ pub struct Env {
 }
 
 impl Env {
-    pub fn new(disk: Arc<Disk>, config: StorageConfig, identity: Identity) -> Self {
+    pub fn new(journal: Arc<Journal>, config: StorageConfig, identity: Identity) -> Self {
+        let (disk, synced) = (journal.disk().clone(), journal.clone());
+        let flusher = Flusher::new(disk.clone());
+        let scheduler = Scheduler::new(disk.clone(), config.cleaner_threads);
         Self {
             hasher: KeyHasher::new(&identity.secret),
             identity: Mutex::new(identity),
             refusals: Refusals::new(disk.clock.clone()),
             pauses: Pauses::new(disk.clock.clone()),
-            flusher: Flusher::new(disk.clone()),
-            scheduler: Scheduler::new(disk.clone(), config.cleaner_threads),
+            journal,
+            journal_queue: flusher.queue(move |round| round.end(synced.sync())),
+            journal_task: scheduler.new_id(),
+            wants_journal_file: AtomicBool::new(false),
+            flusher,
+            scheduler,
             reserve: DiskReserve::new(
                 disk.fs.clone(),
                 config.data_dir.clone(),
@@ -88,6 +102,21 @@ impl Env {
             stopping: AtomicBool::new(false),
             disk,
             config,
+        }
+    }
+
+    pub fn journal_file_bytes(&self) -> u32 {
+        self.config.journal_bytes / JOURNAL_FILES as u32
+    }
+
+    pub fn is_short_of_journal(&self) -> bool {
+        (self.journal).is_short_of(self.journal_file_bytes() as usize / 2)
+    }
+
+    /// Has the next journal file made before it is needed. A broker with no small writes has none.
+    pub fn note_small_write(&self) {
+        if self.is_short_of_journal() && !self.wants_journal_file.swap(true, Ordering::Relaxed) {
+            self.scheduler.wake(self.journal_task);
         }
     }
 

@@ -5,6 +5,9 @@
 //! Large ones, and those that need no sync, are written at once by a second thread. So a stalled
 //! log holds two threads at most, and no other log waits for it.
 //!
+//! The journal has a queue too. A small round ends with the journal's next one, and holds no thread
+//! meanwhile.
+//!
 //! A queue's `state` is taken before the `pool`. Neither is held through a job or a sync.
 
 use std::collections::VecDeque;
@@ -52,16 +55,24 @@ pub struct Flusher {
 struct Pool {
     ready: VecDeque<Arc<WriteQueue>>,
     threads: usize,
-    idle_threads: usize,
+    /// A thread has been woken or started, and has yet to look at `ready`.
+    is_thread_coming: bool,
     is_stopped: bool,
 }
 
 pub struct WriteQueue {
     flusher: Arc<Flusher>,
-    sync: Box<dyn Fn() -> Result<(), StorageError> + Send + Sync>,
+    sync: Box<dyn Fn(Round) + Send + Sync>,
     state: Mutex<State>,
     /// Ends the linger.
     grown: Condvar,
+}
+
+/// Writes that wait for one sync. If it is dropped before its end, their tickets fail.
+pub struct Round {
+    queue: Arc<WriteQueue>,
+    written: Vec<Completion>,
+    is_durable: bool,
 }
 
 #[derive(Default)]
@@ -86,10 +97,10 @@ impl Flusher {
         })
     }
 
-    /// The queue of a log that `sync` makes durable and visible.
+    /// The queue of a log. `sync` makes a round durable and visible, and ends it on a flusher's thread.
     pub fn queue(
         self: &Arc<Self>,
-        sync: impl Fn() -> Result<(), StorageError> + Send + Sync + 'static,
+        sync: impl Fn(Round) + Send + Sync + 'static,
     ) -> Arc<WriteQueue> {
         Arc::new(WriteQueue {
             flusher: self.clone(),
@@ -105,10 +116,14 @@ impl Flusher {
         self.work.notify_all();
     }
 
-    /// Finds a thread for a queue that has become ready.
+    /// Finds a thread for the ready queues. It calls the next if it leaves any, so that short rounds
+    /// are not spread over more threads than they need.
     fn call_thread(self: &Arc<Self>, pool: &mut Pool) {
-        self.work.notify_one();
-        if pool.ready.len() <= pool.idle_threads || pool.threads == THREADS_MAX {
+        if pool.is_thread_coming {
+            return;
+        }
+        pool.is_thread_coming = self.work.notify_one();
+        if pool.is_thread_coming || pool.threads == THREADS_MAX {
             return;
         }
         let (flusher, thread) = (
@@ -116,24 +131,27 @@ impl Flusher {
             std::thread::Builder::new().name("flusher".into()),
         );
         match thread.spawn(move || flusher.run()) {
-            Ok(_) => pool.threads += 1,
+            Ok(_) => (pool.threads, pool.is_thread_coming) = (pool.threads + 1, true),
             Err(_) if pool.threads > 0 => {}
             Err(error) => (self.disk).stop(format!("no thread can be started for writes: {error}")),
         }
     }
 
-    fn run(&self) {
+    fn run(self: Arc<Self>) {
         let (mut pool, mut has_waited_out) = (self.pool.lock(), false);
+        pool.is_thread_coming = false;
         loop {
             if let Some(queue) = pool.ready.pop_front() {
+                if !pool.ready.is_empty() {
+                    self.call_thread(&mut pool);
+                }
                 MutexGuard::unlocked(&mut pool, || queue.serve());
                 has_waited_out = false;
             } else if pool.is_stopped || has_waited_out {
                 break;
             } else {
-                pool.idle_threads += 1;
                 has_waited_out = self.work.wait_for(&mut pool, THREAD_IDLE_TIME).timed_out();
-                pool.idle_threads -= 1;
+                pool.is_thread_coming = false;
             }
         }
         pool.threads -= 1;
@@ -183,6 +201,14 @@ impl WriteQueue {
         self.submit(0, true, || (Ok(()), true))
     }
 
+    /// Runs `then` after a sync that begins after this call, which a flusher's thread makes as the
+    /// last act of its turn.
+    pub fn after_sync(self: &Arc<Self>, then: impl FnOnce() + Send + 'static) {
+        let mut state = self.state.lock();
+        state.written.push(Box::new(then));
+        self.offer(&mut state, false);
+    }
+
     /// How long it has waited for a thread, a write or a sync, if there is work at all.
     pub fn busy_for(&self) -> Option<Duration> {
         let state = self.state.lock();
@@ -223,19 +249,37 @@ impl WriteQueue {
             state.written.extend(written);
             state.writing_since = None;
         }
-        if state.can_sync() {
-            let (began, written) = (Instant::now(), mem::take(&mut state.written));
-            state.syncing_since = Some(began);
-            self.offer(&mut state, true);
-            let sync = || flusher.guarded("a sync", || (self.sync)().is_ok());
-            let is_durable = MutexGuard::unlocked(&mut state, sync);
-            state.linger.end_round(began.elapsed());
-            let completions = written.into_iter().filter(|_| is_durable);
-            MutexGuard::unlocked(&mut state, || completions.for_each(|complete| complete()));
-            state.syncing_since = None;
+        if !state.can_sync() {
+            // This thread is about to look at the ready queues.
+            return self.offer(&mut state, false);
         }
-        // This thread is about to look at the ready queues.
-        self.offer(&mut state, false);
+        let round = Round {
+            queue: self.clone(),
+            written: mem::take(&mut state.written),
+            is_durable: false,
+        };
+        state.syncing_since = Some(Instant::now());
+        self.offer(&mut state, true);
+        drop(state);
+        flusher.guarded("a sync", || (self.sync)(round));
+    }
+}
+
+impl Round {
+    pub fn end(mut self, synced: Result<(), StorageError>) {
+        self.is_durable = synced.is_ok();
+    }
+}
+
+impl Drop for Round {
+    fn drop(&mut self) {
+        let mut state = self.queue.state.lock();
+        let took = state.syncing_since.map(|it| it.elapsed());
+        state.linger.end_round(took.unwrap_or_default());
+        let completions = self.written.drain(..).filter(|_| self.is_durable);
+        MutexGuard::unlocked(&mut state, || completions.for_each(|complete| complete()));
+        state.syncing_since = None;
+        self.queue.offer(&mut state, false);
     }
 }
 

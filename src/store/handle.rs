@@ -10,10 +10,11 @@ use parking_lot::Mutex;
 use super::directory::PartitionId;
 use super::env::{Env, blocking};
 use super::failures::{Activity, Failures};
+use super::flusher::Round;
 use super::schedule::TaskId;
 use super::watchers::Watchers;
 use crate::config::TopicConfig;
-use crate::log::{Log, StorageError, Wait};
+use crate::log::{Flushed, Log, Offsets, StorageError, Wait};
 
 const IO_ERROR_QUIET_MS: i64 = 10_000;
 
@@ -48,7 +49,7 @@ impl LogHandle {
         config: Arc<TopicConfig>,
         is_on_disk: bool,
     ) -> Self {
-        let empty = (!is_on_disk).then(|| Log::empty(env.disk.clone(), dir.clone()));
+        let empty = (!is_on_disk).then(|| Log::empty(env.journal.clone(), dir.clone()));
         Self {
             id,
             dir,
@@ -99,7 +100,7 @@ impl LogHandle {
         }
         self.check_active()?;
         let log = self.retry_if_full(|| {
-            Log::open(self.env.disk.clone(), self.dir.clone()).inspect_err(|error| self.note(error))
+            Log::open(self.env.journal.clone(), self.dir.clone()).inspect_err(|error| self.note(error))
         })?;
         let log = self.log.get_or_init(|| log);
         self.wake_tasks();
@@ -134,12 +135,35 @@ impl LogHandle {
         }
     }
 
-    /// Makes all that is written durable, and shows it to readers.
-    pub fn flush(&self) -> Result<(), StorageError> {
-        match self
-            .log(Wait::Yes)
-            .and_then(|log| log.sync().map(|_| log.publish()))
-        {
+    /// Syncs all that is written, and shows it to readers.
+    pub fn sync(&self) -> Result<(), StorageError> {
+        self.publish(self.log(Wait::Yes).and_then(Log::sync).map(|_| None))
+    }
+
+    /// The same for a round of the write queue. If the journal takes it, the round ends with the
+    /// journal's.
+    pub fn flush(self: &Arc<Self>, round: Round) {
+        let (env, handle) = (&self.env, self.clone());
+        let flushed = self.log(Wait::Yes).and_then(|log| {
+            let (before, flushed) = (log.backlog(), log.flush()?);
+            if before.has_unjournaled != log.backlog().has_unjournaled {
+                env.scheduler.wake(self.upkeep_task);
+            }
+            Ok(flushed)
+        });
+        if let Ok(Flushed::Synced | Flushed::Journaled(_)) = flushed {
+            env.note_small_write();
+        }
+        match flushed {
+            Ok(Flushed::Journaled(reach)) => {
+                (env.journal_queue).after_sync(move || round.end(handle.publish(Ok(Some(reach)))))
+            }
+            flushed => round.end(self.publish(flushed.map(|_| None))),
+        }
+    }
+
+    fn publish(&self, synced: Result<Option<Offsets>, StorageError>) -> Result<(), StorageError> {
+        match synced.and_then(|reach| self.log(Wait::No).map(|log| log.publish(reach))) {
             Ok(()) | Err(StorageError::Removed) => {
                 self.watchers.wake();
                 Ok(())

@@ -17,6 +17,7 @@ mod handle;
 mod health;
 mod identity;
 mod internal;
+mod journaling;
 mod linger;
 mod missed;
 pub mod offline;
@@ -69,16 +70,18 @@ pub use crate::search::{Findings, Hit, KeyVersion, Query, Search, Searched, Stan
 use self::backup::BackupReport;
 use self::env::Env;
 use self::identity::Identity;
+use self::journaling::Journaling;
 use self::refusals::Refusals;
 use self::table::LogTable;
 use crate::clock::Clock;
 use crate::config::StorageConfig;
 use crate::fs::Fs;
-use crate::log::{AtPath, Disk};
+use crate::log::{AtPath, Disk, Journal};
 
 pub struct Store {
     pub logs: Arc<LogTable>,
     env: Arc<Env>,
+    journaling: Arc<Journaling>,
     cluster_id: String,
     secret: hmac::Key,
     is_new: bool,
@@ -104,9 +107,12 @@ impl Store {
         };
         let files_max = config.open_files_max.unwrap_or_else(open_files_max);
         let disk = Disk::new(fs, clock, files_max, on_failure);
-        let env = Arc::new(Env::new(disk, config, opened.identity.clone()));
+        let journal = open_journal(disk, &config.data_dir, &opened.log_dirs)?;
+        let env = Arc::new(Env::new(journal.into(), config, opened.identity.clone()));
+        let logs = Arc::new(LogTable::new(env.clone(), opened.log_dirs));
         Ok(Arc::new(Self {
-            logs: Arc::new(LogTable::new(env.clone(), opened.log_dirs)),
+            journaling: Journaling::start(env.clone(), logs.clone()),
+            logs,
             env,
             cluster_id: opened.identity.cluster_id,
             secret: hmac::Key::new(hmac::HMAC_SHA256, &opened.identity.secret),
@@ -185,6 +191,7 @@ impl Store {
     /// Begins the background work, once every topic has been added.
     pub fn start(&self, groups: Arc<dyn GroupPositions>) {
         *self.env.groups.lock() = Some(groups);
+        self.journaling.restore_unclaimed();
         for trouble in self.logs.leftovers() {
             tracing::warn!("{trouble}");
         }
@@ -233,6 +240,8 @@ impl Store {
         self.env.stopping.store(true, Ordering::Release);
         self.background.get().inspect(|it| it.abort());
         self.logs.close_all().await;
+        let journaling = self.journaling.clone();
+        let _runtime_is_gone = env::blocking(move || journaling.finish()).await;
         self.env.flusher.stop();
         self.env.groups.lock().take();
         self.lock.lock().take();
@@ -243,6 +252,23 @@ impl Drop for Store {
     fn drop(&mut self) {
         self.env.flusher.stop();
     }
+}
+
+/// A power cut may have brought back the entries of a deleted topic. `log_dirs` are sorted.
+fn open_journal(
+    disk: Arc<Disk>,
+    data_dir: &Path,
+    log_dirs: &[String],
+) -> Result<Journal, StorageError> {
+    let journal = Journal::open(disk, data_dir)?;
+    for dir in journal.log_dirs() {
+        if (log_dirs.binary_search_by(|name| data_dir.join(name).cmp(&dir))).is_err() {
+            journal.trim(&dir, |_| 0)?;
+            journal.release(&dir);
+        }
+    }
+    let _tried_again_later = journal.sweep();
+    Ok(journal)
 }
 
 /// A quarter of the process's descriptors. Connections and replies need the rest.

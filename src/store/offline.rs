@@ -9,9 +9,9 @@ use super::identity::{IDENTITY_NAME, Identity};
 use crate::batch::Entry;
 use crate::clock::Clock;
 use crate::format::segment::{FILTER_FILE, INDEX_FILE};
-use crate::fs::Fs;
+use crate::fs::{Fs, PatchedFs, Patches};
 use crate::log::names::{self, FILTER_EXTENSION, INDEX_EXTENSION};
-use crate::log::{AtPath, Disk, StorageError, files};
+use crate::log::{AtPath, Disk, Journal, StorageError, files};
 pub use crate::repair::{Loss, Problem};
 use crate::repair::{VerifiedLog, rebuild};
 
@@ -34,6 +34,9 @@ pub struct Verification {
 /// A locked data directory, with every byte of its logs read.
 pub struct Offline {
     disk: Arc<Disk>,
+    journal: Journal,
+    /// The files as they are once the journal is restored, which a start or a repair does first.
+    restored: Arc<dyn Fs>,
     data_dir: PathBuf,
     _lock: Lock,
     has_identity: bool,
@@ -54,15 +57,25 @@ pub struct Amendments {
 impl Offline {
     /// Changes nothing.
     pub fn read(fs: Arc<dyn Fs>, clock: Clock, data_dir: &Path) -> Result<Self, StorageError> {
-        let disk = Disk::new(fs.clone(), clock, OPEN_FILES_MAX, || {});
+        let disk = Disk::new(fs.clone(), clock.clone(), OPEN_FILES_MAX, || {});
         let (fs, mut found) = (&*fs, Verification::default());
         // Once before the lock too, so that what is not ours to check is refused untouched.
         read_identity(fs, data_dir, &mut Vec::new())?;
         let lock = directory::lock(fs, data_dir)?;
         let identity = read_identity(fs, data_dir, &mut found.problems)?;
+        let journal = Journal::open(disk.clone(), data_dir)?;
+        let mut patches = Patches::new();
+        for dir in journal.log_dirs() {
+            patches.extend(journal.patches(&dir)?);
+        }
+        let restored = Arc::new(PatchedFs {
+            fs: disk.fs.clone(),
+            patches,
+        });
+        let view = Disk::new(restored.clone(), clock, OPEN_FILES_MAX, || {});
         let mut logs = BTreeMap::new();
         for dir in log_dirs(fs, data_dir)? {
-            let verified = VerifiedLog::of(&disk, &dir)?;
+            let verified = VerifiedLog::of(&view, &dir)?;
             found.logs += 1;
             logs.insert(dir, verified);
         }
@@ -90,6 +103,8 @@ impl Offline {
         }
         Ok(Self {
             disk,
+            journal,
+            restored,
             data_dir: data_dir.to_owned(),
             _lock: lock,
             has_identity: identity.is_some(),
@@ -112,7 +127,7 @@ impl Offline {
     pub fn records_of(&self, log: &str) -> Result<Vec<Entry>, StorageError> {
         let dir = self.internal_dir(log);
         (self.logs.get(&dir)).map_or(Ok(Vec::new()), |verified| {
-            verified.entries(&*self.disk.fs, &dir)
+            verified.entries(&*self.restored, &dir)
         })
     }
 
@@ -139,6 +154,13 @@ impl Offline {
         if let Ok(Some((identity, true))) = Identity::read(fs, data_dir) {
             identity.create(fs, data_dir)?;
         }
+        // Its entries name segments and directories that are about to change.
+        for dir in self.journal.log_dirs() {
+            self.journal.restore(&dir)?;
+            self.journal.release(&dir);
+        }
+        self.journal.close()?;
+        self.disk.sync_dir(data_dir)?;
         for problem in self
             .found
             .problems

@@ -54,7 +54,7 @@ impl Partition {
         let cleaning = Arc::new(Cleaning::new(handle.clone()));
         (env.scheduler).add(handle.upkeep_task, Arc::<Upkeep>::downgrade(&upkeep));
         (env.scheduler).add(handle.cleaning_task, Arc::<Cleaning>::downgrade(&cleaning));
-        let queue = env.flusher.queue(move || flushed.flush());
+        let queue = env.flusher.queue(move |round| flushed.flush(round));
         Self {
             handle,
             queue,

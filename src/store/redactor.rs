@@ -59,7 +59,7 @@ impl Redactor<'_> {
             return Ok(true);
         }
         log.seal_if(|state| state.version.active().is_some_and(|it| it.id == meta.id));
-        handle.flush()?;
+        handle.sync()?;
         handle.wake_tasks();
         let (place, meta) = next().expect("only a pass or retention removes a segment");
         done.obstacle = self

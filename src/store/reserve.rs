@@ -12,10 +12,13 @@ use parking_lot::Mutex;
 use crate::fs::{Fs, Space};
 use crate::log::StorageError;
 
-/// A pass needs room for about two segments of a compacted topic, of 64 MiB each.
+/// A pass needs room for the segments that it has written and not yet committed.
 const RESERVE_BYTES_MAX: u64 = 160 * 1024 * 1024;
 /// The file system is asked again after this many bytes, since others write to it too.
 const CREDIT_BYTES_MAX: u64 = 4 * 1024 * 1024;
+
+/// The journal takes no more than this share of the room that clients have left.
+const SPARED_SHARE: u64 = 4;
 
 pub const BALLAST_NAME: &str = "lastword.ballast";
 const BALLAST_BYTES: usize = 128 * 1024;
@@ -72,6 +75,12 @@ impl DiskReserve {
         } else {
             Err(StorageError::DiskFull)
         }
+    }
+
+    /// Whether the broker may take this much for its own speed. It asks the file system.
+    pub fn can_spare(&self, bytes: u64) -> bool {
+        let (available, reserve) = self.bounds(self.look());
+        available.saturating_sub(reserve) / SPARED_SHARE >= bytes
     }
 
     /// Takes note of a write that the file system refused.

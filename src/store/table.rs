@@ -56,6 +56,10 @@ impl LogTable {
         self.dirs.lock().logs.values().cloned().collect()
     }
 
+    pub(super) fn named(&self, dir_name: &str) -> Option<Arc<Partition>> {
+        self.dirs.lock().logs.get(dir_name).cloned()
+    }
+
     /// Does no I/O. The topic must be durable in the catalog before anything is appended.
     pub fn add_partition(&self, id: PartitionId, config: Arc<TopicConfig>) -> Arc<Partition> {
         self.add(id.dir_name(), id, config)
@@ -172,7 +176,9 @@ impl LogTable {
 
     fn remove_dir(&self, name: String) {
         let dir = self.path(&name);
-        match fs::remove_dir_all(&*self.env.disk.fs, &dir).at(&dir) {
+        let removed = fs::remove_dir_all(&*self.env.disk.fs, &dir).at(&dir);
+        self.env.journal.release(&dir);
+        match self.env.journal.erase(&dir, None).and(removed) {
             Err(error) if !error.is_not_found() => {
                 let trouble = format!("a deleted topic's files are still on the disk: {error}");
                 let before = self.dirs.lock().deleted.insert(name, Some(trouble.clone()));

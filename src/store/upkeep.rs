@@ -12,8 +12,10 @@ use super::scheduler::Task;
 use crate::cleaner::deadlines;
 use crate::log::{Log, LogState, StorageError, Wait};
 
-/// A checkpoint follows a write within this time, which leaves a second for the commit itself.
+/// Until its checkpoint, damage to a write's only copy would pass for an unfinished write.
 const CHECKPOINT_MS: i64 = 4000;
+/// What the journal has copied waits until the journal needs the room, or at most this long.
+const JOURNALED_CHECKPOINT_MS: i64 = 300_000;
 const RETRY_MS: i64 = 1000;
 /// How often to see whether readers and backups have let go of retired files.
 const SWEEP_MS: i64 = 250;
@@ -58,7 +60,12 @@ impl Upkeep {
         let has_jumped =
             clock.gap_ms().abs_diff(backlog.clock_gap_ms) > CLOCK_JUMP_MS.unsigned_abs();
         let is_written = log.offsets().high_watermark > 0;
-        let due_ms = (backlog.uncheckpointed_since_ms).map(|since_ms| since_ms + CHECKPOINT_MS);
+        let wait_ms = match backlog.has_unjournaled {
+            _ if self.handle.env.journal.waits_for(log.dir()) => 0,
+            true => CHECKPOINT_MS,
+            false => JOURNALED_CHECKPOINT_MS,
+        };
+        let due_ms = (backlog.uncheckpointed_since_ms).map(|since_ms| since_ms + wait_ms);
         let unlisted_ms = (is_written && self.is_unlisted.load(Ordering::Relaxed)).then_some(0);
         (has_jumped && is_written)
             .then_some(0)
@@ -106,7 +113,7 @@ impl Upkeep {
                 .inspect_err(|error| handle.note_failure(Activity::Checkpoint, error))?;
             handle.failures.clear(Activity::Checkpoint);
         } else if is_due(self.flush_ms(log)) {
-            handle.flush()?;
+            handle.sync()?;
         }
         Ok(())
     }
