@@ -12,11 +12,13 @@ pub struct PassContext<'a> {
     pub log: &'a Log,
     pub config: &'a TopicConfig,
     pub hasher: KeyHasher,
+    /// How many threads each stage may use.
+    pub threads: usize,
     pub supervisor: &'a dyn Supervisor,
 }
 
 /// Any call may wait, while more urgent work runs. An error from one ends the pass, safely.
-pub trait Supervisor {
+pub trait Supervisor: Sync {
     /// How many of `wanted` bytes the key map may take.
     fn reserve_map(&self, wanted: usize) -> usize;
     /// The pass has got through `done` more bytes of segments, and found `found` more to do.

@@ -11,7 +11,7 @@ const DEADLINE_MS_MIN: i64 = 1000;
 /// An open transaction rolls the active segment no more often than this.
 const ROLL_MS_MIN: i64 = 250;
 /// A compacted topic's segments stay this small, so that one delete rewrites little.
-const SEGMENT_BYTES_MAX: u64 = 64 * 1024 * 1024;
+const SEGMENT_BYTES_MAX: u64 = 8 * 1024 * 1024;
 /// Up to this many horizons are kept apart, so that they stay exact if the retention is shortened.
 const EXACT_HORIZONS: usize = 64;
 

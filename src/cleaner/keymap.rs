@@ -13,6 +13,9 @@ pub struct KeyHasher(SipHasher13);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct KeyHash(u128);
 
+/// How many keys are best prefetched at a time.
+pub const LOOKAHEAD: usize = 64;
+
 const OFFSET_MASK: u128 = u32::MAX as u128;
 const SLOT_BYTES: usize = size_of::<u128>();
 /// Slots past the last home, since runs do not wrap around.

@@ -8,6 +8,7 @@ pub mod deadlines;
 mod key_filter;
 mod keymap;
 mod mapping;
+mod parallel;
 pub mod pass;
 mod plan;
 mod record_filter;

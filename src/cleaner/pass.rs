@@ -7,17 +7,28 @@
 //! 5. `commits` commits them, oldest first. So at any crash point a key's older values have gone
 //!    no later than its newer ones, tombstones included.
 //!
+//! In a large log, threads share the reading, the hashing and the writing, while this one fills
+//! the map and commits.
+//!
 //! The last commit moves the clean offset and adds a delete horizon: the time from which the
 //! tombstones below that offset count their retention. A later pass purges them.
+
+use std::ops::Range;
 
 use super::commits::{Commits, Outcome};
 use super::context::PassContext;
 use super::deadlines::{self, segment_bytes};
+use super::parallel::{Sink, in_order};
 use super::record_filter::Criteria;
-use super::rewrite::Job;
+use super::rewrite::{Job, Replacement};
 use super::selection::{self, Finding};
 use super::{mapping, plan};
 use crate::log::{CleanerCheckpoint, Edit, SegmentMeta, StorageError};
+
+/// Where threads share the jobs, each reads this many full segments.
+const JOB_SEGMENTS: usize = 2;
+/// A larger segment, from before the topic was compacted, needs the disk's free room to itself.
+const SHARED_SOURCE_BYTES_MAX: u64 = 16 * 1024 * 1024;
 
 /// Cleans the dirty records below `clean_end`, which must lie within the sealed segments, and
 /// purges the tombstones below `purge_end`.
@@ -50,26 +61,7 @@ pub fn run(pass: PassContext<'_>, clean_end: i64, purge_end: i64) -> Result<Outc
     };
     let segments = below(map_end);
     let findings = selection::select(pass, &criteria, segments)?;
-    let drops = |place: usize| matches!(findings[place], Finding::Drops);
-    let jobs = plan::jobs(segments, drops, segment_bytes(pass.config));
-
-    let mut commits = Commits::new(pass, map_end, Vec::new());
-    let mut jobs = jobs.into_iter().peekable();
-    let mut places = findings.into_iter().enumerate();
-    while let Some((place, finding)) = places.next() {
-        let Some(sources) = jobs.next_if(|job| job.start == place) else {
-            commits.keep(&segments[place], finding);
-            continue;
-        };
-        places.by_ref().take(sources.len() - 1).for_each(drop);
-        let open_before = segments[..place]
-            .last()
-            .map_or(&[][..], |it| &it.open_producers);
-        let mut job = Job::new(pass, &criteria, &segments[sources], open_before);
-        while let Some(replacement) = job.next_replacement()? {
-            commits.replace(replacement)?;
-        }
-    }
+    let commits = rewrite(pass, &criteria, segments, findings)?;
 
     let checkpoint = || checkpoint(pass, &version.cleaned, &criteria);
     let outcome = commits.finish([
@@ -82,6 +74,57 @@ pub fn run(pass: PassContext<'_>, clean_end: i64, purge_end: i64) -> Result<Outc
         map_was_full: map_end < dirty.end,
         ..outcome
     })
+}
+
+/// Plans and runs the jobs, and commits all but the last of what they write.
+fn rewrite<'a>(
+    pass: PassContext<'a>,
+    criteria: &'a Criteria<'a>,
+    segments: &'a [SegmentMeta],
+    findings: Vec<Finding>,
+) -> Result<Commits<'a>, StorageError> {
+    let drops = |place: usize| matches!(findings[place], Finding::Drops);
+    let mut jobs = plan::jobs(segments, drops, segment_bytes(pass.config));
+    let is_huge = |it: &SegmentMeta| it.bytes() > SHARED_SOURCE_BYTES_MAX;
+    let mut threads = 1;
+    if pass.threads > 1
+        && !jobs
+            .iter()
+            .any(|job| segments[job.clone()].iter().any(is_huge))
+    {
+        threads = pass.threads;
+        jobs = plan::split(
+            segments,
+            &jobs,
+            JOB_SEGMENTS as u64 * segment_bytes(pass.config),
+        );
+    }
+    let run = |sources: &Range<usize>, emit: Sink<'_, _>| {
+        let before = segments[..sources.start].last();
+        let open_before = before.map_or(&[][..], |it| &it.open_producers);
+        let mut job = Job::new(pass, criteria, &segments[sources.clone()], open_before);
+        while let Some(replacement) = job.next_replacement()? {
+            emit(replacement)?;
+        }
+        Ok(())
+    };
+    let mut commits = Commits::new(pass, criteria.map_end, Vec::new());
+    let mut rest = segments.iter().zip(findings).peekable();
+    in_order(
+        &jobs,
+        threads,
+        JOB_SEGMENTS,
+        run,
+        &mut |done: Replacement<'a>| {
+            while let Some((meta, finding)) = rest.next_if(|(it, _)| it.id != done.sources[0]) {
+                commits.keep(meta, finding);
+            }
+            rest.nth(done.sources.len() - 1);
+            commits.replace(done)
+        },
+    )?;
+    rest.for_each(|(meta, finding)| commits.keep(meta, finding));
+    Ok(commits)
 }
 
 /// The cleaner's checkpoint after a pass that ends now.

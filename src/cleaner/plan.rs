@@ -12,7 +12,7 @@ use crate::log::SegmentMeta;
 const TRIVIAL_BYTES: u64 = 64 * 1024;
 /// Tombstones stay out of a file above this share of a full segment, which their purge would
 /// have to write again.
-const PURGE_CHEAP_SHARE: u64 = 64;
+const PURGE_CHEAP_SHARE: u64 = 8;
 /// This many small segments in a row merge even in a pass that drops nothing from them.
 const CROWD: usize = 8;
 
@@ -55,20 +55,41 @@ pub fn jobs(
     jobs
 }
 
+/// Cuts jobs that read more than `bytes_max` into several, which threads can share.
+pub fn split(segments: &[SegmentMeta], jobs: &[Range<usize>], bytes_max: u64) -> Vec<Range<usize>> {
+    let mut parts = Vec::new();
+    for job in jobs {
+        let (mut start, mut bytes) = (job.start, 0);
+        for place in job.clone() {
+            bytes += segments[place].bytes();
+            if bytes > bytes_max && place > start {
+                parts.push(start..place);
+                (start, bytes) = (place, segments[place].bytes());
+            }
+        }
+        parts.push(start..job.end);
+    }
+    parts
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::log::Arrivals;
     use crate::log::names::SegmentId;
 
-    /// The first and last place of each job, over segments of these sizes in MiB.
-    fn plan(sizes: &[u64], dropping: &[usize]) -> Vec<(usize, usize)> {
+    fn of_mib(sizes: &[u64]) -> Vec<SegmentMeta> {
         let meta = |&size: &u64| {
             let mut meta = SegmentMeta::empty(SegmentId::appended(0), Arrivals::at(0));
             meta.extent.bytes = size << 20;
             meta
         };
-        let segments = Vec::from_iter(sizes.iter().map(meta));
+        sizes.iter().map(meta).collect()
+    }
+
+    /// The first and last place of each job, over segments of these sizes in MiB.
+    fn plan(sizes: &[u64], dropping: &[usize]) -> Vec<(usize, usize)> {
+        let segments = of_mib(sizes);
         let jobs = jobs(&segments, |place| dropping.contains(&place), 64 << 20);
         jobs.iter().map(|job| (job.start, job.end - 1)).collect()
     }
@@ -80,5 +101,11 @@ mod tests {
         assert_eq!(plan(&[40, 6, 2, 4, 10, 40], &[3]), [(1, 4)]);
         assert_eq!(plan(&[1; 7], &[]), []);
         assert_eq!(plan(&[1; 9], &[]), [(0, 8)]);
+    }
+
+    #[test]
+    fn a_long_job_is_split_between_segments() {
+        let parts = split(&of_mib(&[8, 8, 8, 1, 40, 2, 2, 2]), &[0..6, 7..8], 16 << 20);
+        assert_eq!(parts, [0..2, 2..4, 4..5, 5..6, 7..8]);
     }
 }

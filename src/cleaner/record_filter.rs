@@ -2,13 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::keymap::{KeyHash, KeyHasher, KeyMap};
+use super::keymap::{KeyHash, KeyHasher, KeyMap, LOOKAHEAD};
 use super::redaction::{Fate, Redaction};
 use crate::batch::{self, Batch, BatchError, Record, Tombstones};
 use crate::log::AbortedSet;
-
-/// How many records are hashed and prefetched at a time.
-const LOOKAHEAD: usize = 64;
 
 /// What a pass knows when it judges a record.
 pub struct Criteria<'a> {
@@ -145,7 +142,7 @@ impl<'a> RecordFilter<'a> {
 }
 
 /// Refills `ahead` with the next records and their keys' hashes. Says whether there were any.
-pub fn hash_ahead<'r>(
+fn hash_ahead<'r>(
     records: &mut impl Iterator<Item = Result<Record<'r>, BatchError>>,
     hasher: &KeyHasher,
     map: &KeyMap,

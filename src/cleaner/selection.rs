@@ -4,11 +4,13 @@ use super::builder::{Described, SegmentBuilder};
 use super::context::PassContext;
 use super::key_filter::{KeyFilter, spans_to_read};
 use super::keymap::KeyHash;
+use super::parallel::{Sink, in_order};
 use super::record_filter::{Criteria, RecordFilter};
 use crate::log::{SMALL_SEGMENT_BYTES, SegmentMeta, StorageError};
 
 /// With this many keys, four parts in ten match by chance, and probing costs as much as reading.
 const PROBE_KEYS_MAX: usize = 32 * 1024;
+const FINDINGS_AHEAD: usize = 32;
 
 pub enum Finding {
     Drops,
@@ -23,14 +25,19 @@ pub fn select(
 ) -> Result<Vec<Finding>, StorageError> {
     let map = &criteria.map;
     let probe_keys = (map.len() <= PROBE_KEYS_MAX).then(|| Vec::from_iter(map.hashes()));
-    let examine = |meta: &SegmentMeta| {
+    let examine = |meta: &SegmentMeta, emit: Sink<'_, Finding>| {
         let finding = examine(pass, criteria, probe_keys.as_deref(), meta)?;
         if let Finding::Stays(_) = finding {
             pass.supervisor.progress(meta.bytes(), 0);
         }
-        Ok(finding)
+        emit(finding)
     };
-    segments.iter().map(examine).collect()
+    let mut findings = Vec::new();
+    in_order(segments, pass.threads, FINDINGS_AHEAD, examine, &mut |it| {
+        findings.push(it);
+        Ok(())
+    })?;
+    Ok(findings)
 }
 
 fn examine(

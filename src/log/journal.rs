@@ -103,7 +103,10 @@ impl Journal {
     /// Adds an empty file.
     pub fn grow(&self, bytes: u32) -> Result<(), StorageError> {
         let marker = getrandom::u64().expect("the operating system gives random bytes");
-        let (fs, path) = (&*self.disk.fs, self.data_dir.join(stored::file_name(marker)));
+        let (fs, path) = (
+            &*self.disk.fs,
+            self.data_dir.join(stored::file_name(marker)),
+        );
         let created = fs.create(&path).and_then(|file| {
             zero(&*file, 0..bytes)?;
             file.sync().map(|()| file)

@@ -569,7 +569,8 @@ impl Log {
     /// Removes those of them that nothing holds any more.
     pub fn sweep(&self) {
         let erase = |it: &Segment| self.journal.erase(&self.dir, Some(it.id));
-        self.retired.sweep(|it| it.unlink().and_then(|()| erase(it)));
+        self.retired
+            .sweep(|it| it.unlink().and_then(|()| erase(it)));
     }
 
     /// Refuses every later change with `reason`, once those under way have ended.

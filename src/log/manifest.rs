@@ -45,10 +45,8 @@ impl Manifest {
             written_ms,
             may_be_unsynced: contents.may_be_unsynced,
         };
-        let mut state = LogState::default();
-        for edit in contents.frames.into_iter().flat_map(|frame| frame.edits) {
-            state.apply(Edit::thaw(edit).shifted(manifest.shift_ms));
-        }
+        let edits = contents.frames.into_iter().flat_map(|frame| frame.edits);
+        let state = LogState::replay(edits.map(|it| Edit::thaw(it).shifted(manifest.shift_ms)));
         let checked = state.version.check();
         checked.map_err(|fault| StorageError::damaged_file(&manifest.path, fault))?;
         Ok((manifest, state))

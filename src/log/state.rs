@@ -1,6 +1,4 @@
 //! All that a log's manifest holds, and the edits that change it. It does no I/O.
-//!
-//! [`LogState::apply`] is the one function that applies an edit, in a commit and in a replay alike.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -104,6 +102,20 @@ impl LogState {
             Edit::Miss(missed) => drop(self.missed.insert(missed.group.clone(), missed)),
             Edit::ForgetMiss(group) => drop(self.missed.remove(&group)),
         }
+    }
+
+    /// The state that `edits` build. Segments are sorted once, and not moved at each edit.
+    pub(super) fn replay(edits: impl Iterator<Item = Edit>) -> Self {
+        let (mut state, mut segments) = (Self::default(), BTreeMap::new());
+        for edit in edits {
+            match edit {
+                Edit::PutSegment(meta) => drop(segments.insert(meta.id, meta)),
+                Edit::RemoveSegment(id) => drop(segments.remove(&id)),
+                edit => state.apply(edit),
+            }
+        }
+        state.version.segments = segments.into_values().collect();
+        state
     }
 
     /// Panics if `edits` would break an invariant: that is a bug, and must not reach the disk.

@@ -15,7 +15,8 @@ use crate::log::files::BufferedFile;
 use crate::log::names::{self, SegmentId};
 use crate::log::salvage::{holds_batch, set_aside};
 use crate::log::{
-    Arrivals, AtPath, Disk, Edit, Journal, Log, LogState, Manifest, SegmentMeta, StorageError, Version,
+    Arrivals, AtPath, Disk, Edit, Journal, Log, LogState, Manifest, SegmentMeta, StorageError,
+    Version,
 };
 
 struct Rebuild<'a> {

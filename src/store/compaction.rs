@@ -1,12 +1,18 @@
 //! Running passes over one log: the one that is due, or all that a request needs.
 
+use std::thread::available_parallelism;
+
 use super::assessor::{Assessor, Obstacle, standing_obstacle};
 use super::schedule::Lane;
-use super::supervisor::{PassSupervisor, Progress, Usage};
+use super::supervisor::{PassSupervisor, Progress};
 use crate::cleaner::deadlines::{self, CleaningPlan};
 use crate::cleaner::{Outcome, PassContext, pass};
 use crate::config::TopicConfig;
 use crate::log::{Log, StorageError};
+
+/// The one thread that fills the key map keeps up with no more.
+const THREADS_MAX: usize = 4;
+const THREAD_ROOM_BYTES: u64 = 32 * 1024 * 1024;
 
 /// What a requested compaction did.
 #[derive(Clone, Debug, Default)]
@@ -30,7 +36,7 @@ pub struct Compaction<'a> {
 
 impl Compaction<'_> {
     /// A pass that has no deadline ends early once `is_wanted` says that others wait for the log.
-    pub fn run_if_due(&self, is_wanted: impl Fn() -> bool) -> Result<(), StorageError> {
+    pub fn run_if_due(&self, is_wanted: impl Fn() -> bool + Sync) -> Result<(), StorageError> {
         let handle = &self.assessor.handle;
         if standing_obstacle(handle, self.config).is_some() {
             return Ok(());
@@ -78,6 +84,15 @@ impl Compaction<'_> {
         Ok(report)
     }
 
+    /// One more than the cores, since each waits for its syncs. Each needs room for what it writes.
+    fn threads(&self) -> usize {
+        let reserve = &self.assessor.handle.env.reserve;
+        match self.lane == Lane::Large && reserve.can_spare(THREAD_ROOM_BYTES) {
+            true => available_parallelism().map_or(1, |it| THREADS_MAX.min(it.get() + 1)),
+            false => 1,
+        }
+    }
+
     fn plan(&self) -> (CleaningPlan, i64) {
         (self.assessor).assess(self.log, self.config, |it| (it.plan(), it.now_ms))
     }
@@ -86,7 +101,7 @@ impl Compaction<'_> {
         &self,
         plan: &CleaningPlan,
         clean_end: i64,
-        must_yield: &dyn Fn() -> bool,
+        must_yield: &(dyn Fn() -> bool + Sync),
     ) -> Result<Outcome, StorageError> {
         let Self {
             assessor,
@@ -101,7 +116,6 @@ impl Compaction<'_> {
         let purge_ms = plan.due_purge(began_ms);
         let purge_deadline_ms = purge_ms.map(|at_ms| deadlines::purge_deadline(at_ms, config));
         let deadline_ms = erase_ms.into_iter().chain(purge_deadline_ms).min();
-        let usage = Usage::default();
         let supervisor = &PassSupervisor {
             assessor,
             log,
@@ -109,12 +123,13 @@ impl Compaction<'_> {
             deadline_ms,
             must_yield,
             progress,
-            usage,
+            usage: Default::default(),
         };
         let context = PassContext {
             log,
             config,
             hasher: env.hasher,
+            threads: self.threads(),
             supervisor,
         };
         let outcome = pass::run(context, clean_end, plan.purge_end)?;

@@ -100,7 +100,8 @@ impl LogHandle {
         }
         self.check_active()?;
         let log = self.retry_if_full(|| {
-            Log::open(self.env.journal.clone(), self.dir.clone()).inspect_err(|error| self.note(error))
+            Log::open(self.env.journal.clone(), self.dir.clone())
+                .inspect_err(|error| self.note(error))
         })?;
         let log = self.log.get_or_init(|| log);
         self.wake_tasks();

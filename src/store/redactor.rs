@@ -52,6 +52,7 @@ impl Redactor<'_> {
             log,
             config,
             hasher: handle.env.hasher,
+            threads: 1,
             supervisor: self,
         };
         if !redact::changes(pass, self.redaction, &meta)? {

@@ -1,7 +1,5 @@
 //! Follows one pass: it pauses and throttles it, counts its work, and judges each of its commits.
 
-use std::cell::Cell;
-
 use parking_lot::Mutex;
 
 use super::assessor::{Assessor, standing_obstacle};
@@ -20,16 +18,16 @@ pub struct PassSupervisor<'a> {
     /// By when what the pass removes must be gone.
     pub deadline_ms: Option<i64>,
     /// Whether more urgent work needs this very log.
-    pub must_yield: &'a dyn Fn() -> bool,
+    pub must_yield: &'a (dyn Fn() -> bool + Sync),
     pub progress: &'a Progress,
-    pub usage: Usage,
+    pub usage: Mutex<Usage>,
 }
 
 #[derive(Default)]
 pub struct Usage {
-    map_bytes: Cell<usize>,
-    bytes_read: Cell<u64>,
-    bytes_written: Cell<u64>,
+    map_bytes: usize,
+    bytes_read: u64,
+    bytes_written: u64,
 }
 
 impl Supervisor for PassSupervisor<'_> {
@@ -40,7 +38,7 @@ impl Supervisor for PassSupervisor<'_> {
             .env
             .map_memory
             .reserve(wanted, self.lane);
-        self.usage.map_bytes.update(|it| it + bytes);
+        self.usage.lock().map_bytes += bytes;
         bytes
     }
 
@@ -51,8 +49,10 @@ impl Supervisor for PassSupervisor<'_> {
     }
 
     fn throttle(&self, read: usize, written: usize) -> Result<(), StorageError> {
-        self.usage.bytes_read.update(|it| it + read as u64);
-        self.usage.bytes_written.update(|it| it + written as u64);
+        let mut usage = self.usage.lock();
+        usage.bytes_read += read as u64;
+        usage.bytes_written += written as u64;
+        drop(usage);
         let (handle, env) = (&self.assessor.handle, &self.assessor.handle.env);
         env.io_limit.pay(read + written, &env.disk.clock, || {
             handle.check_active()?;
@@ -87,14 +87,14 @@ impl Supervisor for PassSupervisor<'_> {
 
 impl Drop for PassSupervisor<'_> {
     fn drop(&mut self) {
-        let (handle, map_bytes) = (&self.assessor.handle, self.usage.map_bytes.get());
+        let (handle, usage) = (&self.assessor.handle, self.usage.get_mut());
         *self.progress.lock() = None;
-        handle.env.map_memory.release(map_bytes);
+        handle.env.map_memory.release(usage.map_bytes);
         if !handle.is_internal() {
             let mut stats = handle.env.stats.lock();
-            stats.bytes_read += self.usage.bytes_read.get();
-            stats.bytes_written += self.usage.bytes_written.get();
-            let map_share = map_bytes as f64 / handle.env.config.dedupe_buffer_bytes as f64;
+            stats.bytes_read += usage.bytes_read;
+            stats.bytes_written += usage.bytes_written;
+            let map_share = usage.map_bytes as f64 / handle.env.config.dedupe_buffer_bytes as f64;
             stats.largest_map_share = stats.largest_map_share.max(map_share);
         }
     }

@@ -91,7 +91,7 @@ section! {
         /// Sync after this many records. At 1, every write is on disk before it is acknowledged.
         /// Kafka's default is never.
         _ = long(FLUSH_MESSAGES).topic("flush.messages").default("1").at_least(1),
-        /// The size at which a new segment begins. Compacted topics use at most 64 MiB.
+        /// The size at which a new segment begins. Compacted topics use at most 8 MiB.
         _ = int("log.segment.bytes").topic("segment.bytes").default("1073741824").at_least(1_048_576),
         /// Takes the place of `segment.bytes`, and may be smaller. For tests.
         _ = int("internal.segment.bytes").topic_only().at_least(1).hidden(),
