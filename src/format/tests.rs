@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 
 use super::manifest::v2;
 use super::record::Record;
-use super::{catalog, credential, group, identity, manifest, receipt, segment, transaction};
+use super::{
+    catalog, credential, group, identity, journal, manifest, receipt, segment, transaction,
+};
 
 const ID: &str = "69696969-6969-6969-6969-696969696969";
 
@@ -278,4 +280,32 @@ fn the_receipts_log() {
     let golden =
         format!("01 02 03 00{digest}0304 01{digest}0170{loose} 02{digest} 01 010174 01 10{id}0a0c");
     record::<receipt::Value>(&golden, json!({"Erasure": erasure}));
+}
+
+#[test]
+fn a_journal_file() {
+    let (marker, name) = (0x0123_4567_89ab_cdef, "lastword.0123456789abcdef.journal");
+    assert_eq!(
+        (&*journal::file_name(marker), journal::marker_of(name)),
+        (name, Some(marker))
+    );
+    let entry = |bytes| journal::Entry {
+        log: "t",
+        base_offset: 1,
+        position: 2,
+        bytes,
+    };
+    let golden = bytes("0123456789abcdef 0000000000000001 00000002 01 00000002 74 6162 00000000");
+    assert_eq!(
+        hex::encode(entry(b"ab").encode(marker)),
+        hex::encode(&golden)
+    );
+
+    // A client's imitation, in an entry that is torn, lacks the marker.
+    let imitation = entry(b"ab").encode(marker + 1);
+    let torn = entry(&imitation).encode(marker);
+    let file = [&[0; 3], &torn[..torn.len() - 1], &golden, &golden[..20]].concat();
+    let start = torn.len() + 2;
+    let found = Vec::from_iter(journal::entries(&file, marker));
+    assert_eq!(found, [(start..start + golden.len(), entry(b"ab"))]);
 }

@@ -113,8 +113,8 @@ pub struct Written {
 /// How [`Log::flush`] dealt with what was written.
 pub enum Flushed {
     Synced,
-    /// It was too much for the journal, and is synced.
-    Bypassed,
+    /// It is synced, since the journal had no room for it.
+    Overflowed,
     /// The log is durable this far after the journal's next sync.
     Journaled(Offsets),
 }
@@ -395,7 +395,7 @@ impl Log {
             return Ok(Flushed::Journaled(reach));
         }
         self.sync_noting(syncing, |live| live.backlog.has_unjournaled = true)?;
-        Ok(tail.map_or(Flushed::Bypassed, |_| Flushed::Synced))
+        Ok(tail.map_or(Flushed::Synced, |_| Flushed::Overflowed))
     }
 
     /// Syncs the segments with all that was written before the call, and says how far that is.

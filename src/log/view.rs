@@ -47,6 +47,8 @@ pub struct Fetched {
     pub aborted: Vec<AbortedRange>,
     /// `records` is just the empty batch that covers the end of the log.
     pub only_cover: bool,
+    /// Where the next read goes on.
+    pub next_offset: i64,
     /// There is more to read past this answer.
     pub more: bool,
 }
@@ -113,6 +115,7 @@ impl View {
             records: FetchedRecords::Bytes(Bytes::new()),
             aborted: Vec::new(),
             only_cover: false,
+            next_offset: request.offset,
             more: false,
         };
         if request.offset >= limit {
@@ -135,7 +138,7 @@ impl View {
         let position_max = start.saturating_add(request.max_bytes.max(first.size) as u64);
         let (end, next_offset) = end_of_answer(segment, start..position_max, limit, wait)?;
         fetched.records = load(segment, start, (end - start) as usize, request.copy, wait)?;
-        fetched.more = next_offset < limit;
+        (fetched.next_offset, fetched.more) = (next_offset, next_offset < limit);
         if request.committed_only {
             fetched.aborted = self.aborted.between(request.offset..next_offset);
             fetched
@@ -215,10 +218,12 @@ fn end_of_answer(
         .chunk_of_position(allowed.end)
         .min(index.chunk_of_offset(limit));
     let (whole, cut) = (index.extent(), index.span(chunk));
+    let certain_chunks = index.chunk_of_position(allowed.start)..chunk;
     drop(index);
     // Front to back, and before the look at the last chunk, or the kernel stops reading ahead.
     let certain_end = cut.as_ref().map_or(whole.bytes, |span| span.start.bytes);
     if certain_end > allowed.start + COPY_BYTES_MAX as u64 {
+        segment.verify(certain_chunks, wait)?;
         segment.bring_into_cache(allowed.start..certain_end, wait)?;
     }
     let left_out = |position: u64, header: &Header| {

@@ -35,6 +35,8 @@ pub fn settings(rng: &mut Rng) -> Vec<(&'static str, &'static str)> {
         ("log.cleaner.backoff.ms", pick(&["0", "15000"])),
         // With the least, most passes end early.
         ("log.cleaner.dedupe.buffer.size", pick(&["1024", "1048576"])),
+        // With the second, the journal is often full and asks for checkpoints.
+        ("log.journal.bytes", pick(&["0", "8000", "8000", "65536"])),
     ]
 }
 

@@ -38,6 +38,7 @@ impl Machine {
             ("log.dirs", DATA_DIR),
             ("listeners", "PLAINTEXT://127.0.0.1:0"),
             ("http.listen", "off"),
+            ("log.journal.bytes", "65536"),
         ];
         Self {
             fs: SimFs::new(seed),

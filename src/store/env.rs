@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
+use tokio::sync::Semaphore;
 
 use super::directory::PartitionId;
 use super::flusher::{Flusher, WriteQueue};
@@ -22,6 +23,8 @@ use crate::log::{Disk, JOURNAL_FILES, Journal, StorageError};
 /// One write or sync that has taken this long is a stall.
 const STALL_MS: i64 = 500;
 const STALL_POLL: Duration = Duration::from_millis(100);
+/// Each holds a thread.
+const READ_AHEADS_MAX: usize = 4;
 
 /// Where consumer groups stand, for holding tombstones and for reporting missed deletes.
 pub trait GroupPositions: Send + Sync {
@@ -64,6 +67,7 @@ pub struct Env {
     /// Small writes have come since that task last ran, and the journal is short of room.
     pub wants_journal_file: AtomicBool,
     pub reserve: DiskReserve,
+    pub read_aheads: Arc<Semaphore>,
     pub io_limit: IoLimit,
     pub map_memory: MapMemory,
     pub stats: Mutex<CleanerStats>,
@@ -94,6 +98,7 @@ impl Env {
                 config.data_dir.clone(),
                 config.disk_reserve_bytes,
             ),
+            read_aheads: Arc::new(Semaphore::new(READ_AHEADS_MAX)),
             io_limit: IoLimit::new(&config),
             map_memory: MapMemory::new(&config),
             stats: Mutex::default(),

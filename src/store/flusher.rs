@@ -209,6 +209,12 @@ impl WriteQueue {
         self.offer(&mut state, false);
     }
 
+    /// How many writes wait for a sync to begin.
+    #[cfg(test)]
+    pub fn unsynced(&self) -> usize {
+        self.state.lock().written.len()
+    }
+
     /// How long it has waited for a thread, a write or a sync, if there is work at all.
     pub fn busy_for(&self) -> Option<Duration> {
         let state = self.state.lock();

@@ -152,7 +152,7 @@ impl LogHandle {
             }
             Ok(flushed)
         });
-        if let Ok(Flushed::Synced | Flushed::Journaled(_)) = flushed {
+        if let Ok(Flushed::Overflowed | Flushed::Journaled(_)) = flushed {
             env.note_small_write();
         }
         match flushed {

@@ -18,6 +18,7 @@ use super::env::blocking;
 use super::failures::Activity;
 use super::flusher::{Ticket, WriteQueue};
 use super::handle::LogHandle;
+use super::read_ahead::ReadAhead;
 use super::refusals::Pipeline;
 use super::schedule::Priority;
 use super::status::{self, Estimate, PartitionStatus};
@@ -37,6 +38,7 @@ pub struct Partition {
     pub(super) queue: Arc<WriteQueue>,
     pub(super) upkeep: Arc<Upkeep>,
     pub(super) cleaning: Arc<Cleaning>,
+    read_ahead: ReadAhead,
     saw_null_text: AtomicBool,
 }
 
@@ -60,6 +62,7 @@ impl Partition {
             queue,
             upkeep,
             cleaning,
+            read_ahead: ReadAhead::default(),
             saw_null_text: AtomicBool::new(false),
         }
     }
@@ -143,13 +146,17 @@ impl Partition {
             }
             fetched
         };
-        match read(&self.handle, Wait::No) {
-            Err(ReadError::Storage(StorageError::WouldBlock)) => {
-                let handle = self.handle.clone();
-                blocking(move || read(&handle, Wait::Yes)).await?
-            }
-            fetched => fetched,
+        let would_block = |it: &_| matches!(it, Err(ReadError::Storage(StorageError::WouldBlock)));
+        let mut fetched = read(&self.handle, Wait::No);
+        if would_block(&fetched) && self.read_ahead.catch_up(request.offset).await {
+            fetched = read(&self.handle, Wait::No);
         }
+        let is_cold = would_block(&fetched);
+        if is_cold {
+            let handle = self.handle.clone();
+            fetched = blocking(move || read(&handle, Wait::Yes)).await?;
+        }
+        fetched.inspect(|it| self.read_ahead.follow(&self.handle, request, it, is_cold))
     }
 
     /// Notifies `watcher` when there is more to read, or when the topic is deleted.

@@ -7,6 +7,7 @@ mod faults;
 mod groups;
 mod history;
 mod interleaving;
+mod journal;
 mod manifest;
 mod model;
 mod power;

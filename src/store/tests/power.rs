@@ -26,13 +26,17 @@ struct Promised {
     removed_dir: Option<PathBuf>,
 }
 
-fn machine(seed: u64) -> Machine {
+/// None, and one whose files hold two entries each, so that logs must let go of them.
+const JOURNAL_BYTES: [u32; 2] = [0, 3000];
+
+fn machine(seed: u64, journal_bytes: u32) -> Machine {
     let topic = TopicConfig {
         segment_bytes: 250,
         ..compacted()
     };
     let mut machine = Machine::new(seed, topic);
     machine.storage.disk_reserve_bytes = Some(1 << 20);
+    machine.storage.journal_bytes = journal_bytes;
     machine
 }
 
@@ -43,6 +47,8 @@ fn live(machine: &Machine, promised: &mut Promised) -> Result<(), StorageError> 
     let model = &mut promised.model;
     let write = |model: &mut Model, rig: &Rig, keys: &[(u8, bool)], producer| {
         let (keys, codec) = (keys.to_vec(), Codec::None);
+        // Gives the journal its next file.
+        rig.pass_time(0);
         model.write(
             rig,
             &Write::Records {
@@ -54,7 +60,7 @@ fn live(machine: &Machine, promised: &mut Promised) -> Result<(), StorageError> 
     };
     let mut pass_time = |rig: &Rig| {
         rig.pass_time(5000);
-        if machine.fs.is_powered() {
+        if machine.fs.is_powered() && machine.storage.journal_bytes == 0 {
             let end = |log: &Log| (log.dir().to_owned(), log.offsets().high_watermark);
             let logs = rig.store.logs.all();
             promised.recovery_points = logs
@@ -126,6 +132,7 @@ fn live_refused(
             codec: Codec::None,
             producer: Some(producer),
         });
+        rig.pass_time(0);
         // The first batch needs a new file.
         rig.log()?.seal_if(|_| true);
         let mut sends = 0..;
@@ -203,8 +210,8 @@ fn live_until(machine: &Machine, call: u64) -> Promised {
 }
 
 /// Each mutating call of an undisturbed life: its description, and whether it is a sync.
-fn calls() -> Vec<(String, bool)> {
-    let (machine, calls) = (machine(0), Arc::new(Mutex::new(Vec::new())));
+fn calls(journal_bytes: u32) -> Vec<(String, bool)> {
+    let (machine, calls) = (machine(0, journal_bytes), Arc::new(Mutex::new(Vec::new())));
     let seen = calls.clone();
     machine.fs.fail_when(move |call, path| {
         if call.is_mutating() {
@@ -217,12 +224,26 @@ fn calls() -> Vec<(String, bool)> {
     std::mem::take(&mut calls.lock())
 }
 
+/// Each size of the journal, with the number and the description of each call of its life.
+fn every_call() -> impl Iterator<Item = (u32, u64, String)> {
+    JOURNAL_BYTES.into_iter().flat_map(|journal_bytes| {
+        let calls = calls(journal_bytes);
+        let is_journal_sync = |it: &&(String, bool)| it.1 && it.0.ends_with(".journal");
+        assert!(calls.len() > 100, "{calls:?}");
+        assert_eq!(
+            calls.iter().filter(is_journal_sync).count() > 6,
+            journal_bytes > 0
+        );
+        (0..)
+            .zip(calls)
+            .map(move |(call, it)| (journal_bytes, call, it.0))
+    })
+}
+
 #[test]
 fn a_power_cut_or_a_kill_at_any_call_breaks_no_promise() {
-    let calls = calls();
-    assert!(calls.len() > 100, "{calls:?}");
-    for (call, (description, _)) in (0..).zip(&calls) {
-        let machine = machine(call);
+    for (journal_bytes, call, description) in every_call() {
+        let machine = machine(call, journal_bytes);
         let promised = live_until(&machine, call);
         for stop in [
             Stop::PowerCut,
@@ -243,7 +264,7 @@ fn refusals_among_pipelined_batches_and_a_cut_at_any_call_break_no_promise() {
     for refusal in Refusal::ALL {
         // Syncs race with the batches behind them, so the number of calls varies.
         let is_whole_life = |&call: &u64| {
-            let (machine, mut promised) = (machine(call), Promised::default());
+            let (machine, mut promised) = (machine(call, JOURNAL_BYTES[1]), Promised::default());
             machine.fs.cut_power_at(call);
             let is_whole = live_refused(&machine, &mut promised, refusal).is_ok();
             for stop in [Stop::PowerCut, Stop::PowerCut, Stop::PowerCut, Stop::Kill] {
@@ -260,10 +281,10 @@ fn refusals_among_pipelined_batches_and_a_cut_at_any_call_break_no_promise() {
 #[test]
 fn a_second_cut_during_the_recovery_breaks_no_promise() {
     let mut second_cuts = 0;
-    for call in 0..calls().len() as u64 {
+    for (journal_bytes, call, _) in every_call() {
         for stop in [Stop::PowerCut, Stop::Kill] {
             for second_call in 0.. {
-                let machine = machine(call);
+                let machine = machine(call, journal_bytes);
                 let promised = live_until(&machine, call);
                 let recovering = machine.after(stop);
                 recovering.fs.cut_power_at(second_call);
@@ -286,10 +307,14 @@ fn a_second_cut_during_the_recovery_breaks_no_promise() {
 /// Proves that the tests above can fail, and that no sync is made for nothing.
 #[test]
 fn dropping_any_one_sync_is_caught() {
-    let calls = calls();
+    JOURNAL_BYTES.into_iter().for_each(drop_each_sync);
+}
+
+fn drop_each_sync(journal_bytes: u32) {
+    let calls = calls(journal_bytes);
     let is_caught = |dropped: u64| {
         (dropped + 1..=calls.len() as u64).take(20).any(|cut| {
-            let machine = machine(cut);
+            let machine = machine(cut, journal_bytes);
             machine.fs.fail_at(dropped, Fault::SkipSync);
             let promised = live_until(&machine, cut);
             (0..24).any(|_| check_recovery(&machine.after(Stop::PowerCut), &promised).is_err())

@@ -139,6 +139,7 @@ impl Machine {
             clock: Clock::manual(WALL_MS),
             storage: StorageConfig {
                 data_dir: DATA_DIR.into(),
+                journal_bytes: 65_536,
                 ..StorageConfig::default()
             },
             topic,
