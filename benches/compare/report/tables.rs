@@ -90,9 +90,13 @@ fn table(
 
 fn beside_kafka(figures: &Figures, row: &Row) -> Vec<String> {
     let (advantage, ours) = (figures.advantage(row), figures.summary(row, Side::Subject));
-    let target = match row.target {
-        Some(Target::TimesKafka(times)) => Some(times),
-        _ => None,
+    let (target, met) = match row.target {
+        Some(Target::TimesKafka(times)) => (number(times), advantage.map(|ours| ours >= times)),
+        Some(Target::AtMost(bound)) => (
+            format!("at most {} {}", number(bound), row.unit),
+            ours.map(|ours| ours.median <= bound),
+        ),
+        None => (String::new(), None),
     };
     let limit = row
         .limit
@@ -104,12 +108,8 @@ fn beside_kafka(figures: &Figures, row: &Row) -> Vec<String> {
         spread(figures.summary(row, Side::Baseline)),
         spread(ours),
         advantage.map(number).unwrap_or_default(),
-        target.map(number).unwrap_or_default(),
-        verdict(
-            advantage
-                .zip(target)
-                .map(|(advantage, target)| advantage >= target),
-        ),
+        target,
+        verdict(met),
         share
             .map(|share| format!("{:.0}%", share * 100.0))
             .unwrap_or_default(),

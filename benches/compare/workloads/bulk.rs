@@ -28,7 +28,7 @@ const CACHED: [Row; 2] = [
     rate("Cached read", 1.1).limited_by(&hardware::SENDFILE),
     cpu("Cached read: broker CPU").times_kafka(1.3),
 ];
-const COLD: [Row; 2] = [rate("Cold read", 1.0), cpu("Cold read: broker CPU")];
+const COLD: [Row; 2] = [rate("Cold read", 1.1), cpu("Cold read: broker CPU")];
 const ZSTD: [Row; 2] = [rate("zstd write", 1.0), cpu("zstd write: broker CPU")];
 const LZ4: [Row; 2] = [rate("lz4 write", 1.0), cpu("lz4 write: broker CPU")];
 const TLS_WRITE: [Row; 2] = [rate("TLS write", 1.0), cpu("TLS write: broker CPU")];

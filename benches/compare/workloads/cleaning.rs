@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::{Group, Workload};
 use crate::broker::{Broker, Recipe};
-use crate::figures::{MIB, Row, milliseconds, percentile};
+use crate::figures::{MB, MIB, Row, milliseconds, percentile};
 use crate::frames::{self, Frame};
 use crate::machine;
 use crate::session::Session;
@@ -23,9 +23,9 @@ const GET_MEDIAN: Row = Row::cost("`lastword get` in 10 million keys, median", "
 const GET_P99: Row = Row::cost("`lastword get` in 10 million keys, p99", "ms").at_most(10.0);
 const ONE_DELETE: Row = Row::cost(
     "Written for one delete in a clean 1 GiB log, with its purge",
-    "MiB",
+    "MB",
 )
-.at_most(130.0);
+.at_most(12.0);
 const IDLE_IO: Row = Row::cost("Disk I/O of an idle broker in 10 s", "bytes").at_most(0.0);
 
 const SMALL_MAP_TIME: Row = Row::cost("Compacting 20 million keys with a 16 MiB map", "s");
@@ -110,7 +110,7 @@ fn clean_log(session: &mut Session) {
         table.write(victims.next().map(Change::Delete));
         table.await_gone(tombstone);
         let written = broker.usage().bytes_written_when_quiet() - before;
-        session.record(&ONE_DELETE, written as f64 / MIB);
+        session.record(&ONE_DELETE, written as f64 / MB);
     });
     assert_eq!(table.check(), 0, "a tombstone is left");
     rest(session, &broker);

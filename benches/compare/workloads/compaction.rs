@@ -11,9 +11,9 @@ use crate::table::{Change, Table, eager_cleaner};
 /// With its key and framing a record takes 125 bytes, so that 8 million make 1 GB.
 const VALUE_BYTES: usize = 104;
 
-const PASS: Row = Row::rate("Compacting 1 GB", "MB/s").times_kafka(2.7);
-const ONE_DELETE: Row = Row::cost("Written for one delete in that log", "MB").times_kafka(5.1);
-const PEAK_MEMORY: Row = Row::cost("Memory, peak with compaction", "MiB").times_kafka(4.3);
+const PASS: Row = Row::rate("Compacting 1 GB", "MB/s").times_kafka(4.5);
+const ONE_DELETE: Row = Row::cost("Written for one delete in that log", "MB").times_kafka(40.0);
+const PEAK_MEMORY: Row = Row::cost("Memory, peak with compaction", "MiB").times_kafka(6.0);
 const ZSTD_PASS: Row = Row::rate("Compacting zstd batches", "MB/s").times_kafka(1.0);
 const LZ4_PASS: Row = Row::rate("Compacting lz4 batches", "MB/s").times_kafka(1.0);
 

@@ -13,7 +13,7 @@ use crate::session::Session;
 use crate::support::Client;
 
 const FIRST_ACK: Row = Row::cost("Exec to first ack, new directory", "ms").times_kafka(150.0);
-const IDLE_MEMORY: Row = Row::cost("Memory, idle", "MiB").times_kafka(40.0);
+const IDLE_MEMORY: Row = Row::cost("Memory, idle", "MiB").at_most(15.0);
 const PEAK_MEMORY: Row = Row::cost("Memory, peak under the loads above", "MiB").times_kafka(25.0);
 const IDLE_CONSUMER_CPU: Row =
     Row::cost("Broker CPU, idle consumer of 1,000 partitions", "ms/s").times_kafka(1.0);

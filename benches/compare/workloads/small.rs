@@ -23,10 +23,10 @@ const ONE_PARTITION: [Row; 2] = [
     Row::cost("64 connections, 1 partition: broker CPU", "µs/write"),
 ];
 const OWN_PARTITIONS: [Row; 2] = [
-    Row::rate("64 connections, synced writes to 64 partitions", "writes/s").times_kafka(2.6),
+    Row::rate("64 connections, synced writes to 64 partitions", "writes/s").times_kafka(7.0),
     Row::cost("64 connections, 64 partitions: broker CPU", "µs/write"),
 ];
-const WIDE_REQUEST: Row = Row::cost("One synced request to 100 partitions", "ms").times_kafka(4.2);
+const WIDE_REQUEST: Row = Row::cost("One synced request to 100 partitions", "ms").times_kafka(25.0);
 const WRITE_TO_READER: Row = Row::cost("Synced write to a waiting consumer, p99", "ms")
     .times_kafka(1.6)
     .limited_by(&hardware::APPEND_P99);

@@ -13,7 +13,7 @@ const RECORD_BYTES: u64 = 1000;
 const TOOL_TIME_MAX: Duration = Duration::from_secs(600);
 
 const PRODUCER: Row =
-    Row::rate("kafka-producer-perf-test, only lastword syncs", "records/s").times_kafka(1.0);
+    Row::rate("kafka-producer-perf-test, only lastword syncs", "records/s").times_kafka(1.2);
 const CONSUMER: Row = Row::rate("kafka-consumer-perf-test", "records/s").times_kafka(1.0);
 
 pub const TOOLS: Workload = Workload {
