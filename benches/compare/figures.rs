@@ -138,15 +138,15 @@ impl Figures {
         Some(row.advantage(subject, self.summary(row, Side::Baseline)?.median))
     }
 
-    /// Adopts whatever `earlier` has and this run lacks.
-    pub fn fill_from(&mut self, earlier: Figures) {
-        assert_eq!(self.smoke, earlier.smoke, "the runs differ in size");
-        for (ours, theirs) in self.samples.iter_mut().zip(earlier.samples) {
+    /// Adopts whatever `other` has and these figures lack.
+    pub fn fill_from(&mut self, other: Figures) {
+        assert_eq!(self.smoke, other.smoke, "the runs differ in size");
+        for (ours, theirs) in self.samples.iter_mut().zip(other.samples) {
             for (title, series) in theirs {
                 ours.entry(title).or_insert(series);
             }
         }
-        for (label, succeeded) in earlier.outcomes {
+        for (label, succeeded) in other.outcomes {
             self.outcomes.entry(label).or_insert(succeeded);
         }
     }

@@ -2,9 +2,11 @@
 
 use std::fs::{self, File};
 use std::hint::black_box;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::thread::available_parallelism;
+use std::thread::{available_parallelism, sleep};
+use std::time::Duration;
 
 use crate::broker::proc_field;
 use crate::figures::GB;
@@ -91,6 +93,22 @@ pub fn touch_memory(bytes: u64) {
 /// Waits for what earlier steps left for the kernel to write.
 pub fn flush_disk() {
     rustix::fs::sync();
+}
+
+/// [`flush_disk`], then up to a second for the device to end what it does after that, such as
+/// discarding the blocks of deleted files.
+pub fn settle_disk(directory: &Path) {
+    flush_disk();
+    let device = fs::metadata(directory).unwrap().dev() as _;
+    let (major, minor) = (rustix::fs::major(device), rustix::fs::minor(device));
+    let activity = || fs::read(format!("/sys/dev/block/{major}:{minor}/stat")).ok();
+    for _ in 0..50 {
+        let before = activity();
+        sleep(Duration::from_millis(20));
+        if activity() == before {
+            return;
+        }
+    }
 }
 
 /// Drops every file under `directory` from the page cache.

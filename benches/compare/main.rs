@@ -2,8 +2,10 @@
 //!
 //! Each of the [`workloads`] drives a [`broker`] through a [`session`], which collects its
 //! [`figures`]; [`report`] turns them into tables and a chart. A wrong answer from a broker panics,
-//! as in a test, and fails that workload alone.
+//! as in a test, and fails that workload alone. Kafka's session and lastword's each have a thread,
+//! and a [`baton`] makes them take their rounds in turn.
 
+mod baton;
 mod broker;
 mod figures;
 mod frames;
@@ -20,10 +22,11 @@ mod workloads;
 
 use std::process::ExitCode;
 use std::time::Instant;
-use std::{env, fs};
+use std::{env, fs, thread};
 
 use clap::Parser;
 
+use baton::Baton;
 use broker::Kind;
 use figures::{Figures, Side};
 use machine::Scratch;
@@ -63,25 +66,29 @@ fn main() -> ExitCode {
 
 fn measure(options: &Options) -> Figures {
     let scratch = Scratch::claim(&options.directory);
-    let mut figures = Figures::new(options.smoke);
-    let turns = [
-        (Group::Hardware, Kind::Lastword, Side::Subject),
-        (Group::BesideKafka, Kind::Kafka, Side::Baseline),
-        (Group::BesideKafka, Kind::Lastword, Side::Subject),
-        (Group::Cost, Kind::Lastword, Side::Subject),
-        (Group::Scale, Kind::Lastword, Side::Baseline),
-        (Group::Scale, Kind::Lastword, Side::Subject),
-    ];
-    for (group, kind, side) in turns {
-        if options.skip == Some(kind) && group != Group::Hardware {
-            continue;
-        }
-        let mut session = Session::new(options, scratch.path(), kind, side, &mut figures);
+    let run = |group, kind, side, baton: Option<Baton>| {
+        let mut session = Session::new(options, scratch.path(), kind, side, baton);
         for workload in workloads::select(&options.workloads) {
-            if workload.group == group {
+            if workload.group == group && options.skip != Some(kind) {
                 session.run(workload);
             }
         }
+        session.into_figures()
+    };
+    let mut figures = thread::scope(|scope| {
+        let [first, second] = Baton::pair().map(Some);
+        let kafka = scope.spawn(|| run(Group::BesideKafka, Kind::Kafka, Side::Baseline, first));
+        let mut figures = run(Group::BesideKafka, Kind::Lastword, Side::Subject, second);
+        figures.fill_from(kafka.join().unwrap());
+        figures
+    });
+    for (group, side) in [
+        (Group::Hardware, Side::Subject),
+        (Group::Cost, Side::Subject),
+        (Group::Scale, Side::Baseline),
+        (Group::Scale, Side::Subject),
+    ] {
+        figures.fill_from(run(group, Kind::Lastword, side, None));
     }
     figures
 }

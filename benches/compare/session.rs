@@ -1,15 +1,16 @@
-//! One broker's turn at a group of workloads: sizes, repeats, warm-up and the broker they share.
+//! One broker's run of a group of workloads: sizes, repeats, warm-up and the broker they share.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use crate::baton::Baton;
 use crate::broker::{Broker, Kind, Recipe};
 use crate::figures::{Figures, Row, Side};
 use crate::options::Options;
-use crate::stream;
 use crate::workloads::{Group, Workload};
+use crate::{machine, stream};
 
 /// The JVM compiles a method fully after some ten thousand calls, which only small requests reach.
 const KAFKA_GENERAL_WARM_UP: Duration = Duration::from_secs(12);
@@ -21,32 +22,46 @@ pub struct Session<'a> {
     pub directory: &'a Path,
     options: &'a Options,
     side: Side,
-    figures: &'a mut Figures,
+    figures: Figures,
     /// Held back until the workload has passed all its checks.
     samples: Vec<(Row, f64)>,
     shared: Option<Rc<Broker>>,
     /// A failure ends the shared broker.
     pub has_failed: bool,
+    /// How much of this workload's time went to the other broker's turns.
+    waited: Duration,
+    /// Last, so that the broker is gone before the other session goes on.
+    baton: Option<Baton>,
 }
 
 impl<'a> Session<'a> {
+    /// With a baton, this waits for the first turn.
     pub fn new(
         options: &'a Options,
         directory: &'a Path,
         kind: Kind,
         side: Side,
-        figures: &'a mut Figures,
+        baton: Option<Baton>,
     ) -> Self {
+        if let Some(baton) = &baton {
+            baton.take();
+        }
         Session {
             kind,
             directory,
             options,
             side,
-            figures,
+            figures: Figures::new(options.smoke),
             samples: Vec::new(),
             shared: None,
             has_failed: false,
+            waited: Duration::ZERO,
+            baton,
         }
+    }
+
+    pub fn into_figures(self) -> Figures {
+        self.figures
     }
 
     pub fn run(&mut self, workload: &Workload) {
@@ -55,15 +70,16 @@ impl<'a> Session<'a> {
             (Group::Scale, Side::Baseline) => format!("{} at a tenth", workload.name),
             _ => format!("{} on {}", workload.name, self.kind),
         };
-        eprint!("{label} ... ");
+        self.waited = Duration::ZERO;
         let start = Instant::now();
         let outcome = catch_unwind(AssertUnwindSafe(|| (workload.run)(self)));
         if outcome.is_ok() {
-            eprintln!("{} s", start.elapsed().as_secs());
+            eprintln!("{label}: {} s", (start.elapsed() - self.waited).as_secs());
             for (row, value) in self.samples.drain(..) {
                 self.figures.add(&row, self.side, value);
             }
         } else {
+            eprintln!("{label}: failed");
             self.samples.clear();
             self.has_failed = true;
             if let Some(broker) = self.shared.take() {
@@ -71,6 +87,30 @@ impl<'a> Session<'a> {
             }
         }
         self.figures.set_outcome(label, outcome.is_ok());
+        if let Some(baton) = &mut self.baton {
+            baton.finish_workload();
+        }
+        self.give_way();
+    }
+
+    /// Gives the other broker its turn. Ours is frozen meanwhile, so that work which it has put
+    /// off, such as a checkpoint, cannot fall into the other's round.
+    fn give_way(&mut self) {
+        let Some(baton) = &self.baton else { return };
+        let frozen = self.shared.as_deref().map(Broker::freeze);
+        machine::settle_disk(self.directory);
+        let start = Instant::now();
+        baton.pass();
+        self.waited += start.elapsed();
+        drop(frozen);
+    }
+
+    /// Lets the timers that came due in the frozen broker run, before a round is timed.
+    fn settle(&self) {
+        if let Some(broker) = &self.shared {
+            broker.usage().settle();
+        }
+        machine::settle_disk(self.directory);
     }
 
     pub fn record(&mut self, row: &Row, value: f64) {
@@ -104,8 +144,11 @@ impl<'a> Session<'a> {
         self.samples.truncate(recorded);
     }
 
+    /// Runs recorded rounds. Beside Kafka, each comes after one of the other broker's.
     pub fn repeat(&mut self, count: u32, mut round: impl FnMut(&mut Self)) {
         for _ in 0..self.options.repeats.unwrap_or(self.size(count, 1)) {
+            self.give_way();
+            self.settle();
             round(self);
         }
     }

@@ -19,6 +19,8 @@ log.flush.interval.messages=1
 # Deleted data leaves the disk before the next round, not a minute later.
 log.initial.task.delay.ms=500
 log.segment.delete.delay.ms=200
+# Kafka is frozen during lastword's turns, and must not fence itself for that.
+broker.session.timeout.ms=3600000
 ";
 
 /// A stock tool or the broker of Kafka, with the JVM flags that Kafka ships.

@@ -12,6 +12,7 @@ use std::{fmt, io};
 
 use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
 use kafka_protocol::messages::{DeleteTopicsRequest, MetadataRequest};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 use tempfile::TempDir;
 
 use crate::support::{BatchBuilder, Client, PATIENCE, Port, Process, topic_name, wait_until};
@@ -65,6 +66,15 @@ pub struct Broker {
     directory: TempDir,
 }
 
+/// A broker that gets no CPU until this is dropped.
+pub struct Frozen<'a>(&'a Broker);
+
+impl Drop for Frozen<'_> {
+    fn drop(&mut self) {
+        kill_process(self.0.pid(), Signal::CONT).unwrap();
+    }
+}
+
 impl Broker {
     pub fn start(kind: Kind, binary: &Path, parent: &Path, recipe: Recipe) -> Broker {
         let directory = TempDir::new_in(parent).unwrap();
@@ -92,6 +102,19 @@ impl Broker {
     pub fn kill_and_restart(&mut self) {
         self.process = None;
         self.launch();
+    }
+
+    /// Returns once every thread has left its system call and stopped.
+    pub fn freeze(&self) -> Frozen<'_> {
+        kill_process(self.pid(), Signal::STOP).unwrap();
+        let states = WaitIdOptions::STOPPED | WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+        waitid(WaitId::Pid(self.pid()), states).unwrap();
+        Frozen(self)
+    }
+
+    /// It stays the broker's even after a crash, because only a stop reaps the process.
+    fn pid(&self) -> Pid {
+        Pid::from_raw(self.usage().pid() as i32).unwrap()
     }
 
     fn launch(&mut self) {

@@ -35,6 +35,16 @@ impl Usage {
         Duration::from_nanos(used.sum())
     }
 
+    /// Waits until the process is nearly idle, for two seconds at most.
+    pub fn settle(self) {
+        const STEP: Duration = Duration::from_millis(50);
+        for _ in 0..40 {
+            if self.exact_cpu_during(|| sleep(STEP)) < STEP / 20 {
+                return;
+            }
+        }
+    }
+
     fn nanoseconds_by_thread(self) -> HashMap<OsString, u64> {
         let threads = fs::read_dir(self.path("task")).unwrap().flatten();
         threads
