@@ -1,5 +1,6 @@
 //! Requests that are encoded once and sent often, so that the driver costs little CPU.
 
+use std::borrow::Borrow;
 use std::io::{Read, Write};
 use std::ops::Range;
 
@@ -15,7 +16,7 @@ use crate::text;
 pub const PRODUCE_VERSION: i16 = 11;
 pub const FETCH_VERSION: i16 = 12;
 
-const IN_FLIGHT: usize = 5;
+pub const IN_FLIGHT: usize = 5;
 
 /// A request as it goes on the wire, length included.
 pub struct Frame(Vec<u8>);
@@ -136,11 +137,20 @@ pub fn await_ack<S: Read + Write>(client: &mut Client<S>) {
 /// Sends the writes with five in flight, as the Java producer does, and waits for every ack.
 pub fn write_all<S: Read + Write>(
     client: &mut Client<S>,
-    frames: impl Iterator<Item = impl std::borrow::Borrow<Frame>>,
+    frames: impl Iterator<Item = impl Borrow<Frame>>,
+) {
+    write_ahead(client, frames, IN_FLIGHT);
+}
+
+/// [`write_all`] with up to `in_flight_max` in flight.
+pub fn write_ahead<S: Read + Write>(
+    client: &mut Client<S>,
+    frames: impl Iterator<Item = impl Borrow<Frame>>,
+    in_flight_max: usize,
 ) {
     let mut in_flight = 0;
     for frame in frames {
-        if in_flight == IN_FLIGHT {
+        if in_flight == in_flight_max {
             await_ack(client);
         } else {
             in_flight += 1;

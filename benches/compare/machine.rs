@@ -77,7 +77,7 @@ fn first_line(command: &mut Command) -> Option<String> {
 
 pub fn require_room(directory: &Path, bytes: u64) {
     let disk = rustix::fs::statvfs(directory).unwrap();
-    let (free, needed) = (disk.f_bavail * disk.f_frsize, bytes + bytes / 4);
+    let (free, needed) = (disk.f_bavail * disk.f_frsize, bytes + bytes / 10);
     assert!(
         free >= needed,
         "this needs {:.0} GB of free disk",
@@ -86,8 +86,27 @@ pub fn require_room(directory: &Path, bytes: u64) {
 }
 
 /// A VM's host supplies each page at its first use, which would be charged to whoever writes first.
-pub fn touch_memory(bytes: u64) {
-    black_box(vec![1_u8; (bytes + bytes / 4) as usize]);
+/// The pages are free for the page cache once the result is dropped.
+pub fn touch_memory(bytes: u64) -> Vec<u8> {
+    let length = (bytes + bytes / 4) as usize;
+    let mut memory = Vec::<u8>::with_capacity(length);
+    // Huge pages, because the page cache takes large blocks, and small pages come from the gaps.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        const HUGE_PAGE: usize = 2 << 20;
+        let skipped = memory.as_ptr().align_offset(HUGE_PAGE).min(length);
+        let aligned = &mut memory.spare_capacity_mut()[skipped..];
+        // SAFETY: the range lies within the vector, and this advice changes none of its contents.
+        unsafe {
+            libc::madvise(
+                aligned.as_mut_ptr().cast(),
+                aligned.len(),
+                libc::MADV_HUGEPAGE,
+            )
+        };
+    }
+    memory.resize(length, 1);
+    black_box(memory)
 }
 
 /// Waits for what earlier steps left for the kernel to write.

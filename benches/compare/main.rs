@@ -9,6 +9,7 @@ mod baton;
 mod broker;
 mod figures;
 mod frames;
+mod hardware;
 mod machine;
 mod options;
 mod report;
@@ -83,7 +84,6 @@ fn measure(options: &Options) -> Figures {
         figures
     });
     for (group, side) in [
-        (Group::Hardware, Side::Subject),
         (Group::Cost, Side::Subject),
         (Group::Scale, Side::Baseline),
         (Group::Scale, Side::Subject),

@@ -3,6 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::rc::Rc;
+use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use crate::baton::Baton;
@@ -25,6 +26,7 @@ pub struct Session<'a> {
     figures: Figures,
     /// Held back until the workload has passed all its checks.
     samples: Vec<(Row, f64)>,
+    is_warming_up: bool,
     shared: Option<Rc<Broker>>,
     /// A failure ends the shared broker.
     pub has_failed: bool,
@@ -53,6 +55,7 @@ impl<'a> Session<'a> {
             side,
             figures: Figures::new(options.smoke),
             samples: Vec::new(),
+            is_warming_up: false,
             shared: None,
             has_failed: false,
             waited: Duration::ZERO,
@@ -66,11 +69,11 @@ impl<'a> Session<'a> {
 
     pub fn run(&mut self, workload: &Workload) {
         let label = match (workload.group, self.side) {
-            (Group::Hardware, _) => workload.name.to_owned(),
             (Group::Scale, Side::Baseline) => format!("{} at a tenth", workload.name),
             _ => format!("{} on {}", workload.name, self.kind),
         };
         self.waited = Duration::ZERO;
+        self.is_warming_up = false;
         let start = Instant::now();
         let outcome = catch_unwind(AssertUnwindSafe(|| (workload.run)(self)));
         if outcome.is_ok() {
@@ -114,7 +117,9 @@ impl<'a> Session<'a> {
     }
 
     pub fn record(&mut self, row: &Row, value: f64) {
-        self.samples.push((*row, value));
+        if !self.is_warming_up {
+            self.samples.push((*row, value));
+        }
     }
 
     /// The full size, or the one for a smoke run.
@@ -136,12 +141,13 @@ impl<'a> Session<'a> {
         if self.options.smoke {
             return;
         }
-        let (start, recorded) = (Instant::now(), self.samples.len());
+        let start = Instant::now();
+        self.is_warming_up = true;
         round(self);
         while self.kind == Kind::Kafka && start.elapsed() < KAFKA_WORKLOAD_WARM_UP {
             round(self);
         }
-        self.samples.truncate(recorded);
+        self.is_warming_up = false;
     }
 
     /// Runs recorded rounds. Beside Kafka, each comes after one of the other broker's.
@@ -157,6 +163,26 @@ impl<'a> Session<'a> {
     pub fn rounds(&mut self, count: u32, mut round: impl FnMut(&mut Self)) {
         self.warm_up(&mut round);
         self.repeat(count, round);
+    }
+
+    /// Measures a limit of the hardware within one of lastword's rounds, with the broker frozen.
+    pub fn measure_limit(&mut self, measure: impl FnOnce(&mut Self)) {
+        if self.kind == Kind::Lastword && !self.is_warming_up {
+            let broker = self.shared.clone();
+            let _frozen = broker.as_deref().map(Broker::freeze);
+            machine::settle_disk(self.directory);
+            measure(self);
+        }
+    }
+
+    /// [`machine::touch_memory`] for a row that is held against a limit. A host that takes free
+    /// pages back does so every 2 s for as long as there are any. So the memory is held until that
+    /// has stopped, which leaves the next 2 s undisturbed.
+    pub fn prime_memory(&self, bytes: u64) {
+        let _held = machine::touch_memory(bytes);
+        if !self.is_warming_up {
+            sleep(Duration::from_millis(self.size(2100, 0)));
+        }
     }
 
     /// A new broker on an empty directory, with the machine to itself.

@@ -17,7 +17,7 @@ use crate::support::{Client, Codec};
 const BATCH_RECORDS: u64 = 250;
 const VALUE_BYTES: u64 = 1000;
 /// The values in one batch. Rates count these, before any compression.
-pub const BATCH_BYTES: u64 = BATCH_RECORDS * VALUE_BYTES;
+const BATCH_BYTES: u64 = BATCH_RECORDS * VALUE_BYTES;
 
 /// Room for a fetch of 1 MiB and the fields around it.
 const ANSWER_BYTES_MAX: usize = 2 << 20;
@@ -25,6 +25,8 @@ const ANSWER_BYTES_MAX: usize = 2 << 20;
 pub struct Stream {
     pub topic: String,
     batch: Bytes,
+    /// The batches of the partition that come before this stream.
+    earlier_batches: u64,
     batches: u64,
     usage: Usage,
 }
@@ -53,20 +55,35 @@ impl Stream {
         Stream {
             topic: broker.topic(1, settings),
             batch: frames::batch(BATCH_RECORDS, VALUE_BYTES as usize, codec),
+            earlier_batches: 0,
             batches: bytes.div_ceil(BATCH_BYTES),
             usage: broker.usage(),
         }
     }
 
-    /// Follows the broker to its new process.
-    pub fn reconnect(&mut self, broker: &Broker) {
-        self.usage = broker.usage();
+    /// A stream of the same size that follows `index` such streams in the partition.
+    pub fn slice(&self, broker: &Broker, index: u64) -> Stream {
+        Stream {
+            topic: self.topic.clone(),
+            batch: self.batch.clone(),
+            earlier_batches: index * self.batches,
+            batches: self.batches,
+            usage: broker.usage(),
+        }
     }
 
     pub fn write<S: Read + Write>(&self, client: &mut Client<S>) -> Transfer {
+        self.write_ahead(client, frames::IN_FLIGHT)
+    }
+
+    pub fn write_ahead<S: Read + Write>(
+        &self,
+        client: &mut Client<S>,
+        in_flight: usize,
+    ) -> Transfer {
         let frame = Frame::produce(&self.topic, 0..1, &self.batch);
         let frames = iter::repeat_n(&frame, self.batches as usize);
-        let transfer = self.measure(1, || frames::write_all(client, frames));
+        let transfer = self.measure(1, || frames::write_ahead(client, frames, in_flight));
         assert_eq!(client.end_offset(&self.topic, 0), self.end_offset());
         transfer
     }
@@ -100,12 +117,12 @@ impl Stream {
     }
 
     fn end_offset(&self) -> i64 {
-        (self.batches * BATCH_RECORDS) as i64
+        ((self.earlier_batches + self.batches) * BATCH_RECORDS) as i64
     }
 
     fn scan<S: Read + Write>(&self, client: &mut Client<S>, visit: impl Fn(&[u8])) {
         let mut buffer = Bytes::from(vec![0; ANSWER_BYTES_MAX]);
-        let mut offset = 0;
+        let mut offset = (self.earlier_batches * BATCH_RECORDS) as i64;
         while offset < self.end_offset() {
             let request = Client::fetch_request(&self.topic, 0, offset);
             client.send(FETCH_VERSION, &request).unwrap();

@@ -1,7 +1,8 @@
-//! The Markdown tables, one for each group of workloads.
+//! The Markdown tables, one for each group of workloads and one for the hardware's limits.
 
 use super::{number, rows_of};
 use crate::figures::{Figures, Row, Side, Summary, Target};
+use crate::hardware;
 use crate::workloads::Group;
 
 /// Ten times the job may cost ten times as much, and a fifth more for the spread between runs.
@@ -21,9 +22,9 @@ pub enum Targets {
 }
 
 pub fn all(figures: &Figures, targets: Targets) -> String {
-    let tables: [(Group, &str, &[&str], Cells); 4] = [
+    let tables: [(Vec<&Row>, &str, &[&str], Cells); 4] = [
         (
-            Group::BesideKafka,
+            rows_of(Group::BesideKafka).collect(),
             "Beside Kafka",
             &[
                 "Kafka",
@@ -36,33 +37,32 @@ pub fn all(figures: &Figures, targets: Targets) -> String {
             beside_kafka,
         ),
         (
-            Group::Cost,
+            rows_of(Group::Cost).collect(),
             "The cost of cleaning",
             &["lastword", "At most", "Met"],
             cost,
         ),
         (
-            Group::Scale,
+            rows_of(Group::Scale).collect(),
             "Scale",
             &["A tenth", "Full size", "Growth", "At most", "Met"],
             scale,
         ),
         (
-            Group::Hardware,
+            hardware::ROWS.iter().collect(),
             "The hardware's limits",
             &["Measured"],
             hardware,
         ),
     ];
-    let written = tables.map(|(group, title, columns, cells)| {
-        table(figures, group, title, columns, cells, targets)
-    });
+    let written = tables
+        .map(|(rows, title, columns, cells)| table(figures, rows, title, columns, cells, targets));
     Vec::from_iter(written.into_iter().flatten()).join("\n")
 }
 
 fn table(
     figures: &Figures,
-    group: Group,
+    rows: Vec<&Row>,
     title: &str,
     columns: &[&str],
     cells: Cells,
@@ -73,7 +73,8 @@ fn table(
         let mut sides = [Side::Baseline, Side::Subject].into_iter();
         sides.any(|side| figures.summary(row, side).is_some())
     };
-    let lines: String = rows_of(group)
+    let lines: String = rows
+        .into_iter()
         .filter(is_measured)
         .map(|row| {
             let cells = columns.iter().zip(cells(figures, row));

@@ -7,7 +7,7 @@ mod commit;
 mod compaction;
 mod footprint;
 mod forget;
-mod hardware;
+mod long_log;
 mod scale;
 mod small;
 mod tools;
@@ -24,8 +24,6 @@ pub enum Group {
     Cost,
     /// lastword at full size and at a tenth.
     Scale,
-    /// No broker.
-    Hardware,
 }
 
 pub struct Workload {
@@ -61,9 +59,7 @@ pub const ALL: &[Workload] = &[
     forget::FORGET,
     scale::PARTITIONS,
     scale::CONNECTIONS,
-    scale::LONG_LOG,
-    scale::LONG_FILE,
-    hardware::LIMITS,
+    long_log::LONG_LOG,
 ];
 
 /// The loads whose peak memory [`footprint::PEAK`] reports.

@@ -1,19 +1,15 @@
 //! Large jobs, each beside the same job at a tenth of the size.
 
-use std::fs::File;
-use std::io::Read;
 use std::ops::Range;
 use std::time::Instant;
 
 use rustix::process::{Resource, getrlimit, setrlimit};
 
-use super::{Group, Workload, hardware};
+use super::{Group, Workload};
 use crate::broker::{Broker, Recipe};
 use crate::figures::{MIB, Row, milliseconds};
 use crate::frames::{self, Frame};
-use crate::machine;
 use crate::session::Session;
-use crate::stream::{BATCH_BYTES, Stream};
 use crate::support::{Client, Codec};
 
 const PARTITIONS_PER_REQUEST: i32 = 100;
@@ -27,14 +23,6 @@ const PARTITIONS_MEMORY: Row = Row::cost("10,000 partitions: peak memory", "MiB"
 
 const CONNECTIONS_TIME: Row = Row::cost("5,000 connections: connect, write and read", "s");
 const CONNECTIONS_MEMORY: Row = Row::cost("5,000 connections: peak memory", "MiB");
-
-const LOG_WRITE: Row = Row::cost("20 GiB log: synced write", "s");
-const LOG_RECOVERED: Row = Row::cost("20 GiB log: ready after `kill -9`", "ms");
-const LOG_READ: Row = Row::cost("20 GiB log: cold read", "s");
-const LOG_MEMORY: Row = Row::cost("20 GiB log: peak memory", "MiB");
-
-const FILE_WRITE: Row = Row::cost("20 GiB file, with no broker: synced write", "s");
-const FILE_READ: Row = Row::cost("20 GiB file, with no broker: cold read", "s");
 
 pub const PARTITIONS: Workload = Workload {
     name: "partitions",
@@ -55,22 +43,6 @@ pub const CONNECTIONS: Workload = Workload {
     group: Group::Scale,
     rows: &[CONNECTIONS_TIME, CONNECTIONS_MEMORY],
     run: |session| session.repeat(3, connections),
-};
-
-pub const LONG_LOG: Workload = Workload {
-    name: "long-log",
-    about: "20 GiB in one partition: written, recovered and read",
-    group: Group::Scale,
-    rows: &[LOG_WRITE, LOG_RECOVERED, LOG_READ, LOG_MEMORY],
-    run: long_log,
-};
-
-pub const LONG_FILE: Workload = Workload {
-    name: "long-file",
-    about: "the same bytes with no broker, to show how the disk itself scales",
-    group: Group::Scale,
-    rows: &[FILE_WRITE, FILE_READ],
-    run: long_file,
 };
 
 /// Slices of `0..count` that each suit one request.
@@ -147,49 +119,4 @@ fn connections(session: &mut Session) {
     }
     session.record(&CONNECTIONS_TIME, start.elapsed().as_secs_f64());
     session.record(&CONNECTIONS_MEMORY, broker.usage().peak_memory() / MIB);
-}
-
-fn long_log(session: &mut Session) {
-    let bytes = session.scaled(20 << 30, 50 << 20);
-    machine::require_room(session.directory, bytes);
-    let mut broker = session.fresh_broker(Recipe::default());
-    let mut stream = Stream::create(&broker, bytes, Codec::None, &[]);
-    session.record(
-        &LOG_WRITE,
-        stream.write(&mut broker.client()).time.as_secs_f64(),
-    );
-    let peak = broker.usage().peak_memory();
-
-    broker.kill_and_restart();
-    let start = Instant::now();
-    broker.client().end_offset(&stream.topic, 0);
-    session.record(
-        &LOG_RECOVERED,
-        milliseconds(broker.start_time + start.elapsed()),
-    );
-
-    stream.reconnect(&broker);
-    machine::evict(&broker.data_directory());
-    session.record(
-        &LOG_READ,
-        stream.check(&mut broker.client()).time.as_secs_f64(),
-    );
-    session.record(&LOG_MEMORY, peak.max(broker.usage().peak_memory()) / MIB);
-}
-
-fn long_file(session: &mut Session) {
-    let bytes = session.scaled(20 << 30, 50 << 20);
-    machine::require_room(session.directory, bytes);
-    let directory = tempfile::tempdir_in(session.directory).unwrap();
-    let path = directory.path().join("file");
-    machine::flush_disk();
-    let start = Instant::now();
-    hardware::write_synced(&File::create(&path).unwrap(), bytes / BATCH_BYTES);
-    session.record(&FILE_WRITE, start.elapsed().as_secs_f64());
-
-    machine::evict(directory.path());
-    let (mut file, mut buffer) = (File::open(&path).unwrap(), vec![0; 1 << 20]);
-    let start = Instant::now();
-    while file.read(&mut buffer).unwrap() > 0 {}
-    session.record(&FILE_READ, start.elapsed().as_secs_f64());
 }

@@ -10,9 +10,10 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 
-use super::{Group, Workload, hardware};
+use super::{Group, Workload};
 use crate::figures::{Row, milliseconds, percentile};
 use crate::frames::{self, Frame, PRODUCE_VERSION};
+use crate::hardware::{self, PlainFile};
 use crate::session::Session;
 use crate::support::PATIENCE;
 
@@ -29,7 +30,7 @@ const OWN_PARTITIONS: [Row; 2] = [
 const WIDE_REQUEST: Row = Row::cost("One synced request to 100 partitions", "ms").times_kafka(25.0);
 const WRITE_TO_READER: Row = Row::cost("Synced write to a waiting consumer, p99", "ms")
     .times_kafka(1.6)
-    .limited_by(&hardware::APPEND_P99);
+    .limited_by(&hardware::OVERWRITE_P99);
 
 pub const CONCURRENT: Workload = Workload {
     name: "concurrent",
@@ -149,6 +150,12 @@ fn latency(session: &mut Session) {
             milliseconds(time)
         });
         session.record(&WRITE_TO_READER, percentile(&Vec::from_iter(times), 99));
+        session.measure_limit(|session| {
+            let times =
+                PlainFile::create(session.directory).overwrite_synced(&batch, writes, PARKING_TIME);
+            session.record(&hardware::OVERWRITE_MEDIAN, percentile(&times, 50));
+            session.record(&hardware::OVERWRITE_P99, percentile(&times, 99));
+        });
     });
     broker.delete_topic(&topic);
 }
