@@ -20,6 +20,7 @@ mod support;
 mod table;
 mod text;
 mod workloads;
+mod zipf;
 
 use std::process::ExitCode;
 use std::time::Instant;

@@ -67,6 +67,9 @@ impl Broker {
         }
         command.env_clear().args(["serve", "--data-dir"]);
         command.arg(self.data_directory());
+        if self.recipe.counts_syncs {
+            self.preload_sync_counter(&mut command);
+        }
         let addresses = [
             format!("listeners={}", self.listeners()),
             format!("http.listen={}", self.second_port.address()),

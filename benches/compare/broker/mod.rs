@@ -1,6 +1,7 @@
 //! A running broker, Kafka or lastword, behind one interface.
 
 mod launch;
+mod syncs;
 mod tls;
 mod usage;
 
@@ -49,6 +50,8 @@ pub struct Recipe {
     pub tls: bool,
     /// A limit on open files, for lastword.
     pub descriptors: Option<u32>,
+    /// Whether [`Broker::syncs`] works, for lastword.
+    pub counts_syncs: bool,
 }
 
 /// Dropping it kills the process and removes its files.
@@ -95,7 +98,13 @@ impl Broker {
 
     /// Stops with SIGTERM and starts again.
     pub fn restart(&mut self) {
+        self.restart_after(|_| {});
+    }
+
+    /// [`Broker::restart`], with `step` run on the data directory while the broker is down.
+    pub fn restart_after(&mut self, step: impl FnOnce(&Path)) {
         self.process.take().unwrap().terminate().success();
+        step(&self.data_directory());
         self.launch();
     }
 

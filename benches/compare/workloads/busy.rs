@@ -1,16 +1,17 @@
-//! A table of 2 GiB under steady, synced, uniform writes of which one in a hundred is a delete:
-//! first with the cleaner at rest, then with a deadline of 60 s for each delete.
+//! A table under steady, synced writes of which one in a hundred is a delete: first with the
+//! cleaner at rest, then with a deadline of 60 s for each delete.
 
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
 use super::{Group, Workload};
+use crate::broker::{Broker, Kind};
 use crate::figures::{Row, milliseconds, percentile};
-use crate::machine;
 use crate::session::Session;
 use crate::support::{Client, Codec, wait_until};
 use crate::table::{Change, Table, eager_cleaner, is_stored};
+use crate::{machine, zipf};
 
 const VALUE_BYTES: usize = 1000;
 /// With the pace, 10 MB/s.
@@ -18,37 +19,83 @@ const BATCH_RECORDS: usize = 50;
 const PACE: Duration = Duration::from_millis(5);
 
 const P99_AT_REST: Row = Row::cost("Busy table: producer's p99 without cleaning", "ms");
-const P99_CLEANING: Row = Row::cost("Busy table: producer's p99 with cleaning", "ms");
-const AMPLIFICATION: Row = Row::cost("Busy table: write amplification", "times");
-const OVERRUN: Row = Row::cost("Busy table: worst overrun of a deadline", "s");
+const UNIFORM_ROWS: [Row; 3] = [
+    Row::cost("Busy table: producer's p99 with cleaning", "ms"),
+    Row::cost("Busy table: write amplification", "times"),
+    Row::cost("Busy table: worst overrun of a deadline", "s"),
+];
+const ZIPFIAN_ROWS: [Row; 3] = [
+    Row::cost("Busy zipfian table: producer's p99", "ms"),
+    Row::cost("Busy zipfian table: write amplification", "times"),
+    Row::cost("Busy zipfian table: worst overrun of a deadline", "s"),
+];
 
-pub const BUSY: Workload = Workload {
+pub const UNIFORM: Workload = Workload {
     name: "busy",
     about: "2 GiB of uniform keys, 1% deletes, a retention of 60 s",
     group: Group::Cost,
-    rows: &[P99_AT_REST, P99_CLEANING, AMPLIFICATION, OVERRUN],
-    run,
+    rows: &[
+        P99_AT_REST,
+        UNIFORM_ROWS[0],
+        UNIFORM_ROWS[1],
+        UNIFORM_ROWS[2],
+    ],
+    run: |session| {
+        let keys = session.size(2_100_000, 5000);
+        let (broker, mut table) = fill(session, keys);
+        let mut next_key = || fastrand::u32(..keys);
+        let p99 = write_steadily(&mut table, &mut next_key, retention(session) / 6, None);
+        session.record(&P99_AT_REST, p99);
+        clean_under_load(session, &UNIFORM_ROWS, &broker, table, &mut next_key);
+    },
+};
+
+pub const ZIPFIAN: Workload = Workload {
+    name: "busy-zipfian",
+    about: "1 GiB of zipfian keys, 1% deletes, each to be erased in 60 s",
+    group: Group::BesideKafka,
+    rows: &ZIPFIAN_ROWS,
+    run: |session| {
+        let keys = session.size(1_050_000, 5000);
+        let (broker, mut table) = fill(session, keys);
+        let mut next_key = zipf::keys(keys);
+        session.warm_up(|_| {
+            _ = write_steadily(&mut table, &mut next_key, Duration::from_secs(1), None)
+        });
+        clean_under_load(session, &ZIPFIAN_ROWS, &broker, table, &mut next_key);
+    },
 };
 
 /// The offset of a value whose key was deleted, and when the delete was sent.
 type Deleted = (i64, Instant);
 
-fn run(session: &mut Session) {
+fn retention(session: &Session) -> Duration {
+    Duration::from_secs(session.size(60, 1))
+}
+
+/// A new broker, and a table with a value for each key that syncs from now on.
+fn fill(session: &mut Session, keys: u32) -> (Broker, Table) {
     let broker = session.fresh_broker(eager_cleaner());
-    let keys = session.size(2_100_000, 5000);
-    let retention = Duration::from_secs(session.size(60, 1));
     let mut table = Table::create(&broker, keys, VALUE_BYTES, Codec::None);
     table.write((0..keys).map(Change::Put));
     table.set("flush.messages", 1);
     machine::flush_disk();
+    (broker, table)
+}
 
-    let (unwatched, _ignored) = mpsc::channel();
-    session.record(
-        &P99_AT_REST,
-        write_steadily(&mut table, keys, retention / 6, unwatched),
-    );
+fn clean_under_load(
+    session: &mut Session,
+    [p99, amplification, overrun]: &[Row; 3],
+    broker: &Broker,
+    mut table: Table,
+    next_key: &mut impl FnMut() -> u32,
+) {
+    let retention = retention(session);
     table.compact();
-
+    if session.kind == Kind::Kafka {
+        // Without it, Kafka has no deadline for a delete. It also rolls the active segment by it.
+        table.set("max.compaction.lag.ms", retention.as_millis());
+    }
     table.set("delete.retention.ms", retention.as_millis());
     let written_before = broker.usage().bytes_written_when_quiet();
     let produced_before = table.bytes_produced;
@@ -59,13 +106,13 @@ fn run(session: &mut Session) {
     let client = broker.client();
     let watcher = thread::spawn(move || worst_overrun(client, &topic, watched, retention, end));
     session.record(
-        &P99_CLEANING,
-        write_steadily(&mut table, keys, duration, deletes),
+        p99,
+        write_steadily(&mut table, next_key, duration, Some(deletes)),
     );
-    session.record(&OVERRUN, watcher.join().unwrap().as_secs_f64());
+    session.record(overrun, watcher.join().unwrap().as_secs_f64());
     let written = broker.usage().bytes_written() - written_before;
     let produced = table.bytes_produced - produced_before;
-    session.record(&AMPLIFICATION, written as f64 / produced as f64);
+    session.record(amplification, written as f64 / produced as f64);
 
     table.compact();
     table.check();
@@ -75,20 +122,22 @@ fn run(session: &mut Session) {
 /// charged to every write that it holds up.
 fn write_steadily(
     table: &mut Table,
-    keys: u32,
+    next_key: &mut impl FnMut() -> u32,
     duration: Duration,
-    deletes: Sender<Deleted>,
+    deletes: Option<Sender<Deleted>>,
 ) -> f64 {
     let start = Instant::now();
     let mut times = Vec::new();
     let mut due = start + PACE;
     while start.elapsed() < duration {
         let mut changes = Vec::new();
-        for key in (0..BATCH_RECORDS).map(|_| fastrand::u32(..keys)) {
+        for key in (0..BATCH_RECORDS).map(|_| next_key()) {
             match table.offset_of(key).filter(|_| fastrand::u8(..100) == 0) {
                 Some(offset) => {
-                    // The watcher stops listening once deadlines lie beyond the run.
-                    deletes.send((offset, due.max(Instant::now()))).ok();
+                    if let Some(deletes) = &deletes {
+                        // The watcher stops listening once deadlines lie beyond the run.
+                        deletes.send((offset, due.max(Instant::now()))).ok();
+                    }
                     changes.push(Change::Delete(key));
                 }
                 None => changes.push(Change::Put(key)),

@@ -7,10 +7,12 @@ mod commit;
 mod compaction;
 mod footprint;
 mod forget;
+mod large_table;
 mod long_log;
 mod scale;
 mod small;
 mod tools;
+mod trickle;
 
 use crate::figures::Row;
 use crate::session::Session;
@@ -50,15 +52,18 @@ pub const ALL: &[Workload] = &[
     bulk::TLS,
     compaction::PLAIN,
     compaction::CODECS,
+    busy::ZIPFIAN,
     cleaning::CLEAN_LOG,
     cleaning::SMALL_MAP,
     cleaning::CHURN,
     cleaning::DUE_TOGETHER,
-    busy::BUSY,
+    busy::UNIFORM,
+    trickle::TRICKLE,
     forget::FIND,
     forget::FORGET,
     scale::PARTITIONS,
     scale::CONNECTIONS,
+    large_table::LARGE_TABLE,
     long_log::LONG_LOG,
 ];
 
