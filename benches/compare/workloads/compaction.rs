@@ -1,5 +1,7 @@
 //! Compaction on both brokers: the speed of a first pass, and what one more delete then costs.
 
+use std::mem;
+
 use super::{Group, Workload};
 use crate::broker::Broker;
 use crate::figures::{MB, MIB, Row, megabytes_per_second};
@@ -25,14 +27,20 @@ pub const PLAIN: Workload = Workload {
     run: |session| {
         let broker = session.broker_with(eager_cleaner());
         let records = size(session);
-        let round = |session: &mut Session, records| {
+        let round = |session: &mut Session, records, with_delete| {
             let mut table = first_pass(session, &broker, &PASS, records, Codec::None);
-            session.record(&ONE_DELETE, delete_one(&broker, &mut table) as f64 / MB);
+            if with_delete {
+                session.record(&ONE_DELETE, delete_one(&broker, &mut table) as f64 / MB);
+            }
             table.check();
             broker.delete_topic(&table.topic);
         };
-        session.warm_up(|session| round(session, records / 4));
-        session.repeat(3, |session| round(session, records));
+        session.warm_up(|session| round(session, records / 4, false));
+        // Every round builds the same log, so the delete would write the same bytes each time.
+        let mut is_first = true;
+        session.repeat(3, |session| {
+            round(session, records, mem::take(&mut is_first))
+        });
         session.record(&PEAK_MEMORY, broker.usage().peak_memory() / MIB);
     },
 };

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use kafka_protocol::messages::FetchRequest;
 
 use super::{Group, Workload};
-use crate::broker::{Kind, Recipe};
+use crate::broker::Recipe;
 use crate::figures::{MIB, Row, milliseconds};
 use crate::frames::{self, FETCH_VERSION};
 use crate::session::Session;
@@ -24,8 +24,7 @@ pub const START: Workload = Workload {
     group: Group::BesideKafka,
     rows: &[FIRST_ACK, IDLE_MEMORY],
     run: |session| {
-        let count = if session.kind == Kind::Kafka { 3 } else { 5 };
-        session.repeat(count, |session| {
+        session.repeat(3, |session| {
             let broker = session.fresh_broker(Recipe::default());
             session.record(&FIRST_ACK, milliseconds(broker.start_time));
             sleep(Duration::from_secs(session.size(2, 0)));
@@ -64,7 +63,7 @@ fn idle_consumer(session: &mut Session) {
         .with_min_bytes(1)
         .with_max_wait_ms(500)
         .with_session_epoch(0);
-    let polls = session.size(6, 2);
+    let polls = session.size(4, 2);
     session.rounds(3, |session| {
         let start = Instant::now();
         let cpu = broker.usage().exact_cpu_during(|| {
