@@ -30,12 +30,12 @@ pub const LARGE_TABLE: Workload = Workload {
 fn run(session: &mut Session) {
     let mut broker = session.fresh_broker(Recipe::default());
     let segments = session.scaled(12_000, 500) as usize;
-    // The cleaner would merge the tiny segments.
+    // A segment of 100 bytes has room for one batch. The cleaner would merge them.
     let settings = [
         COMPACT,
         UNSYNCED,
         ("cleanup.paused", "true"),
-        (SEGMENT_BYTES, "1"),
+        (SEGMENT_BYTES, "100"),
     ];
     let topic = broker.topic(1, &settings);
     let batch = |key| {
