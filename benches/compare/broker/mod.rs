@@ -1,6 +1,7 @@
 //! A running broker, Kafka or lastword, behind one interface.
 
 mod launch;
+mod syncs;
 mod tls;
 mod usage;
 
@@ -12,6 +13,7 @@ use std::{fmt, io};
 
 use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
 use kafka_protocol::messages::{DeleteTopicsRequest, MetadataRequest};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 use tempfile::TempDir;
 
 use crate::support::{BatchBuilder, Client, PATIENCE, Port, Process, topic_name, wait_until};
@@ -48,6 +50,8 @@ pub struct Recipe {
     pub tls: bool,
     /// A limit on open files, for lastword.
     pub descriptors: Option<u32>,
+    /// Whether [`Broker::syncs`] works, for lastword.
+    pub counts_syncs: bool,
 }
 
 /// Dropping it kills the process and removes its files.
@@ -63,6 +67,15 @@ pub struct Broker {
     second_port: Port,
     tls: Option<TlsListener>,
     directory: TempDir,
+}
+
+/// A broker that gets no CPU until this is dropped.
+pub struct Frozen<'a>(&'a Broker);
+
+impl Drop for Frozen<'_> {
+    fn drop(&mut self) {
+        kill_process(self.0.pid(), Signal::CONT).unwrap();
+    }
 }
 
 impl Broker {
@@ -85,13 +98,32 @@ impl Broker {
 
     /// Stops with SIGTERM and starts again.
     pub fn restart(&mut self) {
+        self.restart_after(|_| {});
+    }
+
+    /// [`Broker::restart`], with `step` run on the data directory while the broker is down.
+    pub fn restart_after(&mut self, step: impl FnOnce(&Path)) {
         self.process.take().unwrap().terminate().success();
+        step(&self.data_directory());
         self.launch();
     }
 
     pub fn kill_and_restart(&mut self) {
         self.process = None;
         self.launch();
+    }
+
+    /// Returns once every thread has left its system call and stopped.
+    pub fn freeze(&self) -> Frozen<'_> {
+        kill_process(self.pid(), Signal::STOP).unwrap();
+        let states = WaitIdOptions::STOPPED | WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+        waitid(WaitId::Pid(self.pid()), states).unwrap();
+        Frozen(self)
+    }
+
+    /// It stays the broker's even after a crash, because only a stop reaps the process.
+    fn pid(&self) -> Pid {
+        Pid::from_raw(self.usage().pid() as i32).unwrap()
     }
 
     fn launch(&mut self) {

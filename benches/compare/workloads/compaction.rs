@@ -1,5 +1,7 @@
 //! Compaction on both brokers: the speed of a first pass, and what one more delete then costs.
 
+use std::mem;
+
 use super::{Group, Workload};
 use crate::broker::Broker;
 use crate::figures::{MB, MIB, Row, megabytes_per_second};
@@ -11,9 +13,9 @@ use crate::table::{Change, Table, eager_cleaner};
 /// With its key and framing a record takes 125 bytes, so that 8 million make 1 GB.
 const VALUE_BYTES: usize = 104;
 
-const PASS: Row = Row::rate("Compacting 1 GB", "MB/s").times_kafka(2.7);
-const ONE_DELETE: Row = Row::cost("Written for one delete in that log", "MB").times_kafka(5.1);
-const PEAK_MEMORY: Row = Row::cost("Memory, peak with compaction", "MiB").times_kafka(4.3);
+const PASS: Row = Row::rate("Compacting 1 GB", "MB/s").times_kafka(4.5);
+const ONE_DELETE: Row = Row::cost("Written for one delete in that log", "MB").times_kafka(40.0);
+const PEAK_MEMORY: Row = Row::cost("Memory, peak with compaction", "MiB").times_kafka(6.0);
 const ZSTD_PASS: Row = Row::rate("Compacting zstd batches", "MB/s").times_kafka(1.0);
 const LZ4_PASS: Row = Row::rate("Compacting lz4 batches", "MB/s").times_kafka(1.0);
 
@@ -25,14 +27,20 @@ pub const PLAIN: Workload = Workload {
     run: |session| {
         let broker = session.broker_with(eager_cleaner());
         let records = size(session);
-        let round = |session: &mut Session, records| {
+        let round = |session: &mut Session, records, with_delete| {
             let mut table = first_pass(session, &broker, &PASS, records, Codec::None);
-            session.record(&ONE_DELETE, delete_one(&broker, &mut table) as f64 / MB);
+            if with_delete {
+                session.record(&ONE_DELETE, delete_one(&broker, &mut table) as f64 / MB);
+            }
             table.check();
             broker.delete_topic(&table.topic);
         };
-        session.warm_up(|session| round(session, records / 4));
-        session.repeat(3, |session| round(session, records));
+        session.warm_up(|session| round(session, records / 4, false));
+        // Every round builds the same log, so the delete would write the same bytes each time.
+        let mut is_first = true;
+        session.repeat(3, |session| {
+            round(session, records, mem::take(&mut is_first))
+        });
         session.record(&PEAK_MEMORY, broker.usage().peak_memory() / MIB);
     },
 };

@@ -7,10 +7,12 @@ mod commit;
 mod compaction;
 mod footprint;
 mod forget;
-mod hardware;
+mod large_table;
+mod long_log;
 mod scale;
 mod small;
 mod tools;
+mod trickle;
 
 use crate::figures::Row;
 use crate::session::Session;
@@ -24,8 +26,6 @@ pub enum Group {
     Cost,
     /// lastword at full size and at a tenth.
     Scale,
-    /// No broker.
-    Hardware,
 }
 
 pub struct Workload {
@@ -52,18 +52,19 @@ pub const ALL: &[Workload] = &[
     bulk::TLS,
     compaction::PLAIN,
     compaction::CODECS,
+    busy::ZIPFIAN,
     cleaning::CLEAN_LOG,
     cleaning::SMALL_MAP,
     cleaning::CHURN,
     cleaning::DUE_TOGETHER,
-    busy::BUSY,
+    busy::UNIFORM,
+    trickle::TRICKLE,
     forget::FIND,
     forget::FORGET,
     scale::PARTITIONS,
     scale::CONNECTIONS,
-    scale::LONG_LOG,
-    scale::LONG_FILE,
-    hardware::LIMITS,
+    large_table::LARGE_TABLE,
+    long_log::LONG_LOG,
 ];
 
 /// The loads whose peak memory [`footprint::PEAK`] reports.
