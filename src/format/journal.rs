@@ -41,8 +41,8 @@ impl<'a> Entry<'a> {
         FRAMING_BYTES + self.log.len() + self.bytes.len()
     }
 
-    pub fn encode(&self, marker: u64) -> Vec<u8> {
-        let mut out = Vec::with_capacity(self.size());
+    pub fn put(&self, marker: u64, out: &mut Vec<u8>) {
+        let start = out.len();
         out.put_u64(marker);
         out.put_i64(self.base_offset);
         out.put_u32(self.position);
@@ -50,8 +50,7 @@ impl<'a> Entry<'a> {
         out.put_u32(u32::try_from(self.bytes.len()).expect("only small writes are copied"));
         out.put_slice(self.log.as_bytes());
         out.put_slice(self.bytes);
-        out.put_u32(crc32c::crc32c(&out));
-        out
+        out.put_u32(crc32c::crc32c(&out[start..]));
     }
 
     /// The entry that `bytes` begin with, if it is sound.

@@ -295,15 +295,21 @@ fn a_journal_file() {
         position: 2,
         bytes,
     };
+    let encode = |bytes: &[u8], marker| {
+        let mut out = Vec::new();
+        journal::Entry {
+            bytes,
+            ..entry(b"")
+        }
+        .put(marker, &mut out);
+        out
+    };
     let golden = bytes("0123456789abcdef 0000000000000001 00000002 01 00000002 74 6162 00000000");
-    assert_eq!(
-        hex::encode(entry(b"ab").encode(marker)),
-        hex::encode(&golden)
-    );
+    assert_eq!(hex::encode(encode(b"ab", marker)), hex::encode(&golden));
 
     // A client's imitation, in an entry that is torn, lacks the marker.
-    let imitation = entry(b"ab").encode(marker + 1);
-    let torn = entry(&imitation).encode(marker);
+    let imitation = encode(b"ab", marker + 1);
+    let torn = encode(&imitation, marker);
     let file = [&[0; 3], &torn[..torn.len() - 1], &golden, &golden[..20]].concat();
     let start = torn.len() + 2;
     let found = Vec::from_iter(journal::entries(&file, marker));

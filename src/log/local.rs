@@ -8,20 +8,20 @@
 //! A commit is also the only way that segments come and go. It syncs what it names, writes its
 //! edits, applies them, and only then unlinks what they removed.
 //!
-//! Locks are taken in the order `appending`, `manifest`, `syncing`, `live`. The first three are
-//! held through I/O. `live` never is, so it is the only one that the runtime's workers may take.
+//! Locks are taken in the order `appending`, `manifest`, `syncing`, `live`, `view`. The first three
+//! are held through I/O. The others never are, so the runtime's workers may take them.
 
 use std::io::ErrorKind;
 use std::mem;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use arc_swap::ArcSwap;
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 
 use super::disk::Disk;
 use super::error::{AppendError, AtPath, Offsets, ReadError, StorageError, Wait};
 use super::journal::Journal;
+use super::journal_file::JournalFile;
 use super::manifest::Manifest;
 use super::meta::{Arrivals, SegmentMeta};
 use super::names::SegmentId;
@@ -49,7 +49,7 @@ pub struct Log {
     syncing: Mutex<()>,
     live: Mutex<Live>,
     /// Replaced under `live`.
-    view: ArcSwap<View>,
+    view: Mutex<Arc<View>>,
     retired: Retired,
     had_set_aside: bool,
 }
@@ -110,13 +110,15 @@ pub struct Written {
     pub began_deadline: bool,
 }
 
-/// How [`Log::flush`] dealt with what was written.
-pub enum Flushed {
-    Synced,
-    /// It is synced, since the journal had no room for it.
-    Overflowed,
-    /// The log is durable this far after the journal's next sync.
-    Journaled(Offsets),
+/// What [`Log::journal`] did. After the last two, the log must be synced itself.
+pub enum Journaled {
+    /// All is durable already.
+    Nothing,
+    /// The log is durable this far after the journal's next sync, unless that file has failed.
+    Copied(Offsets, Arc<JournalFile>),
+    /// The bytes are too many, or begin a segment.
+    Unsuited,
+    NoRoom,
 }
 
 /// A log's segments at one moment. Their files may be unlinked meanwhile.
@@ -170,7 +172,7 @@ impl Log {
             appending: Mutex::new(()),
             manifest: Mutex::new(found.manifest),
             syncing: Mutex::new(()),
-            view: ArcSwap::from_pointee(live.view(live.durable)),
+            view: Mutex::new(live.view(live.durable).into()),
             live: Mutex::new(live),
             retired: Retired::default(),
             had_set_aside: found.has_set_aside,
@@ -196,7 +198,7 @@ impl Log {
 
     /// What readers may see.
     pub fn offsets(&self) -> Offsets {
-        self.view.load().offsets
+        self.view.lock().offsets
     }
 
     pub fn backlog(&self) -> Backlog {
@@ -253,8 +255,8 @@ impl Log {
         read: impl Fn(&View) -> Result<T, E>,
     ) -> Result<T, E> {
         loop {
-            let view = self.view.load_full();
-            let is_old = || !Arc::ptr_eq(&view.segments, &self.view.load().segments);
+            let view = self.view.lock().clone();
+            let is_old = || !Arc::ptr_eq(&view.segments, &self.view.lock().segments);
             match read(&view) {
                 Err(error) if is_missing_file(&error) && is_old() => {}
                 result => return result,
@@ -370,45 +372,48 @@ impl Log {
         }
     }
 
-    /// Copies what was written since the last call to the journal if it is little, or else syncs it.
-    /// The caller waits until one call's reach is durable before it makes the next.
-    pub fn flush(&self) -> Result<Flushed, StorageError> {
-        let syncing = self.syncing.lock();
+    /// Copies what is not durable yet to the journal, if it is little. The caller waits until one
+    /// call's reach is durable before it makes the next.
+    pub fn journal(&self) -> Result<Journaled, StorageError> {
+        let _syncing = self.syncing.lock();
         let mut live = self.live.lock();
         live.check_open()?;
         self.disk.check_running()?;
         let (reach, end) = (written(&live.state), last_byte(&live.state));
         // A new segment is synced once itself, so the journal never has to make a file.
-        let tail = match (live.flushed, end) {
-            _ if reach.high_watermark == live.durable.high_watermark => return Ok(Flushed::Synced),
-            (Some((flushed, from)), Some((id, to))) if flushed == id => Some((from, to - from)),
-            _ => None,
+        let (from, bytes) = match (live.flushed, end) {
+            _ if reach.high_watermark == live.durable.high_watermark => {
+                return Ok(Journaled::Nothing);
+            }
+            (Some((flushed, from)), Some((id, to))) if flushed == id => (from, to - from),
+            _ => return Ok(Journaled::Unsuited),
         };
-        let tail = tail.filter(|&(_, bytes)| bytes <= JOURNALED_BYTES_MAX);
-        let tail = tail.zip(live.segments.last().cloned());
+        if bytes > JOURNALED_BYTES_MAX {
+            return Ok(Journaled::Unsuited);
+        }
+        let segment = live.segments[live.segments.len() - 1].clone();
         (live.flushed, live.backlog.unsynced_since_ms) = (end, None);
         drop(live);
-        if let Some(((from, bytes), segment)) = &tail
-            && let Ok(bytes) = segment.read(*from, *bytes as usize, Wait::Yes)
-            && self.journal.record(&self.dir, segment.id, *from, &bytes)
-        {
-            return Ok(Flushed::Journaled(reach));
-        }
-        self.sync_noting(syncing, |live| live.backlog.has_unjournaled = true)?;
-        Ok(tail.map_or(Flushed::Synced, |_| Flushed::Overflowed))
+        let read = segment.read(from, bytes as usize, Wait::Yes).ok();
+        let file = read.and_then(|bytes| self.journal.record(&self.dir, segment.id, from, &bytes));
+        Ok(file.map_or(Journaled::NoRoom, |file| Journaled::Copied(reach, file)))
     }
 
     /// Syncs the segments with all that was written before the call, and says how far that is.
     pub fn sync(&self) -> Result<Offsets, StorageError> {
-        Ok(self.sync_noting(self.syncing.lock(), |_| ())?.0)
+        let note = |live: &mut Live| {
+            let is_all_durable = live.state.version.end_offset == live.durable.high_watermark;
+            live.backlog.has_unjournaled |= !is_all_durable;
+        };
+        Ok(self.sync_noting(note)?.0)
     }
 
     /// `note` sees the log at the very moment that the sync's reach is fixed.
     fn sync_noting<T>(
         &self,
-        _syncing: MutexGuard<'_, ()>,
         note: impl FnOnce(&mut Live) -> T,
     ) -> Result<(Offsets, T), StorageError> {
+        let _syncing = self.syncing.lock();
         let mut live = self.live.lock();
         live.check_open()?;
         self.disk.check_running()?;
@@ -443,11 +448,12 @@ impl Log {
     /// Shows readers the current segments, and records up to `reach` if that is further than before.
     fn show(&self, live: &Live, reach: Offsets) {
         let (shown, start) = (self.offsets(), live.state.version.start_offset);
-        self.view.store(Arc::new(live.view(Offsets {
+        let view = Arc::new(live.view(Offsets {
             start,
             high_watermark: reach.high_watermark.max(shown.high_watermark),
             last_stable: reach.last_stable.max(shown.last_stable).max(start),
-        })));
+        }));
+        let _dropped_unlocked = mem::replace(&mut *self.view.lock(), view);
     }
 
     /// Moves the checkpoint to the end of the log.
@@ -472,7 +478,7 @@ impl Log {
             return Ok(());
         };
         let (reach, (frame, whole, indexes, producers, is_amended, backlog)) =
-            self.sync_noting(self.syncing.lock(), |live| {
+            self.sync_noting(|live| {
                 if !edits.is_empty() {
                     live.state.assert_allows(&edits);
                 }

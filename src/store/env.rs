@@ -88,7 +88,7 @@ impl Env {
             refusals: Refusals::new(disk.clock.clone()),
             pauses: Pauses::new(disk.clock.clone()),
             journal,
-            journal_queue: flusher.queue(move |round| round.end(synced.sync())),
+            journal_queue: flusher.queue(move |round| round.end_after(|| synced.sync())),
             journal_task: scheduler.new_id(),
             wants_journal_file: AtomicBool::new(false),
             flusher,

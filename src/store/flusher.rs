@@ -8,9 +8,8 @@
 //! The journal has a queue too. A small round ends with the journal's next one, and holds no thread
 //! meanwhile.
 //!
-//! A queue's `state` is taken before the `pool`. Neither is held through a job or a sync.
+//! A queue's `state` is taken before the pool's. Neither is held through a job or a sync.
 
-use std::collections::VecDeque;
 use std::mem;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
@@ -22,11 +21,8 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use tokio::sync::oneshot;
 
 use super::linger::Linger;
+use super::pool::{Pool, Work};
 use crate::log::{Disk, StorageError};
-
-/// More than this gained nothing on 100 files.
-const THREADS_MAX: usize = 16;
-const THREAD_IDLE_TIME: Duration = Duration::from_secs(30);
 
 /// Writes, and gives what must wait for the sync.
 type Job = Box<dyn FnOnce() -> Option<Completion> + Send>;
@@ -47,17 +43,7 @@ impl<T, E: From<StorageError>> Future for Ticket<T, E> {
 
 pub struct Flusher {
     disk: Arc<Disk>,
-    pool: Mutex<Pool>,
-    work: Condvar,
-}
-
-#[derive(Default)]
-struct Pool {
-    ready: VecDeque<Arc<WriteQueue>>,
-    threads: usize,
-    /// A thread has been woken or started, and has yet to look at `ready`.
-    is_thread_coming: bool,
-    is_stopped: bool,
+    pool: Arc<Pool>,
 }
 
 pub struct WriteQueue {
@@ -92,8 +78,7 @@ impl Flusher {
     pub fn new(disk: Arc<Disk>) -> Arc<Self> {
         Arc::new(Self {
             disk,
-            pool: Mutex::default(),
-            work: Condvar::new(),
+            pool: Arc::default(),
         })
     }
 
@@ -112,49 +97,7 @@ impl Flusher {
 
     /// Lets the threads go as soon as they are idle.
     pub fn stop(&self) {
-        self.pool.lock().is_stopped = true;
-        self.work.notify_all();
-    }
-
-    /// Finds a thread for the ready queues. It calls the next if it leaves any, so that short rounds
-    /// are not spread over more threads than they need.
-    fn call_thread(self: &Arc<Self>, pool: &mut Pool) {
-        if pool.is_thread_coming {
-            return;
-        }
-        pool.is_thread_coming = self.work.notify_one();
-        if pool.is_thread_coming || pool.threads == THREADS_MAX {
-            return;
-        }
-        let (flusher, thread) = (
-            self.clone(),
-            std::thread::Builder::new().name("flusher".into()),
-        );
-        match thread.spawn(move || flusher.run()) {
-            Ok(_) => (pool.threads, pool.is_thread_coming) = (pool.threads + 1, true),
-            Err(_) if pool.threads > 0 => {}
-            Err(error) => (self.disk).stop(format!("no thread can be started for writes: {error}")),
-        }
-    }
-
-    fn run(self: Arc<Self>) {
-        let (mut pool, mut has_waited_out) = (self.pool.lock(), false);
-        pool.is_thread_coming = false;
-        loop {
-            if let Some(queue) = pool.ready.pop_front() {
-                if !pool.ready.is_empty() {
-                    self.call_thread(&mut pool);
-                }
-                MutexGuard::unlocked(&mut pool, || queue.serve());
-                has_waited_out = false;
-            } else if pool.is_stopped || has_waited_out {
-                break;
-            } else {
-                has_waited_out = self.work.wait_for(&mut pool, THREAD_IDLE_TIME).timed_out();
-                pool.is_thread_coming = false;
-            }
-        }
-        pool.threads -= 1;
+        self.pool.stop();
     }
 
     /// After a panic the broker stops, and the thread lives on to fail the tickets that are left.
@@ -192,7 +135,7 @@ impl WriteQueue {
         if state.linger.add(bytes) {
             self.grown.notify_one();
         }
-        self.offer(&mut state, true);
+        self.offer(&mut state);
         Ticket(ticket)
     }
 
@@ -201,12 +144,11 @@ impl WriteQueue {
         self.submit(0, true, || (Ok(()), true))
     }
 
-    /// Runs `then` after a sync that begins after this call, which a flusher's thread makes as the
-    /// last act of its turn.
+    /// Runs `then` after a sync that begins after this call.
     pub fn after_sync(self: &Arc<Self>, then: impl FnOnce() + Send + 'static) {
         let mut state = self.state.lock();
         state.written.push(Box::new(then));
-        self.offer(&mut state, false);
+        self.offer(&mut state);
     }
 
     /// How many writes wait for a sync to begin.
@@ -223,26 +165,29 @@ impl WriteQueue {
     }
 
     /// Puts the queue among the ready ones, if a thread could do something for it now.
-    fn offer(self: &Arc<Self>, state: &mut State, needs_thread: bool) {
+    fn offer(self: &Arc<Self>, state: &mut State) {
         if state.ready_since.is_none() && (state.can_write() || state.can_sync()) {
             state.ready_since = Some(Instant::now());
-            let mut pool = self.flusher.pool.lock();
-            pool.ready.push_back(self.clone());
-            if needs_thread {
-                self.flusher.call_thread(&mut pool);
+            if let Err(error) = self.flusher.pool.push(self.clone()) {
+                (self.flusher.disk).stop(format!("no thread can be started for writes: {error}"));
             }
         }
     }
+}
 
+impl Work for WriteQueue {
     /// One round.
-    fn serve(self: Arc<Self>) {
+    fn run(self: Arc<Self>) {
         let (flusher, mut state) = (&self.flusher, self.state.lock());
         state.ready_since = None;
         if state.can_write() {
             state.writing_since = Some(Instant::now());
             if let Some(wait) = state.linger.wait().filter(|_| !state.is_eager()) {
-                self.grown.wait_for(&mut state, wait);
+                flusher
+                    .pool
+                    .waiting(|| self.grown.wait_for(&mut state, wait));
             }
+            let is_large = state.linger.is_large();
             state.linger.begin_round();
             state.has_unsynced_job = false;
             let jobs = mem::take(&mut state.jobs).into_iter();
@@ -251,13 +196,16 @@ impl WriteQueue {
                     .disk
                     .timed(|| Vec::from_iter(jobs.filter_map(|job| job())))
             };
-            let written = MutexGuard::unlocked(&mut state, || flusher.guarded("a write", write));
+            let write = || flusher.guarded("a write", write);
+            let written = MutexGuard::unlocked(&mut state, || match is_large {
+                true => flusher.pool.waiting(write),
+                false => write(),
+            });
             state.written.extend(written);
             state.writing_since = None;
         }
         if !state.can_sync() {
-            // This thread is about to look at the ready queues.
-            return self.offer(&mut state, false);
+            return self.offer(&mut state);
         }
         let round = Round {
             queue: self.clone(),
@@ -265,13 +213,19 @@ impl WriteQueue {
             is_durable: false,
         };
         state.syncing_since = Some(Instant::now());
-        self.offer(&mut state, true);
+        self.offer(&mut state);
         drop(state);
         flusher.guarded("a sync", || (self.sync)(round));
     }
 }
 
 impl Round {
+    /// Other threads see to other logs during `sync`.
+    pub fn end_after(self, sync: impl FnOnce() -> Result<(), StorageError>) {
+        let synced = self.queue.flusher.pool.waiting(sync);
+        self.end(synced);
+    }
+
     pub fn end(mut self, synced: Result<(), StorageError>) {
         self.is_durable = synced.is_ok();
     }
@@ -285,7 +239,7 @@ impl Drop for Round {
         let completions = self.written.drain(..).filter(|_| self.is_durable);
         MutexGuard::unlocked(&mut state, || completions.for_each(|complete| complete()));
         state.syncing_since = None;
-        self.queue.offer(&mut state, false);
+        self.queue.offer(&mut state);
     }
 }
 

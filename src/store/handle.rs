@@ -14,7 +14,7 @@ use super::flusher::Round;
 use super::schedule::TaskId;
 use super::watchers::Watchers;
 use crate::config::TopicConfig;
-use crate::log::{Flushed, Log, Offsets, StorageError, Wait};
+use crate::log::{Journaled, Log, Offsets, StorageError, Wait};
 
 const IO_ERROR_QUIET_MS: i64 = 10_000;
 
@@ -138,28 +138,37 @@ impl LogHandle {
 
     /// Syncs all that is written, and shows it to readers.
     pub fn sync(&self) -> Result<(), StorageError> {
-        self.publish(self.log(Wait::Yes).and_then(Log::sync).map(|_| None))
+        let synced = self.log(Wait::Yes).and_then(|log| {
+            let had_unjournaled = log.backlog().has_unjournaled;
+            log.sync()?;
+            if !had_unjournaled {
+                self.env.scheduler.wake(self.upkeep_task);
+            }
+            Ok(None)
+        });
+        self.publish(synced)
     }
 
     /// The same for a round of the write queue. If the journal takes it, the round ends with the
     /// journal's.
     pub fn flush(self: &Arc<Self>, round: Round) {
-        let (env, handle) = (&self.env, self.clone());
-        let flushed = self.log(Wait::Yes).and_then(|log| {
-            let (before, flushed) = (log.backlog(), log.flush()?);
-            if before.has_unjournaled != log.backlog().has_unjournaled {
-                env.scheduler.wake(self.upkeep_task);
+        match self.log(Wait::Yes).and_then(Log::journal) {
+            Ok(Journaled::Copied(reach, file)) => {
+                let handle = self.clone();
+                self.env
+                    .journal_queue
+                    .after_sync(move || match file.has_failed() {
+                        true => round.end_after(|| handle.sync()),
+                        false => round.end(handle.publish(Ok(Some(reach)))),
+                    });
+                self.env.note_small_write();
             }
-            Ok(flushed)
-        });
-        if let Ok(Flushed::Overflowed | Flushed::Journaled(_)) = flushed {
-            env.note_small_write();
-        }
-        match flushed {
-            Ok(Flushed::Journaled(reach)) => {
-                (env.journal_queue).after_sync(move || round.end(handle.publish(Ok(Some(reach)))))
+            Ok(Journaled::NoRoom) => {
+                self.env.note_small_write();
+                round.end_after(|| self.sync());
             }
-            flushed => round.end(self.publish(flushed.map(|_| None))),
+            Ok(Journaled::Unsuited) => round.end_after(|| self.sync()),
+            done => round.end(self.publish(done.map(|_| None))),
         }
     }
 

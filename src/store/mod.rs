@@ -23,6 +23,7 @@ mod missed;
 pub mod offline;
 mod partition;
 mod pauses;
+mod pool;
 mod read_ahead;
 mod redactor;
 mod refusals;

@@ -93,7 +93,9 @@ fn step(state: &watch::Sender<State>, handle: &LogHandle, request: ReadRequest) 
     let mut goes_on = false;
     state.send_modify(|state| {
         if let Some(fetched) = &fetched {
-            state.done.push_back((request.offset, fetched.records.len()));
+            state
+                .done
+                .push_back((request.offset, fetched.records.len()));
             state.next_offset = fetched.next_offset;
             goes_on = fetched.more && state.lead_bytes() < LEAD_BYTES;
         }
