@@ -1,16 +1,16 @@
 //! Key filters: which parts of a sealed segment may hold a key.
 //!
-//! A segment is cut into parts with a 16-bit binary fuse filter each, which bounds both the memory
-//! to build one and the bytes to read after a hit. A filter that wrongly said "no" would bring a
-//! deleted key back, so the file names its segment's exact contents and the hash secret, and any
-//! doubt means "may hold".
+//! A segment is cut into parts, each with the sorted prefixes of its keys' hashes. That bounds both
+//! the memory to build one and the bytes to read after a hit. Unlike a Bloom filter it can be listed,
+//! so a pass checks a part against millions of keys as cheaply as against one.
+//!
+//! A filter that wrongly said "no" would bring a deleted key back, so the file names its segment's
+//! exact contents and the hash secret, and any doubt means "may hold".
 
 use std::ops::Range;
 use std::path::PathBuf;
 
-use xorf::{BinaryFuse16, Descriptor, Filter as _};
-
-use super::keymap::{KeyHash, KeyHasher};
+use super::keymap::{KeyHash, KeyHasher, Prefix};
 use crate::format::Mirror;
 use crate::format::segment::{self as stored, FILTER_FILE};
 use crate::log::names::{FILTER_EXTENSION, SegmentId};
@@ -20,21 +20,22 @@ use crate::log::{Extent, Log, SMALL_SEGMENT_BYTES, SegmentMeta, files};
 const PART_KEYS: usize = 16 * 1024;
 const PART_RECORD_BYTES: usize = 2 * 1024 * 1024;
 
-/// Where each part ends, and its keys. A part with no filter may hold anything.
-pub struct KeyFilter(Vec<(Extent, Option<BinaryFuse16>)>);
+/// Where each part ends, and its keys.
+pub struct KeyFilter(Vec<(Extent, Vec<Prefix>)>);
 
 impl KeyFilter {
     /// The segment's filter, if it has one that is certainly its own.
     pub fn load(log: &Log, meta: &SegmentMeta, hasher: &KeyHasher) -> Option<Self> {
-        let decode = |bytes: &[u8]| FILTER_FILE.decode::<stored::KeyFilter>(bytes);
-        let saved = files::read(&*log.disk().fs, &path(log, meta)?, decode).ok()?;
-        let parts = saved.parts.into_iter();
-        let parts =
-            Vec::from_iter(parts.map(|(end, fuse)| (Extent::thaw(end), fuse.and_then(thaw))));
-        (parts.last().is_some_and(|(end, _)| *end == meta.extent)
-            && SegmentId::thaw(saved.segment) == meta.id
-            && saved.secret_identity == hasher.identity())
-        .then_some(Self(parts))
+        let decode = |bytes: &[u8]| {
+            let saved = FILTER_FILE.decode::<stored::KeyFilter<'_>>(bytes)?;
+            let thaw = |(end, keys): (_, &[u8])| (Extent::thaw(end), keys.as_chunks().0.to_vec());
+            let parts = Vec::from_iter(saved.parts.into_iter().map(thaw));
+            let is_own = parts.last().is_some_and(|(end, _)| *end == meta.extent)
+                && SegmentId::thaw(saved.segment) == meta.id
+                && saved.secret_identity == hasher.identity();
+            Ok(is_own.then_some(Self(parts)))
+        };
+        files::read(&*log.disk().fs, &path(log, meta)?, decode).ok()?
     }
 }
 
@@ -44,68 +45,43 @@ fn path(log: &Log, meta: &SegmentMeta) -> Option<PathBuf> {
         .then(|| log.dir().join(meta.id.file_name(FILTER_EXTENSION)))
 }
 
-fn freeze(fuse: BinaryFuse16) -> stored::Fuse {
-    stored::Fuse {
-        seed: fuse.descriptor.seed,
-        segment_length: fuse.descriptor.segment_length,
-        segment_count_length: fuse.descriptor.segment_count_length,
-        fingerprints: fuse
-            .fingerprints
-            .iter()
-            .flat_map(|it| it.to_le_bytes())
-            .collect(),
-    }
-}
-
-/// `None` if its sizes disagree, which would make a lookup panic.
-fn thaw(fuse: stored::Fuse) -> Option<BinaryFuse16> {
-    let (pairs, _) = fuse.fingerprints.as_chunks();
-    let (length, count_length) = (fuse.segment_length, fuse.segment_count_length);
-    let is_sound = length.is_power_of_two()
-        && count_length > 0
-        && count_length % length == 0
-        && u64::from(count_length) + 2 * u64::from(length) <= pairs.len() as u64;
-    is_sound.then(|| BinaryFuse16 {
-        descriptor: Descriptor {
-            seed: fuse.seed,
-            segment_length: length,
-            segment_length_mask: length - 1,
-            segment_count_length: count_length,
-        },
-        fingerprints: pairs.iter().map(|&pair| u16::from_le_bytes(pair)).collect(),
-    })
-}
-
 /// The stretches of a segment that may hold one of the keys: all of it, if there is no filter.
 pub fn spans_to_read(
     meta: &SegmentMeta,
     filter: Option<&KeyFilter>,
     keys: &[KeyHash],
 ) -> Vec<Range<Extent>> {
-    let (mut start, mut spans) = (Extent::starting_at(meta.base_offset()), Vec::new());
-    let whole = [(meta.extent, None)];
-    for (end, fuse) in filter.map_or(&whole[..], |filter| &filter.0) {
-        let may_hold = |fuse: &BinaryFuse16| keys.iter().any(|key| fuse.contains(&key.short()));
-        if fuse.as_ref().is_none_or(may_hold) {
-            spans.push(start..*end);
-        }
-        start = *end;
-    }
-    spans
+    spans_where(meta, filter, |part| {
+        (keys.iter()).any(|key| part.binary_search(&key.prefix()).is_ok())
+    })
+}
+
+pub(super) fn spans_where(
+    meta: &SegmentMeta,
+    filter: Option<&KeyFilter>,
+    is_wanted: impl Fn(&[Prefix]) -> bool,
+) -> Vec<Range<Extent>> {
+    let first = Extent::starting_at(meta.base_offset());
+    let Some(KeyFilter(parts)) = filter else {
+        return Vec::from([first..meta.extent]);
+    };
+    let starts = [first].into_iter().chain(parts.iter().map(|it| it.0));
+    let wanted = starts.zip(parts).filter(|(_, (_, keys))| is_wanted(keys));
+    wanted.map(|(start, (end, _))| start..*end).collect()
 }
 
 /// Builds a segment's filter as its batches go by.
 #[derive(Default)]
 pub struct FilterBuilder {
-    parts: Vec<(stored::Extent, Option<stored::Fuse>)>,
-    keys: Vec<u64>,
+    parts: Vec<(Extent, Vec<Prefix>)>,
+    keys: Vec<KeyHash>,
     record_bytes: usize,
 }
 
 impl FilterBuilder {
     /// Adds the keys of a batch that ends at `end` and holds `record_bytes` once decompressed.
     pub fn push(&mut self, keys: &[KeyHash], record_bytes: usize, end: Extent) {
-        self.keys.extend(keys.iter().map(|key| key.short()));
+        self.keys.extend(keys);
         self.record_bytes += record_bytes;
         if self.keys.len() >= PART_KEYS || self.record_bytes >= PART_RECORD_BYTES {
             self.end_part(end);
@@ -113,11 +89,8 @@ impl FilterBuilder {
     }
 
     fn end_part(&mut self, end: Extent) {
-        self.keys.sort_unstable();
-        self.keys.dedup();
-        let keys = BinaryFuse16::try_from(&self.keys).ok();
-        self.parts.push((end.freeze(), keys.map(freeze)));
-        self.keys.clear();
+        self.keys.sort_unstable_by_key(|key| key.short());
+        (self.parts).push((end, self.keys.drain(..).map(KeyHash::prefix).collect()));
         self.record_bytes = 0;
     }
 
@@ -125,17 +98,14 @@ impl FilterBuilder {
         let Some(path) = path(log, meta) else {
             return;
         };
-        if self
-            .parts
-            .last()
-            .is_none_or(|(end, _)| end.bytes != meta.bytes())
-        {
+        if (self.parts.last()).is_none_or(|(end, _)| end.bytes != meta.bytes()) {
             self.end_part(meta.extent);
         }
+        let parts = self.parts.iter();
         let filter = stored::KeyFilter {
             segment: meta.id.freeze(),
             secret_identity: hasher.identity(),
-            parts: self.parts,
+            parts: Vec::from_iter(parts.map(|(end, keys)| (end.freeze(), keys.as_flattened()))),
         };
         files::write_derived(&*log.disk().fs, &path, &FILTER_FILE.encode(&filter));
     }

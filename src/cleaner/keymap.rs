@@ -13,6 +13,9 @@ pub struct KeyHasher(SipHasher13);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct KeyHash(u128);
 
+/// The start of a hash. A part of a segment matches one of a million other keys once in 67 times.
+pub type Prefix = [u8; 5];
+
 /// How many keys are best prefetched at a time.
 pub const LOOKAHEAD: usize = 64;
 
@@ -37,7 +40,10 @@ impl KeyHasher {
 }
 
 impl KeyHash {
-    /// The part that key filters use.
+    pub fn prefix(self) -> Prefix {
+        *(self.0.to_be_bytes().first_chunk()).expect("a hash is longer")
+    }
+
     pub fn short(self) -> u64 {
         (self.0 >> 64) as u64
     }
@@ -137,11 +143,19 @@ impl KeyMap {
             })
     }
 
-    pub fn hashes(&self) -> impl Iterator<Item = KeyHash> {
-        self.slots
-            .iter()
-            .filter(|&&slot| slot != 0)
-            .map(|slot| KeyHash(slot & !OFFSET_MASK))
+    /// Whether the hash of one of its keys begins so.
+    pub fn has_prefix(&self, prefix: Prefix) -> bool {
+        let [least, most] = [0, 0xff].map(|rest| {
+            let mut bytes = [rest; SLOT_BYTES];
+            bytes[..prefix.len()].copy_from_slice(&prefix);
+            u128::from_be_bytes(bytes)
+        });
+        // Such hashes may have neighbouring homes, and a gap between them.
+        (self.home(KeyHash(least))..=self.home(KeyHash(most))).any(|home| {
+            let mut run = self.slots.iter().skip(home).take_while(|&&slot| slot != 0);
+            run.find(|&&slot| slot >= least)
+                .is_some_and(|&slot| slot <= most)
+        })
     }
 }
 
@@ -171,6 +185,16 @@ mod tests {
         let refused = (0..).find(|&key| !map.insert(hash(key), key)).unwrap();
         assert!(refused > 100 && !map.supersedes(hash(refused), 0));
         assert!(map.insert(hash(0), 1000) && map.supersedes(hash(0), 999));
+    }
+
+    #[test]
+    fn knows_the_prefixes_of_its_keys_even_one_that_spans_two_homes() {
+        let mut map = KeyMap::new(1000, usize::MAX);
+        let past_first_home = KeyHash((u128::from(u64::MAX) / map.homes as u128 + 1) << 64);
+        assert!(map.insert(past_first_home, 0) && map.slots[0] == 0);
+        assert!(map.has_prefix(past_first_home.prefix()));
+        assert!((1..1000).all(|key| map.insert(hash(key), key)));
+        assert!((1..5000).all(|key| map.has_prefix(hash(key).prefix()) == (key < 1000)));
     }
 
     #[test]

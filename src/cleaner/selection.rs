@@ -2,14 +2,12 @@
 
 use super::builder::{Described, SegmentBuilder};
 use super::context::PassContext;
-use super::key_filter::{KeyFilter, spans_to_read};
-use super::keymap::KeyHash;
+use super::key_filter::{KeyFilter, spans_where};
+use super::keymap::Prefix;
 use super::parallel::{Sink, in_order};
 use super::record_filter::{Criteria, RecordFilter};
 use crate::log::{SMALL_SEGMENT_BYTES, SegmentMeta, StorageError};
 
-/// With this many keys, four parts in ten match by chance, and probing costs as much as reading.
-const PROBE_KEYS_MAX: usize = 32 * 1024;
 const FINDINGS_AHEAD: usize = 32;
 
 pub enum Finding {
@@ -23,10 +21,8 @@ pub fn select(
     criteria: &Criteria<'_>,
     segments: &[SegmentMeta],
 ) -> Result<Vec<Finding>, StorageError> {
-    let map = &criteria.map;
-    let probe_keys = (map.len() <= PROBE_KEYS_MAX).then(|| Vec::from_iter(map.hashes()));
     let examine = |meta: &SegmentMeta, emit: Sink<'_, Finding>| {
-        let finding = examine(pass, criteria, probe_keys.as_deref(), meta)?;
+        let finding = examine(pass, criteria, meta)?;
         if let Finding::Stays(_) = finding {
             pass.supervisor.progress(meta.bytes(), 0);
         }
@@ -43,7 +39,6 @@ pub fn select(
 fn examine(
     pass: PassContext<'_>,
     criteria: &Criteria<'_>,
-    probe_keys: Option<&[KeyHash]>,
     meta: &SegmentMeta,
 ) -> Result<Finding, StorageError> {
     if meta
@@ -62,9 +57,9 @@ fn examine(
     // One that is read whole and has nothing to drop gets its key filter.
     let mut builder = (key_filter.is_none() && (!is_clean || meta.bytes() >= SMALL_SEGMENT_BYTES))
         .then(|| SegmentBuilder::new(meta.id, meta.arrivals));
-    let key_filter = key_filter.filter(|_| probe_keys.is_some());
+    let has_dirty_key = |keys: &[Prefix]| keys.iter().any(|&key| criteria.map.has_prefix(key));
     let (segment, mut filter) = (pass.log.segment(meta.id)?, RecordFilter::new(criteria, &[]));
-    for span in spans_to_read(meta, key_filter.as_ref(), probe_keys.unwrap_or_default()) {
+    for span in spans_where(meta, key_filter.as_ref(), has_dirty_key) {
         let first_drop = segment.scan(span)?.find(|batch| {
             let header = batch.header();
             pass.supervisor.throttle(header.size, 0)?;

@@ -1,7 +1,6 @@
 //! The frame around a file: magic number, version, postcard body, CRC-32C.
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 /// One kind of file, and its newest version.
 #[derive(Clone, Copy, Debug)]
@@ -53,7 +52,7 @@ impl Envelope {
     }
 
     /// Decodes a file that can be rebuilt, so that only its newest version is of use.
-    pub fn decode<T: DeserializeOwned>(self, bytes: &[u8]) -> Result<T, FormatError> {
+    pub fn decode<'a, T: Deserialize<'a>>(self, bytes: &'a [u8]) -> Result<T, FormatError> {
         match self.open(bytes)? {
             (version, body) if version == self.version => Ok(postcard::from_bytes(body)?),
             _ => Err("its version is no longer read".into()),

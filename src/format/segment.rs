@@ -10,7 +10,7 @@ pub const INDEX_FILE: Envelope = Envelope {
 };
 pub const FILTER_FILE: Envelope = Envelope {
     magic: *b"LWKF",
-    version: 1,
+    version: 2,
 };
 
 #[derive(Serialize, Deserialize)]
@@ -41,17 +41,10 @@ pub struct Chunk {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct KeyFilter {
+pub struct KeyFilter<'a> {
     pub segment: SegmentId,
     pub secret_identity: u64,
-    pub parts: Vec<(Extent, Option<Fuse>)>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Fuse {
-    pub seed: u64,
-    pub segment_length: u32,
-    pub segment_count_length: u32,
-    /// Little-endian pairs.
-    pub fingerprints: Vec<u8>,
+    /// Where each part ends, and the first five bytes of each of its keys' hashes, sorted.
+    #[serde(borrow)]
+    pub parts: Vec<(Extent, &'a [u8])>,
 }

@@ -66,17 +66,22 @@ fn the_index_and_the_key_filter() {
         hex::encode(segment::INDEX_FILE.encode(&index)),
         hex::encode(bytes("4c574958 0001 02 01 04060405 36721cb7"))
     );
-    let fuse = json!({"seed": 7, "segment_length": 8, "segment_count_length": 9, "fingerprints": [10, 11]});
-    let filter = typed::<segment::KeyFilter>(&json!({
+    let golden = bytes("4c574b46 0002 0202 03 01 040a06 05 0708090a0b 807712f9");
+    let filter: segment::KeyFilter<'_> = segment::FILTER_FILE.decode(&golden).unwrap();
+    let expected = json!({
         "segment": {"base_offset": 1, "generation": 2},
         "secret_identity": 3,
-        "parts": [[{"bytes": 4, "next_offset": 5, "fingerprint": 6}, fuse]],
-    }));
-    assert_eq!(
-        hex::encode(segment::FILTER_FILE.encode(&filter)),
-        hex::encode(bytes(
-            "4c574b46 0001 0202 03 01 040a06 01 070809020a0b 66285fa1"
-        ))
+        "parts": [[{"bytes": 4, "next_offset": 5, "fingerprint": 6}, [7, 8, 9, 10, 11]]],
+    });
+    assert_eq!(named(&filter), expected);
+    assert_eq!(segment::FILTER_FILE.encode(&filter), golden);
+    // Version 1 is no damage. It is not read, and the next pass replaces it.
+    let first = bytes("4c574b46 0001 0202 03 01 040a06 01 070809020a0b 66285fa1");
+    assert!(segment::FILTER_FILE.open(&first).is_ok());
+    assert!(
+        segment::FILTER_FILE
+            .decode::<segment::KeyFilter<'_>>(&first)
+            .is_err()
     );
 }
 
@@ -304,7 +309,7 @@ fn a_journal_file() {
         .put(marker, &mut out);
         out
     };
-    let golden = bytes("0123456789abcdef 0000000000000001 00000002 01 00000002 74 6162 00000000");
+    let golden = bytes("0123456789abcdef 0000000000000001 00000002 01 00000002 74 6162 25ddafa1");
     assert_eq!(hex::encode(encode(b"ab", marker)), hex::encode(&golden));
 
     // A client's imitation, in an entry that is torn, lacks the marker.

@@ -25,7 +25,7 @@ pub enum Standing {
     BeforeStart,
 }
 
-/// The filters that searches of one log have loaded: about 2.5 bytes a key.
+/// The filters that searches of one log have loaded: 5 bytes a key.
 pub struct FilterCache {
     pub(super) hasher: KeyHasher,
     filters: Mutex<HashMap<SegmentId, Arc<KeyFilter>>>,

@@ -152,7 +152,8 @@ fn a_stalled_write_or_sync_of_one_log_holds_up_no_other() {
             let stall = Stall::when(&life.fs, move |call, path| {
                 call == stalled_call && path.to_string_lossy().contains(STALLED.0)
             });
-            send(&mut producer, STALLED, 1).await?;
+            // It is too large for the journal.
+            send(&mut producer, STALLED, 40_000).await?;
             while !stall.holds(1) {
                 tokio::task::yield_now().await;
             }

@@ -1,8 +1,14 @@
 //! The cost of cleaning follows the change, not the log.
 
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
 use super::rig::*;
 use crate::config::TopicConfig;
 use crate::fs::Fs;
+use crate::fs::sim::{Call, Fault};
 
 const SEGMENT_BYTES: u64 = 512 * 1024;
 
@@ -39,6 +45,22 @@ fn one_delete_reads_and_writes_about_one_segment_its_purge_included() {
     assert!(fs.bytes_read() - read < 4 * SEGMENT_BYTES);
     assert_eq!(rig.records().len(), 3999);
     assert!(!rig.machine.stores("k3990"));
+}
+
+#[test]
+fn a_pass_over_very_many_new_keys_reads_no_clean_segment() {
+    let rig = clean_log();
+    let clean = rig.machine.files(".log");
+    for first in (0..100_000).step_by(10_000) {
+        rig.append(
+            (first..first + 10_000).fold(batch(), |it, key| it.put(format!("new{key}"), "")),
+        );
+    }
+    (rig.machine.fs).fail_when(move |call, path| {
+        (call == Call::Read && clean.iter().any(|it| it == path)).then_some(Fault::Io)
+    });
+    assert_eq!(rig.compact().records_removed, 0);
+    assert_eq!(rig.status().live_keys, Some(104_000));
 }
 
 #[test]
@@ -157,4 +179,59 @@ fn the_io_limit_makes_a_pass_wait() {
     let stats = rig.store.stats();
     let owed_ms = (stats.bytes_read + stats.bytes_written) as i64 / 2000;
     assert!(owed_ms > 400 && machine.clock.monotonic_ms() - began_ms >= owed_ms - 60);
+}
+
+#[test]
+fn threads_share_the_pass_over_a_large_log_and_a_cut_or_a_failure_anywhere_loses_nothing() {
+    let dirty = |seed| {
+        let topic = TopicConfig {
+            segment_bytes: SEGMENT_BYTES,
+            ..compacted()
+        };
+        let rig = Machine::new(seed, topic).boot().unwrap();
+        rig.fill(0..9000);
+        for first in (0..9000).step_by(300) {
+            rig.append(
+                (first..first + 300)
+                    .step_by(3)
+                    .fold(batch(), |it, key| it.delete(format!("k{key}"))),
+            );
+        }
+        rig
+    };
+    let table = |rig: &Rig| {
+        let mut table = BTreeMap::new();
+        for seen in rig.try_read_all().unwrap() {
+            table.insert(seen.key, seen.value.map(|_| seen.offset));
+        }
+        table
+    };
+    let rig = dirty(0);
+    let (expected, fs, threads) = (
+        table(&rig),
+        &rig.machine.fs,
+        Arc::new(Mutex::new(HashSet::new())),
+    );
+    let writers = threads.clone();
+    fs.before_each(move |call, path| {
+        if call == Call::Create && path.extension().is_some_and(|it| it == "log") {
+            writers.lock().insert(std::thread::current().id());
+        }
+    });
+    let before = fs.calls();
+    assert_eq!(rig.compact().records_removed, 3000);
+    assert!(threads.lock().len() > 1);
+    assert_eq!((table(&rig), rig.records().len()), (expected.clone(), 9000));
+
+    let calls = fs.calls() - before;
+    for (seed, fault) in (1..9).zip([Fault::PowerCut, Fault::NoSpace].into_iter().cycle()) {
+        let rig = dirty(seed);
+        (rig.machine.fs).fail_at(rig.machine.fs.calls() + calls * seed / 9, fault);
+        let _cut_short = rig.try_compact();
+        let rig = rig.restart(Stop::PowerCut);
+        assert_eq!(table(&rig), expected);
+        rig.compact();
+        assert_eq!((table(&rig), rig.records().len()), (expected.clone(), 9000));
+        assert_eq!(rig.machine.files(".log").len(), rig.status().segments.len());
+    }
 }

@@ -40,10 +40,14 @@ fn every_flipped_byte_and_every_cut_of_a_manifest_is_damage_and_never_an_older_s
 
 #[test]
 fn a_manifest_stays_small_and_whole_through_many_commits_and_restarts() {
-    let mut rig = Rig::new(TopicConfig {
+    let topic = TopicConfig {
         segment_bytes: 5000,
         ..TopicConfig::default()
-    });
+    };
+    let mut machine = Machine::new(0, topic);
+    // So that each write gets a commit.
+    machine.storage.journal_bytes = 0;
+    let mut rig = machine.boot().unwrap();
     for round in 0..600 {
         rig.append(
             batch()

@@ -8,6 +8,7 @@ mod groups;
 mod history;
 mod interleaving;
 mod journal;
+mod journal_power;
 mod manifest;
 mod model;
 mod power;

@@ -4,6 +4,7 @@ use super::rig::*;
 use crate::batch::Codec;
 use crate::config::TopicConfig;
 use crate::fs::sim::{Call, Stall};
+use crate::log::Wait;
 use crate::store::{ReadError, ReadRequest, Search, Standing, TimedOffset};
 
 /// Base offset, last offset and record count of each batch in an answer.
@@ -198,4 +199,32 @@ fn a_key_search_reads_little_of_a_clean_log_and_all_of_it_when_told_to() {
     );
     assert!(filtered.searched.records < 6000);
     assert_eq!(search("absent", Search::Filtered).versions, []);
+}
+
+#[test]
+fn a_cold_reader_finds_its_next_fetches_checked_and_still_meets_damage_in_its_turn() {
+    const FETCH_BYTES: usize = 300_000;
+    let rig = Rig::new(TopicConfig::default());
+    rig.fill(0..4000);
+    let machine = rig.stop(Stop::Clean);
+    machine.flip(&machine.files(".log")[0], 3_000_000);
+    let rig = machine.boot().unwrap();
+    let mut offset = rig.poll(0, FETCH_BYTES).unwrap().1;
+    let is_ready = |offset| {
+        let request = ReadRequest {
+            offset,
+            max_bytes: FETCH_BYTES,
+            at_least_one: true,
+            committed_only: true,
+            copy: true,
+        };
+        rig.log().unwrap().read(request, Wait::No).is_ok()
+    };
+    wait_until(|| is_ready(2000));
+    while let Ok((seen, next)) = rig.poll(offset, FETCH_BYTES) {
+        assert!(seen.iter().map(|it| it.offset).eq(offset..next));
+        offset = next;
+    }
+    assert!((2500..=2950).contains(&offset), "{offset}");
+    assert!(rig.status().damage.is_some());
 }

@@ -256,6 +256,11 @@ impl Rig {
             topic_id: Uuid::new_v4(),
             index: 0,
         };
+        self.with(id, topic)
+    }
+
+    /// Another partition in the same store.
+    pub fn with(&self, id: PartitionId, topic: TopicConfig) -> Self {
         Self {
             partition: self.store.logs.add_partition(id, Arc::new(topic.clone())),
             machine: Machine {

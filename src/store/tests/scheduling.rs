@@ -73,7 +73,8 @@ fn a_deadline_pauses_a_routine_pass_and_neither_holds_up_a_small_or_an_internal_
     large.advance(RETENTION_MS);
     wait_until(|| !large.machine.stores("<small>") && !large.machine.stores("<internal>"));
     std::thread::sleep(QUIET_TIME);
-    assert_eq!(reads.load(Ordering::Relaxed), 1, "a routine pass went on");
+    // Each of its threads was in its first read.
+    assert!(reads.load(Ordering::Relaxed) <= 4, "a routine pass went on");
 
     drop(large_stall);
     large.pass_time(0);

@@ -205,6 +205,7 @@ mod tests {
     fn both(size: usize) -> (Answer, PartitionData) {
         let records = Bytes::from(vec![7; size]);
         let ours = Fetched {
+            next_offset: 0,
             offsets: Offsets {
                 start: 1,
                 high_watermark: 9,
