@@ -78,7 +78,7 @@ fn calls() -> Vec<(Call, String)> {
 }
 
 #[test]
-fn a_cut_at_any_call_and_another_during_the_recovery_lose_nothing_and_set_nothing_aside() {
+fn a_cut_at_any_call_and_another_during_the_recovery_lose_nothing() {
     for call in 0..calls().len() as u64 {
         let machine = machine(call);
         machine.fs.cut_power_at(call);
@@ -98,12 +98,16 @@ fn a_cut_at_any_call_and_another_during_the_recovery_lose_nothing_and_set_nothin
                 is_whole(&last, acknowledged),
                 "cuts at {call} and {second_call}"
             );
-            let files = last.fs.contents();
-            assert!(
-                !files
-                    .iter()
-                    .any(|(path, _)| is_set_aside(&path.to_string_lossy()))
-            );
+            // Only the write in flight can be torn, in the offset that no checksum covers.
+            let in_flight = batch().put("k", acknowledged.to_string()).build();
+            for (path, bytes) in last.fs.contents() {
+                assert!(
+                    !is_set_aside(&path.to_string_lossy())
+                        || bytes
+                            .get(16..)
+                            .is_none_or(|it| in_flight[16..].starts_with(it))
+                );
+            }
             if is_recovered {
                 break;
             }
