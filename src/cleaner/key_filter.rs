@@ -37,6 +37,10 @@ impl KeyFilter {
         };
         files::read(&*log.disk().fs, &path(log, meta)?, decode).ok()?
     }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.0.iter().map(|it| it.1.as_flattened().len()).sum()
+    }
 }
 
 /// `None` for a segment that is too small to have a filter.

@@ -143,6 +143,11 @@ impl KeyMap {
             })
     }
 
+    pub fn prefixes(&self) -> impl Iterator<Item = Prefix> {
+        let held = self.slots.iter().filter(|&&slot| slot != 0);
+        held.map(|&slot| KeyHash(slot).prefix())
+    }
+
     /// Whether the hash of one of its keys begins so.
     pub fn has_prefix(&self, prefix: Prefix) -> bool {
         let [least, most] = [0, 0xff].map(|rest| {

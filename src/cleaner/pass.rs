@@ -27,7 +27,7 @@ use crate::log::{CleanerCheckpoint, Edit, SegmentMeta, StorageError};
 
 /// Where threads share the jobs, each reads this many full segments.
 const JOB_SEGMENTS: usize = 2;
-/// A larger segment, from before the topic was compacted, needs the disk's free room to itself.
+/// A larger segment, from an older release or another policy, needs the disk's free room to itself.
 const SHARED_SOURCE_BYTES_MAX: u64 = 16 * 1024 * 1024;
 
 /// Cleans the dirty records below `clean_end`, which must lie within the sealed segments, and

@@ -8,6 +8,8 @@ use super::parallel::{Sink, in_order};
 use super::record_filter::{Criteria, RecordFilter};
 use crate::log::{SMALL_SEGMENT_BYTES, SegmentMeta, StorageError};
 
+/// This many are looked up in each filter. With more, its keys are looked up in the map.
+const FEW_KEYS: usize = 256;
 const FINDINGS_AHEAD: usize = 32;
 
 pub enum Finding {
@@ -21,8 +23,10 @@ pub fn select(
     criteria: &Criteria<'_>,
     segments: &[SegmentMeta],
 ) -> Result<Vec<Finding>, StorageError> {
+    let map = &criteria.map;
+    let few_keys = (map.len() <= FEW_KEYS).then(|| Vec::from_iter(map.prefixes()));
     let examine = |meta: &SegmentMeta, emit: Sink<'_, Finding>| {
-        let finding = examine(pass, criteria, meta)?;
+        let finding = examine(pass, criteria, few_keys.as_deref(), meta)?;
         if let Finding::Stays(_) = finding {
             pass.supervisor.progress(meta.bytes(), 0);
         }
@@ -39,6 +43,7 @@ pub fn select(
 fn examine(
     pass: PassContext<'_>,
     criteria: &Criteria<'_>,
+    few_keys: Option<&[Prefix]>,
     meta: &SegmentMeta,
 ) -> Result<Finding, StorageError> {
     if meta
@@ -57,7 +62,11 @@ fn examine(
     // One that is read whole and has nothing to drop gets its key filter.
     let mut builder = (key_filter.is_none() && (!is_clean || meta.bytes() >= SMALL_SEGMENT_BYTES))
         .then(|| SegmentBuilder::new(meta.id, meta.arrivals));
-    let has_dirty_key = |keys: &[Prefix]| keys.iter().any(|&key| criteria.map.has_prefix(key));
+    (pass.supervisor).throttle(key_filter.as_ref().map_or(0, KeyFilter::bytes), 0)?;
+    let has_dirty_key = |part: &[Prefix]| match few_keys {
+        Some(keys) => keys.iter().any(|key| part.binary_search(key).is_ok()),
+        None => part.iter().any(|&key| criteria.map.has_prefix(key)),
+    };
     let (segment, mut filter) = (pass.log.segment(meta.id)?, RecordFilter::new(criteria, &[]));
     for span in spans_where(meta, key_filter.as_ref(), has_dirty_key) {
         let first_drop = segment.scan(span)?.find(|batch| {

@@ -7,13 +7,14 @@ use std::sync::atomic::Ordering;
 use super::error::{AtPath, StorageError};
 use super::files::BufferedFile;
 use super::index::Extent;
+use super::journal::Journal;
 use super::local::Log;
 use super::manifest::Manifest;
 use super::meta::SegmentMeta;
 use super::scan::READ_BYTES;
 use super::segment::Segment;
 use super::state::Edit;
-use crate::fs::Fs;
+use crate::fs::{Fs, PatchedFs};
 
 /// A log's state at one moment, and its segments as they were then.
 pub struct Cut<'a> {
@@ -84,7 +85,7 @@ impl<'a> Cut<'a> {
             let segment = pinned.segment.as_deref().expect("only the drop takes it");
             let path = segment.id.path_in(target);
             if let Some(error) = copy_checked(fs, segment, pinned.extent, &path)? {
-                copy_unchecked(fs, segment.path(), pinned.extent.bytes, &path)?;
+                copy_unchecked(fs, (fs, segment.path()), pinned.extent.bytes, &path)?;
                 copied.damage.get_or_insert(error);
             }
             copied.bytes += pinned.extent.bytes;
@@ -95,8 +96,11 @@ impl<'a> Cut<'a> {
     }
 }
 
-/// Copies the files of a log that is not open into the new directory `target`.
-pub fn copy_files(fs: &dyn Fs, dir: &Path, target: &Path) -> Result<Copied, StorageError> {
+/// Copies the files of a log that is not open into the new directory `target`, with what the
+/// journal has yet to restore to them.
+pub fn copy_files(journal: &Journal, dir: &Path, target: &Path) -> Result<Copied, StorageError> {
+    let (fs, patches) = (journal.disk().fs.clone(), journal.patches(dir)?);
+    let (source, fs) = (PatchedFs { fs, patches }, &*journal.disk().fs);
     fs.create_dir(target).at(target)?;
     let mut copied = Copied::default();
     let names = fs.list(dir).at(dir).unwrap_or_else(|error| {
@@ -104,7 +108,12 @@ pub fn copy_files(fs: &dyn Fs, dir: &Path, target: &Path) -> Result<Copied, Stor
         Vec::new()
     });
     for name in names {
-        let file = copy_unchecked(fs, &dir.join(&name), u64::MAX, &target.join(&name))?;
+        let file = copy_unchecked(
+            fs,
+            (&source, &dir.join(&name)),
+            u64::MAX,
+            &target.join(&name),
+        )?;
         copied.bytes += file.bytes;
         copied.damage = copied.damage.or(file.damage);
     }
@@ -132,13 +141,15 @@ fn copy_checked(
 /// Copies up to `bytes_max` of a file. Zeros stand in for what cannot be read.
 fn copy_unchecked(
     fs: &dyn Fs,
-    source: &Path,
+    (source_fs, source): (&dyn Fs, &Path),
     bytes_max: u64,
     target: &Path,
 ) -> Result<Copied, StorageError> {
     let mut writer = BufferedFile::create(fs, target)?;
     let mut copied = Copied::default();
-    let opened = fs.open(source).and_then(|file| Ok((file.size()?, file)));
+    let opened = source_fs
+        .open(source)
+        .and_then(|file| Ok((file.size()?, file)));
     match opened.at(source) {
         Err(error) => copied.damage = Some(error),
         Ok((size, file)) => {

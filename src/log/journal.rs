@@ -8,7 +8,7 @@
 //! hold values: those of a segment are zeroed when the segment is removed.
 
 use std::collections::BTreeSet;
-use std::mem;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -17,10 +17,10 @@ use parking_lot::Mutex;
 use super::disk::Disk;
 use super::error::{AtPath, StorageError};
 use super::files;
-use super::journal_file::{Contents, JournalFile, Place};
+use super::journal_file::{Contents, JournalFile, Place, REMNANTS};
 use super::names::SegmentId;
 use crate::format::journal::{Entry, marker_of};
-use crate::fs::Patches;
+use crate::fs::{File, Patches};
 
 /// The journal's size is shared among this many files.
 pub const JOURNAL_FILES: usize = 8;
@@ -59,6 +59,12 @@ impl Journal {
 
     pub fn disk(&self) -> &Arc<Disk> {
         &self.disk
+    }
+
+    /// The files that could not be read in full.
+    pub fn damage(&self) -> Vec<StorageError> {
+        let files = self.files.lock();
+        files.iter().filter_map(|it| it.damage.clone()).collect()
     }
 
     /// Whether it may have another file, and has less than `bytes` left for entries.
@@ -107,11 +113,23 @@ impl Journal {
         }
     }
 
-    /// The logs that keep old files in existence, by the names of their directories.
-    pub fn laggards(&self) -> BTreeSet<Box<str>> {
+    /// The logs that need it, by the names of their directories.
+    pub fn logs(&self) -> BTreeSet<String> {
+        self.needers(0)
+    }
+
+    /// Those of them that keep old files in existence.
+    pub fn laggards(&self) -> BTreeSet<String> {
+        self.needers(YOUNG_FILES)
+    }
+
+    fn needers(&self, newest_skipped: usize) -> BTreeSet<String> {
         let files = self.files.lock();
-        let old = files.iter().rev().skip(YOUNG_FILES);
-        old.flat_map(Contents::needers).map(Box::from).collect()
+        let files = files.iter().rev().skip(newest_skipped);
+        files
+            .flat_map(Contents::needers)
+            .map(str::to_owned)
+            .collect()
     }
 
     pub fn waits_for(&self, dir: &Path) -> bool {
@@ -119,21 +137,12 @@ impl Journal {
         (files.iter().rev().skip(YOUNG_FILES)).any(|it| it.is_needed_by(name_of(dir)))
     }
 
-    /// The directories of the logs that need it.
-    pub fn log_dirs(&self) -> BTreeSet<PathBuf> {
-        let files = self.files.lock();
-        let logs = files.iter().flat_map(Contents::needers);
-        logs.map(|log| self.data_dir.join(log)).collect()
-    }
-
     /// Notes that a log's segments are synced.
     pub fn release(&self, dir: &Path) {
-        let release = |it: &mut Contents| {
-            mem::take(&mut it.logs.get_mut(name_of(dir))?.are_needed).then_some(())
-        };
-        if !self.select(release).is_empty() {
-            let _tried_again_later = self.sweep();
+        for contents in self.files.lock().iter_mut() {
+            (contents.logs.get_mut(name_of(dir)).into_iter()).for_each(|it| it.are_needed = false);
         }
+        let _tried_again_at_the_next = self.sweep();
     }
 
     /// Takes no more entries, and removes the files that no log needs.
@@ -157,7 +166,7 @@ impl Journal {
     /// brings back, the next start trims.
     pub fn erase(&self, dir: &Path, only: Option<SegmentId>) -> Result<(), StorageError> {
         self.zero(
-            dir,
+            name_of(dir),
             |it| only.is_none_or(|id| id == it.segment()),
             |_| Ok(()),
         )
@@ -167,16 +176,20 @@ impl Journal {
     /// Appends will put other bytes there.
     pub fn trim(&self, dir: &Path, length: impl Fn(SegmentId) -> u64) -> Result<(), StorageError> {
         let is_beyond = |it: &Place| u64::from(it.segment_end) > length(it.segment());
-        self.zero(dir, is_beyond, |file| file.sync(&self.disk))
+        self.zero(name_of(dir), is_beyond, |file| file.sync(&self.disk))
+    }
+
+    /// Zeroes what a power cut left of entries. It may be a part of a value that was erased.
+    pub fn erase_remnants(&self) -> Result<(), StorageError> {
+        self.zero(REMNANTS, |_| true, |_| Ok(()))
     }
 
     fn zero(
         &self,
-        dir: &Path,
+        log: &str,
         is_gone: impl Fn(&Place) -> bool,
         finish: impl Fn(&JournalFile) -> Result<(), StorageError>,
     ) -> Result<(), StorageError> {
-        let log = name_of(dir);
         let gone = |it: &mut Contents| {
             let places = it.logs.get(log)?.places.iter().copied();
             Some(Vec::from_iter(places.filter(&is_gone))).filter(|it| !it.is_empty())
@@ -193,11 +206,12 @@ impl Journal {
         Ok(())
     }
 
-    /// What a log's segments may lack since a crash.
+    /// What a log's segments may lack.
     pub fn patches(&self, dir: &Path) -> Result<Patches, StorageError> {
         let (log, mut patches) = (name_of(dir), Patches::new());
         let needed = |it: &mut Contents| it.is_needed_by(log).then(|| it.logs[log].places.clone());
         for (file, places) in self.select(needed) {
+            self.write();
             file.read(&places, |entry| {
                 let path = SegmentId::appended(entry.base_offset).path_in(dir);
                 let patch = (entry.position.into(), entry.bytes.to_vec());
@@ -207,7 +221,7 @@ impl Journal {
         Ok(patches)
     }
 
-    /// Writes those into the segments of a log that is not open, and syncs them.
+    /// Writes those into the segments that still exist, and syncs them.
     pub fn restore(&self, dir: &Path) -> Result<(), StorageError> {
         let disk = &self.disk;
         for (path, patches) in self.patches(dir)? {
@@ -216,7 +230,7 @@ impl Journal {
                 file => file?,
             };
             for (position, bytes) in patches {
-                file.write_at(&[&bytes], position).at(&path)?;
+                rewrite(&*file, position, &bytes).at(&path)?;
             }
             disk.or_stop(|| file.sync().at(&path))?;
         }
@@ -228,6 +242,19 @@ impl Journal {
         let select = |it: &mut Contents| look(it).map(|seen| (it.file.clone(), seen));
         self.files.lock().iter_mut().filter_map(select).collect()
     }
+}
+
+/// Bytes that read back right are written all the same: after a failed sync, only memory has them.
+/// But a file system that copies on write may have no room for that, and a full disk must not stop
+/// the start.
+fn rewrite(file: &dyn File, position: u64, bytes: &[u8]) -> io::Result<()> {
+    file.write_at(&[bytes], position).or_else(|error| {
+        let mut stored = vec![0; bytes.len()];
+        let is_stored = file.read_at(&mut stored, position).is_ok() && stored == bytes;
+        (error.kind() == ErrorKind::StorageFull && is_stored)
+            .then_some(())
+            .ok_or(error)
+    })
 }
 
 fn name_of(dir: &Path) -> &str {

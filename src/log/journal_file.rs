@@ -11,10 +11,17 @@ use super::disk::Disk;
 use super::error::{AtPath, StorageError};
 use super::names::SegmentId;
 use crate::format::journal::{self as stored, Entry};
-use crate::fs::{self, File, Fs};
+use crate::fs::{File, Fs};
 
 /// Larger writes make larger pages in the cache, each of which an entry would dirty whole.
 static ZEROS: [u8; 64 * 1024] = [0; _];
+
+/// What cannot be read is lost in pieces of this size.
+const BLOCK_BYTES: usize = 16 * 1024;
+/// An eighth of the most that `log.journal.bytes` can be.
+const FILE_BYTES_MAX: u64 = 1 << 28;
+/// Stands for the log's name where a power cut has torn an entry, or the zeroing of one.
+pub(super) const REMNANTS: &str = "";
 
 pub struct JournalFile {
     pub(super) path: PathBuf,
@@ -33,6 +40,8 @@ pub(super) struct Contents {
     unwritten: Vec<u8>,
     /// By the name of the log's directory.
     pub logs: HashMap<Box<str>, Entries>,
+    /// Why a part of it could not be read.
+    pub damage: Option<StorageError>,
 }
 
 #[derive(Default)]
@@ -43,7 +52,7 @@ pub(super) struct Entries {
 }
 
 /// Where an entry lies, and where its bytes end in their segment.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Place {
     start: u32,
     end: u32,
@@ -113,11 +122,35 @@ impl Contents {
     /// Reads a file that an earlier process wrote. It takes no more entries.
     pub fn read(fs: &dyn Fs, dir: &Path, marker: u64) -> Result<Self, StorageError> {
         let path = dir.join(stored::file_name(marker));
-        let bytes = fs::read_file(fs, &path).at(&path)?;
-        let mut contents = Self::new(fs.open(&path).at(&path)?, path, marker, 0);
-        for (place, entry) in stored::entries(&bytes, marker) {
-            contents.list(&entry, place.start as u32);
+        let file = fs.open(&path).at(&path)?;
+        let size = file.size().at(&path)?.min(FILE_BYTES_MAX);
+        let mut bytes = vec![0; size as usize];
+        let mut contents = Self::new(file.clone(), path.clone(), marker, 0);
+        for (position, block) in (0..)
+            .step_by(BLOCK_BYTES)
+            .zip(bytes.chunks_mut(BLOCK_BYTES))
+        {
+            if let Err(error) = file.read_at(block, position) {
+                contents.damage = Some(StorageError::damaged_file(&path, error));
+            }
         }
+        let (mut gaps, mut reached) = (Vec::new(), 0);
+        for (place, entry) in stored::entries(&bytes, marker) {
+            gaps.push(reached..place.start);
+            reached = reached.max(contents.list(&entry, place.start as u32) as usize);
+        }
+        gaps.push(reached..bytes.len());
+        let is_used = |gap: &Range<usize>| {
+            bytes
+                .get(gap.clone())
+                .is_some_and(|it| it.iter().any(|&it| it != 0))
+        };
+        let remnants = gaps.into_iter().filter(is_used).map(|gap| Place {
+            start: gap.start as u32,
+            end: gap.end as u32,
+            ..Place::default()
+        });
+        (contents.logs.entry(REMNANTS.into()).or_default().places).extend(remnants);
         Ok(contents)
     }
 
@@ -133,6 +166,7 @@ impl Contents {
             free: 0..free_bytes,
             unwritten: Vec::new(),
             logs: HashMap::new(),
+            damage: None,
         }
     }
 

@@ -14,7 +14,7 @@
 use std::io::ErrorKind;
 use std::mem;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
@@ -33,6 +33,7 @@ use super::state::{Edit, LogState};
 use super::version::{CleanerCheckpoint, Version};
 use super::view::{Fetched, ReadRequest, View};
 use crate::batch::{Checked, Header};
+use crate::fs::File;
 
 /// The journal writes each byte three times. Beyond this, that costs more than a sync of one's own.
 const JOURNALED_BYTES_MAX: u64 = 32 * 1024;
@@ -45,8 +46,9 @@ pub struct Log {
     appending: Mutex<()>,
     /// Held through a commit. The directory and the manifest appear with the first append.
     manifest: Mutex<Option<Manifest>>,
-    /// Held through a sync, so that no one takes another's unfinished sync for a finished one.
-    syncing: Mutex<()>,
+    /// Held through a sync, so that no one takes another's unfinished sync for a finished one. It
+    /// holds the descriptor through which the oldest bytes that only the journal has were written.
+    syncing: Mutex<Option<Weak<dyn File>>>,
     live: Mutex<Live>,
     /// Replaced under `live`.
     view: Mutex<Arc<View>>,
@@ -171,7 +173,7 @@ impl Log {
             dir,
             appending: Mutex::new(()),
             manifest: Mutex::new(found.manifest),
-            syncing: Mutex::new(()),
+            syncing: Mutex::new(None),
             view: Mutex::new(live.view(live.durable).into()),
             live: Mutex::new(live),
             retired: Retired::default(),
@@ -238,7 +240,7 @@ impl Log {
     /// stores it.
     pub fn amend(&self, cleaned: CleanerCheckpoint) {
         let mut live = self.live.lock();
-        live.state.apply(Edit::Cleaned(cleaned));
+        live.state.apply([Edit::Cleaned(cleaned)]);
         live.is_amended = true;
     }
 
@@ -375,7 +377,7 @@ impl Log {
     /// Copies what is not durable yet to the journal, if it is little. The caller waits until one
     /// call's reach is durable before it makes the next.
     pub fn journal(&self) -> Result<Journaled, StorageError> {
-        let _syncing = self.syncing.lock();
+        let mut descriptor = self.syncing.lock();
         let mut live = self.live.lock();
         live.check_open()?;
         self.disk.check_running()?;
@@ -394,6 +396,9 @@ impl Log {
         let segment = live.segments[live.segments.len() - 1].clone();
         (live.flushed, live.backlog.unsynced_since_ms) = (end, None);
         drop(live);
+        if let (None, Ok(file)) = (&*descriptor, segment.file(Wait::Yes)) {
+            *descriptor = Some(Arc::downgrade(&file));
+        }
         let read = segment.read(from, bytes as usize, Wait::Yes).ok();
         let file = read.and_then(|bytes| self.journal.record(&self.dir, segment.id, from, &bytes));
         Ok(file.map_or(Journaled::NoRoom, |file| Journaled::Copied(reach, file)))
@@ -413,9 +418,12 @@ impl Log {
         &self,
         note: impl FnOnce(&mut Live) -> T,
     ) -> Result<(Offsets, T), StorageError> {
-        let _syncing = self.syncing.lock();
+        let mut descriptor = self.syncing.lock();
+        // While a file is closed, the kernel may fail to write it and then forget that.
+        let kept_open = descriptor.as_ref().map(Weak::upgrade);
+        self.live.lock().check_open()?;
+        let is_whole = !matches!(kept_open, Some(None)) || self.journal.restore(&self.dir).is_ok();
         let mut live = self.live.lock();
-        live.check_open()?;
         self.disk.check_running()?;
         let (reach, segments) = (written(&live.state), &live.state.version.segments);
         let first = segments.partition_point(|meta| meta.next_offset() <= live.synced_offset);
@@ -432,7 +440,10 @@ impl Log {
         let mut live = self.live.lock();
         (live.durable, live.synced_offset) = (reach, reach.high_watermark);
         drop(live);
-        self.journal.release(&self.dir);
+        if is_whole {
+            *descriptor = None;
+            self.journal.release(&self.dir);
+        }
         Ok((reach, noted))
     }
 
@@ -517,7 +528,7 @@ impl Log {
         live.checkpointed_offset = reach.high_watermark;
         live.backlog.clock_gap_ms = manifest.clock_gap_ms();
         if !edits.is_empty() {
-            edits.into_iter().for_each(|edit| live.state.apply(edit));
+            live.state.apply(edits);
             self.swap_segments(&mut live, added, deadline_ms);
         }
         drop(live);

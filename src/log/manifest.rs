@@ -46,7 +46,8 @@ impl Manifest {
             may_be_unsynced: contents.may_be_unsynced,
         };
         let edits = contents.frames.into_iter().flat_map(|frame| frame.edits);
-        let state = LogState::replay(edits.map(|it| Edit::thaw(it).shifted(manifest.shift_ms)));
+        let mut state = LogState::default();
+        state.apply(edits.map(|it| Edit::thaw(it).shifted(manifest.shift_ms)));
         let checked = state.version.check();
         checked.map_err(|fault| StorageError::damaged_file(&manifest.path, fault))?;
         Ok((manifest, state))

@@ -11,17 +11,18 @@ use std::sync::Arc;
 
 use super::disk::Disk;
 use super::error::{AtPath, StorageError, Wait};
-use super::files;
+use super::files::{self, BufferedFile};
 use super::index::Extent;
 use super::journal::Journal;
 use super::manifest::Manifest;
 use super::meta::{Arrivals, SegmentMeta};
 use super::names::{self, MANIFEST, SegmentId};
-use super::salvage::{holds_batch, move_aside, set_aside};
+use super::salvage::{free_name, holds_batch, move_aside, set_aside};
 use super::scan::damage_at;
 use super::segment::Segment;
 use super::state::LogState;
 use super::tail::{self, Torn, UNLISTED};
+use crate::fs;
 
 #[derive(Default)]
 pub(super) struct Recovered {
@@ -36,7 +37,10 @@ pub(super) struct Recovered {
 
 pub(super) fn recover(journal: &Journal, dir: &Path) -> Result<Recovered, StorageError> {
     journal.restore(dir)?;
-    let recovered = recover_files(journal.disk(), dir);
+    let mut recovered = recover_files(journal.disk(), dir);
+    if let Ok(found @ Recovered { manifest: None, .. }) = &mut recovered {
+        found.has_set_aside = set_aside_entries(journal, dir)?;
+    }
     match &recovered {
         Ok(Recovered { state, .. }) => journal.trim(dir, |id| {
             let place = state.version.place_of(id);
@@ -48,6 +52,26 @@ pub(super) fn recover(journal: &Journal, dir: &Path) -> Result<Recovered, Storag
     }
     journal.release(dir);
     recovered
+}
+
+/// The log's files have gone, and nothing says why. Says whether anything is set aside.
+fn set_aside_entries(journal: &Journal, dir: &Path) -> Result<bool, StorageError> {
+    let (disk, patches) = (journal.disk(), journal.patches(dir)?);
+    for (path, patches) in &patches {
+        fs::create_dir_all(&*disk.fs, dir).at(dir)?;
+        let kept = free_name(&*disk.fs, path);
+        let in_order = BTreeMap::from_iter(patches.iter().map(|(at, bytes)| (at, bytes)));
+        let mut file = BufferedFile::create(&*disk.fs, &kept)?;
+        in_order.values().try_for_each(|bytes| file.write(bytes))?;
+        file.finish()?;
+        disk.sync_dir(dir)?;
+        tracing::warn!(
+            "{} is missing. The journal had its last batches, which are kept in {}",
+            path.display(),
+            kept.display()
+        );
+    }
+    Ok(!names::damaged_files(&*disk.fs, dir)?.is_empty())
 }
 
 fn recover_files(disk: &Arc<Disk>, dir: &Path) -> Result<Recovered, StorageError> {

@@ -148,7 +148,7 @@ pub fn move_aside(fs: &dyn Fs, source: &Path) -> Result<PathBuf, StorageError> {
     fs.rename(source, &path).at(source).map(|()| path)
 }
 
-fn free_name(fs: &dyn Fs, source: &Path) -> PathBuf {
+pub(super) fn free_name(fs: &dyn Fs, source: &Path) -> PathBuf {
     let mut path = source.with_extension(DAMAGED_EXTENSION);
     let mut copies = 1;
     while fs.open(&path).is_ok() {

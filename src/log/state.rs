@@ -1,4 +1,6 @@
 //! All that a log's manifest holds, and the edits that change it. It does no I/O.
+//!
+//! [`LogState::apply`] is the one function that applies edits, in a commit and in a replay alike.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -78,44 +80,31 @@ impl Edit {
 }
 
 impl LogState {
-    pub fn apply(&mut self, edit: Edit) {
-        let version = &mut self.version;
-        match edit {
-            Edit::PutSegment(meta) => match version.place_of(meta.id) {
-                Ok(place) => version.segments[place] = meta,
-                Err(place) => version.segments.insert(place, meta),
-            },
-            Edit::RemoveSegment(id) => {
-                if let Ok(place) = version.place_of(id) {
-                    version.segments.remove(place);
-                }
-            }
-            Edit::Start(offset) => version.start_offset = offset,
-            Edit::End { offset, has_active } => {
-                (version.end_offset, version.has_active) = (offset, has_active);
-            }
-            Edit::Generation(generation) => version.generation = generation,
-            Edit::Cleaned(cleaned) => version.cleaned = cleaned,
-            Edit::Abort(range) => self.aborted.push(range),
-            Edit::ForgetAbortsBelow(offset) => self.aborted.forget_below(offset),
-            Edit::Producer(id, producer) => self.producers.restore(id, producer),
-            Edit::Miss(missed) => drop(self.missed.insert(missed.group.clone(), missed)),
-            Edit::ForgetMiss(group) => drop(self.missed.remove(&group)),
-        }
-    }
-
-    /// The state that `edits` build. Segments are sorted once, and not moved at each edit.
-    pub(super) fn replay(edits: impl Iterator<Item = Edit>) -> Self {
-        let (mut state, mut segments) = (Self::default(), BTreeMap::new());
+    /// Segments are moved once for all the edits, however many come and go.
+    pub fn apply(&mut self, edits: impl IntoIterator<Item = Edit>) {
+        let (version, mut changed) = (&mut self.version, BTreeMap::new());
         for edit in edits {
             match edit {
-                Edit::PutSegment(meta) => drop(segments.insert(meta.id, meta)),
-                Edit::RemoveSegment(id) => drop(segments.remove(&id)),
-                edit => state.apply(edit),
+                Edit::PutSegment(meta) => drop(changed.insert(meta.id, Some(meta))),
+                Edit::RemoveSegment(id) => drop(changed.insert(id, None)),
+                Edit::Start(offset) => version.start_offset = offset,
+                Edit::End { offset, has_active } => {
+                    (version.end_offset, version.has_active) = (offset, has_active);
+                }
+                Edit::Generation(generation) => version.generation = generation,
+                Edit::Cleaned(cleaned) => version.cleaned = cleaned,
+                Edit::Abort(range) => self.aborted.push(range),
+                Edit::ForgetAbortsBelow(offset) => self.aborted.forget_below(offset),
+                Edit::Producer(id, producer) => self.producers.restore(id, producer),
+                Edit::Miss(missed) => drop(self.missed.insert(missed.group.clone(), missed)),
+                Edit::ForgetMiss(group) => drop(self.missed.remove(&group)),
             }
         }
-        state.version.segments = segments.into_values().collect();
-        state
+        if !changed.is_empty() {
+            version.segments.retain(|it| !changed.contains_key(&it.id));
+            version.segments.extend(changed.into_values().flatten());
+            version.segments.sort_by_key(|it| it.id);
+        }
     }
 
     /// Panics if `edits` would break an invariant: that is a bug, and must not reach the disk.
@@ -127,12 +116,12 @@ impl LogState {
         for edit in edits {
             if let Edit::RemoveSegment(id) = edit {
                 assert!(
-                    trial.version.place_of(*id).is_ok(),
+                    self.version.place_of(*id).is_ok(),
                     "{id:?} is not in the log"
                 );
             }
-            trial.apply(edit.clone());
         }
+        trial.apply(edits.iter().cloned());
         if let Err(fault) = trial.version.check_follows(&self.version) {
             panic!("a commit would break the log: {fault}");
         }

@@ -116,7 +116,7 @@ impl Rebuild<'_> {
             );
             if is_tail && let Some(range) = self.state.producers.apply(header, marker, now.last_ms)
             {
-                self.state.apply(Edit::Abort(range));
+                self.state.apply([Edit::Abort(range)]);
             }
             Ok(copy
                 .as_mut()

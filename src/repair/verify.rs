@@ -35,6 +35,8 @@ pub enum Loss {
     /// Every record stays. Lost are producers' sequences, missed deletes and the start offset, and
     /// offsets past the last stored record are used again.
     Bookkeeping,
+    /// Whatever small writes only that part of the journal had.
+    RecentWrites,
     /// The directory gets a new cluster id.
     ClusterId,
     /// Nothing: a segment that the manifest does not list becomes part of the log.

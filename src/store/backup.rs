@@ -102,7 +102,7 @@ fn copy_all(
         ..env.identity.lock().clone()
     };
     for (dir, _) in table.unclaimed() {
-        copies.push(Some(copy_files(fs, &dir, &within(target, &dir))?));
+        copies.push(Some(copy_files(&env.journal, &dir, &within(target, &dir))?));
     }
     for copied in copies.into_iter().flatten() {
         report.logs += 1;
@@ -126,7 +126,7 @@ fn copy(
         Err(StorageError::Stopped) => return Err(StorageError::Stopped),
         Err(error) => Some(Copied {
             damage: Some(error),
-            ..copy_files(&*log.env.disk.fs, &log.dir, &target)?
+            ..copy_files(&log.env.journal, &log.dir, &target)?
         }),
     };
     if let Some(error) = copied.as_ref().and_then(|copied| copied.damage.as_ref())

@@ -21,7 +21,7 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use tokio::sync::oneshot;
 
 use super::linger::Linger;
-use super::pool::{Pool, Work};
+use super::pool::Pool;
 use crate::log::{Disk, StorageError};
 
 /// Writes, and gives what must wait for the sync.
@@ -100,6 +100,12 @@ impl Flusher {
         self.pool.stop();
     }
 
+    fn spawn(&self, work: impl FnOnce() + Send + 'static) {
+        if let Err(error) = self.pool.push(Box::new(work)) {
+            (self.disk).stop(format!("no thread can be started for writes: {error}"));
+        }
+    }
+
     /// After a panic the broker stops, and the thread lives on to fail the tickets that are left.
     fn guarded<T: Default>(&self, work: &'static str, io: impl FnOnce() -> T) -> T {
         let guarded = || {
@@ -168,16 +174,13 @@ impl WriteQueue {
     fn offer(self: &Arc<Self>, state: &mut State) {
         if state.ready_since.is_none() && (state.can_write() || state.can_sync()) {
             state.ready_since = Some(Instant::now());
-            if let Err(error) = self.flusher.pool.push(self.clone()) {
-                (self.flusher.disk).stop(format!("no thread can be started for writes: {error}"));
-            }
+            let queue = self.clone();
+            self.flusher.spawn(move || queue.serve());
         }
     }
-}
 
-impl Work for WriteQueue {
     /// One round.
-    fn run(self: Arc<Self>) {
+    fn serve(self: Arc<Self>) {
         let (flusher, mut state) = (&self.flusher, self.state.lock());
         state.ready_since = None;
         if state.can_write() {
@@ -224,6 +227,12 @@ impl Round {
     pub fn end_after(self, sync: impl FnOnce() -> Result<(), StorageError>) {
         let synced = self.queue.flusher.pool.waiting(sync);
         self.end(synced);
+    }
+
+    /// The same, on another thread.
+    pub fn end_apart(self, sync: impl FnOnce() -> Result<(), StorageError> + Send + 'static) {
+        let (flusher, guard) = (self.queue.flusher.clone(), self.queue.flusher.clone());
+        flusher.spawn(move || guard.guarded("a sync", || self.end_after(sync)));
     }
 
     pub fn end(mut self, synced: Result<(), StorageError>) {

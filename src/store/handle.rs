@@ -158,7 +158,7 @@ impl LogHandle {
                 self.env
                     .journal_queue
                     .after_sync(move || match file.has_failed() {
-                        true => round.end_after(|| handle.sync()),
+                        true => round.end_apart(move || handle.sync()),
                         false => round.end(handle.publish(Ok(Some(reach)))),
                     });
                 self.env.note_small_write();

@@ -34,16 +34,6 @@ impl Journaling {
         task
     }
 
-    /// No log will ask for what the journal has of a directory that no topic claims.
-    pub fn restore_unclaimed(&self) {
-        for (dir, _) in self.logs.unclaimed() {
-            match self.env.journal.restore(&dir) {
-                Ok(()) => self.env.journal.release(&dir),
-                Err(error) => tracing::warn!("the journal keeps some records of {dir:?}: {error}"),
-            }
-        }
-    }
-
     /// The last act of a clean stop. It blocks.
     pub fn finish(&self) {
         let _growing = self.growing.lock();

@@ -109,7 +109,7 @@ impl Store {
         };
         let files_max = config.open_files_max.unwrap_or_else(open_files_max);
         let disk = Disk::new(fs, clock, files_max, on_failure);
-        let journal = open_journal(disk, &config.data_dir, &opened.log_dirs)?;
+        let journal = open_journal(disk, &config.data_dir)?;
         let env = Arc::new(Env::new(journal.into(), config, opened.identity.clone()));
         let logs = Arc::new(LogTable::new(env.clone(), opened.log_dirs));
         Ok(Arc::new(Self {
@@ -193,7 +193,7 @@ impl Store {
     /// Begins the background work, once every topic has been added.
     pub fn start(&self, groups: Arc<dyn GroupPositions>) {
         *self.env.groups.lock() = Some(groups);
-        self.journaling.restore_unclaimed();
+        self.logs.settle_journal();
         for trouble in self.logs.leftovers() {
             tracing::warn!("{trouble}");
         }
@@ -256,20 +256,12 @@ impl Drop for Store {
     }
 }
 
-/// A power cut may have brought back the entries of a deleted topic. `log_dirs` are sorted.
-fn open_journal(
-    disk: Arc<Disk>,
-    data_dir: &Path,
-    log_dirs: &[String],
-) -> Result<Journal, StorageError> {
+fn open_journal(disk: Arc<Disk>, data_dir: &Path) -> Result<Journal, StorageError> {
     let journal = Journal::open(disk, data_dir)?;
-    for dir in journal.log_dirs() {
-        if (log_dirs.binary_search_by(|name| data_dir.join(name).cmp(&dir))).is_err() {
-            journal.trim(&dir, |_| 0)?;
-            journal.release(&dir);
-        }
+    journal.damage().pop().map_or(Ok(()), Err)?;
+    if let Err(error) = journal.sweep().and(journal.erase_remnants()) {
+        tracing::warn!("the journal keeps what it no longer needs: {error}");
     }
-    let _tried_again_later = journal.sweep();
     Ok(journal)
 }
 

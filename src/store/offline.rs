@@ -65,8 +65,11 @@ impl Offline {
         let identity = read_identity(fs, data_dir, &mut found.problems)?;
         let journal = Journal::open(disk.clone(), data_dir)?;
         let mut patches = Patches::new();
-        for dir in journal.log_dirs() {
-            patches.extend(journal.patches(&dir)?);
+        for log in journal.logs() {
+            patches.extend(journal.patches(&data_dir.join(log))?);
+        }
+        for damage in journal.damage() {
+            (found.problems).push(Problem::from_damage(damage, Loss::RecentWrites)?);
         }
         let restored = Arc::new(PatchedFs {
             fs: disk.fs.clone(),
@@ -154,10 +157,11 @@ impl Offline {
         if let Ok(Some((identity, true))) = Identity::read(fs, data_dir) {
             identity.create(fs, data_dir)?;
         }
-        // Its entries name segments and directories that are about to change.
-        for dir in self.journal.log_dirs() {
-            self.journal.restore(&dir)?;
-            self.journal.release(&dir);
+        // The journal's entries name segments and directories that are about to change.
+        for dir in self.logs.keys() {
+            self.journal.restore(dir)?;
+            self.journal.trim(dir, |_| 0)?;
+            self.journal.release(dir);
         }
         self.journal.close()?;
         self.disk.sync_dir(data_dir)?;

@@ -18,9 +18,7 @@ const IDLE_TIME: Duration = Duration::from_secs(30);
 /// Short work that stalls holds up the rest for this long.
 const PATIENCE: Duration = Duration::from_millis(1);
 
-pub trait Work: Send + Sync {
-    fn run(self: Arc<Self>);
-}
+type Work = Box<dyn FnOnce() + Send>;
 
 #[derive(Default)]
 pub struct Pool {
@@ -32,7 +30,7 @@ pub struct Pool {
 
 #[derive(Default)]
 struct State {
-    ready: VecDeque<(Instant, Arc<dyn Work>)>,
+    ready: VecDeque<(Instant, Work)>,
     threads: usize,
     /// Threads that are at work, and have not said that they will wait.
     busy: usize,
@@ -45,7 +43,7 @@ struct State {
 
 impl Pool {
     /// It fails if there is no thread, and none can be started.
-    pub fn push(self: &Arc<Self>, work: Arc<dyn Work>) -> io::Result<()> {
+    pub fn push(self: &Arc<Self>, work: Work) -> io::Result<()> {
         let mut state = self.state.lock();
         state.ready.push_back((Instant::now(), work));
         self.call_thread(&mut state)
@@ -98,7 +96,7 @@ impl Pool {
             if let Some((_, work)) = state.ready.pop_front_if(may_take) {
                 (state.busy, has_idled) = (state.busy + 1, false);
                 let _this_thread_remains = self.call_thread(&mut state);
-                MutexGuard::unlocked(&mut state, || work.run());
+                MutexGuard::unlocked(&mut state, work);
                 state.busy -= 1;
                 continue;
             }

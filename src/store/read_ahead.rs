@@ -14,6 +14,10 @@ const LEAD_BYTES: usize = 16 * 1024 * 1024;
 /// For a smaller fetch the kernel reads far enough ahead.
 const FETCH_BYTES_MIN: usize = 256 * 1024;
 
+/// A reader that comes back later than this is not waiting for this log's disk. It may read
+/// hundreds of logs, whose leads would push each other out of the page cache.
+const EAGER_MS: i64 = 50;
+
 /// It follows one reader of a log at a time.
 #[derive(Default)]
 pub struct ReadAhead(watch::Sender<State>);
@@ -24,6 +28,8 @@ struct State {
     done: VecDeque<(i64, usize)>,
     next_offset: i64,
     is_running: bool,
+    /// Where the last cold fetch ended, and when.
+    last_cold: Option<(i64, i64)>,
 }
 
 impl State {
@@ -59,6 +65,11 @@ impl ReadAhead {
             if is_expected {
                 state.done.retain(|it| it.0 > request.offset);
             } else if was_cold && !state.is_running {
+                let now_ms = handle.env.disk.clock.liveness_ms();
+                let last = state.last_cold.replace((fetched.next_offset, now_ms));
+                if !last.is_some_and(|it| it.0 == request.offset && now_ms - it.1 <= EAGER_MS) {
+                    return false;
+                }
                 (state.done, state.next_offset) = (VecDeque::new(), fetched.next_offset);
             } else {
                 return false;
@@ -88,7 +99,10 @@ fn step(state: &watch::Sender<State>, handle: &LogHandle, request: ReadRequest) 
         copy: false,
         ..request
     };
-    let log = handle.log(Wait::No).ok();
+    let log = handle
+        .check_active()
+        .and_then(|()| handle.log(Wait::No))
+        .ok();
     let fetched = log.and_then(|log| log.read(request, Wait::Yes).ok());
     let mut goes_on = false;
     state.send_modify(|state| {

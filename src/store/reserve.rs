@@ -17,7 +17,7 @@ const RESERVE_BYTES_MAX: u64 = 160 * 1024 * 1024;
 /// The file system is asked again after this many bytes, since others write to it too.
 const CREDIT_BYTES_MAX: u64 = 4 * 1024 * 1024;
 
-/// The journal takes no more than this share of the room that clients have left.
+/// What only makes the broker faster takes no more than this share of the clients' room.
 const SPARED_SHARE: u64 = 4;
 
 pub const BALLAST_NAME: &str = "lastword.ballast";

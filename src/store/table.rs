@@ -4,6 +4,7 @@
 //! be all that is left of a topic that the catalog has lost.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::mem;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -35,14 +36,18 @@ struct Dirs {
     logs: BTreeMap<String, Arc<Partition>>,
     /// Found at the start, and not yet claimed by a topic.
     unclaimed: BTreeSet<String>,
+    /// The same for those that only the journal knows of.
+    missing: BTreeSet<String>,
     /// Those of deleted topics that are still there, and why.
     deleted: BTreeMap<String, Option<String>>,
 }
 
 impl LogTable {
     pub(super) fn new(env: Arc<Env>, found: Vec<String>) -> Self {
+        let unclaimed = BTreeSet::from_iter(found);
         let dirs = Dirs {
-            unclaimed: found.into_iter().collect(),
+            missing: &env.journal.logs() - &unclaimed,
+            unclaimed,
             ..Dirs::default()
         };
         Self {
@@ -88,7 +93,8 @@ impl LogTable {
 
     fn add(&self, name: String, id: PartitionId, config: Arc<TopicConfig>) -> Arc<Partition> {
         let mut dirs = self.dirs.lock();
-        let (is_on_disk, dir) = (dirs.unclaimed.remove(&name), self.path(&name));
+        let is_on_disk = dirs.unclaimed.remove(&name) || dirs.missing.remove(&name);
+        let dir = self.path(&name);
         let new = || {
             Partition::new(LogHandle::new(
                 self.env.clone(),
@@ -143,7 +149,23 @@ impl LogTable {
             PartitionId::parse(name).is_some_and(|id| topic_ids.contains(&id.topic_id))
         };
         let names = dirs.unclaimed.extract_if(.., is_deleted);
+        let names = names.chain(dirs.missing.extract_if(.., is_deleted));
         dirs.deleted.extend(names.map(|name| (name, None)));
+    }
+
+    /// Deals with the journal's entries that no log will ask for. With neither a topic nor a
+    /// directory, they are what a power cut has brought back of a deleted topic. It blocks.
+    pub(super) fn settle_journal(&self) {
+        let (journal, missing) = (&self.env.journal, mem::take(&mut self.dirs.lock().missing));
+        let missing = missing.iter().map(|name| self.path(name));
+        let trimmed = missing.map(|dir| (journal.trim(&dir, |_| 0), dir));
+        let restored = (self.unclaimed().into_iter()).map(|(dir, _)| (journal.restore(&dir), dir));
+        for (settled, dir) in trimmed.chain(restored) {
+            match settled {
+                Ok(()) => journal.release(&dir),
+                Err(error) => tracing::warn!("the journal keeps some records of {dir:?}: {error}"),
+            }
+        }
     }
 
     /// Deletes the files of a topic whose deletion is durable, and says whether all are gone.

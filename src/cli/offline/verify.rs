@@ -156,6 +156,7 @@ fn loss(problem: &Problem) -> String {
         Loss::Bookkeeping => "A repair keeps every record that a segment holds. It loses producers' sequences, missed deletes and the \
                               start offset, and offsets past the last stored record are used again."
             .into(),
+        Loss::RecentWrites => "A repair keeps what can be read. If the power failed, acknowledged writes of the last 5 minutes before that may be lost.".into(),
         Loss::ClusterId => "A repair gives the directory a new cluster id. If it is an unfinished backup, data is missing too.".into(),
         Loss::Unlisted => "A repair adds its records to the log.".into(),
         Loss::Unclaimed { topic } => format!("A repair adopts it, with every record, into the topic {topic}."),

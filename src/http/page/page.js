@@ -8,6 +8,7 @@ const TOPICS_LISTED = 200;
 const PARTITIONS_STEP = 12;
 const PARTITIONS_WITH_RECORDS = 6;
 const MARKERS_MAX = 8;
+const STRIP_MAX = 200;
 
 const view = {
   skewMs: 0, // The broker's clock less ours.
@@ -163,8 +164,27 @@ function segmentElement(segment) {
   return element;
 }
 
+// A large table has thousands of segments, so neighbours in the same state are drawn as one.
+function merged(segments) {
+  const most = Math.ceil(segments.length / STRIP_MAX);
+  const runs = [];
+  for (const segment of segments) {
+    const run = runs.at(-1);
+    if (run?.state !== segment.state || run.members === most) {
+      runs.push({ ...segment, members: 1 });
+      continue;
+    }
+    run.members += 1;
+    run.end_offset = segment.end_offset;
+    run.size_bytes += segment.size_bytes;
+    run.tombstones += segment.tombstones;
+  }
+  return runs;
+}
+
 function strip(partition, readers) {
-  const { segments, start_offset: start, end_offset: end } = partition;
+  const { start_offset: start, end_offset: end } = partition;
+  const segments = merged(partition.segments);
   const elements = segments.map(segmentElement);
   const shown = segments.length ? readers.slice(0, MARKERS_MAX) : [];
   shown.forEach(({ group, offset, lag, held }, row) => {

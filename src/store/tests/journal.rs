@@ -7,7 +7,8 @@ use crate::config::TopicConfig;
 use crate::format::journal::marker_of;
 use crate::fs::sim::{Call, Fault, Stall};
 use crate::fs::{Fs, read_file};
-use crate::store::offline::Amendments;
+use crate::store::StorageError;
+use crate::store::offline::{Amendments, Loss};
 
 const FIVE_MINUTES_MS: i64 = 300_000;
 const RECORDS: [&str; 3] = ["a=<first>", "b=<second>", "c=<third>"];
@@ -259,4 +260,82 @@ fn entries_beyond_a_cut_never_overwrite_what_is_written_there_later() {
         let rig = machine.after(Stop::PowerCut).boot().unwrap();
         assert_eq!(rig.records().len(), 51);
     }
+}
+
+#[test]
+fn a_backup_has_what_could_not_be_restored() {
+    let mut machine = cut_short(journaled(compacted()));
+    let rig = machine.boot().unwrap();
+    (machine.fs).fail_when(|call, path| {
+        (call == Call::Write && path.starts_with(DATA_DIR)).then_some(Fault::NoSpace)
+    });
+    rig.store.backup("/backup".as_ref()).unwrap();
+    machine.storage.data_dir = "/backup".into();
+    assert_eq!(
+        machine.after(Stop::PowerCut).boot().unwrap().records(),
+        RECORDS
+    );
+}
+
+#[test]
+fn a_disk_too_full_even_to_overwrite_does_not_keep_a_killed_broker_from_its_records() {
+    let machine = journaled(compacted()).stop(Stop::Kill);
+    (machine.fs).fail_when(|call, _| (call == Call::Write).then_some(Fault::NoSpace));
+    assert_eq!(machine.boot().unwrap().records(), RECORDS);
+}
+
+#[test]
+fn what_the_kernel_may_have_dropped_from_a_closed_segment_is_written_again() {
+    let mut machine = journaled(compacted()).stop(Stop::Clean);
+    machine.storage.open_files_max = Some(1);
+    let rig = machine.boot().unwrap();
+    rig.pass_time(rig.put("d", "1"));
+    rig.put("e", "<last>");
+    rig.beside("other", compacted())
+        .put("takes", "the descriptor");
+    let path = &machine.files(".log")[0];
+    machine.flip(path, machine.fs.open(path).unwrap().size().unwrap() - 3);
+    assert_eq!(rig.restart(Stop::Clean).records()[4], "e=<last>");
+}
+
+#[test]
+fn the_entries_of_a_topic_whose_directory_is_missing_are_set_aside() {
+    let rig = journaled(compacted());
+    let (dir, machine) = (rig.partition.handle.dir.clone(), rig.stop(Stop::PowerCut));
+    crate::fs::remove_dir_all(&machine.fs, &dir).unwrap();
+    let rig = machine.boot().unwrap();
+    assert!(rig.status().had_set_aside && rig.records().is_empty());
+    rig.put("new", "1");
+    let rig = rig.restart(Stop::PowerCut);
+    let kept = read_file(&rig.machine.fs, &rig.machine.files(".damaged")[0]).unwrap();
+    assert_eq!(crate::batch::batches(&kept).flatten().count(), 2);
+    assert_eq!(rig.records(), ["new=1"]);
+}
+
+#[test]
+fn a_start_zeroes_what_is_left_of_a_torn_entry_and_the_entries_of_no_topic_or_directory() {
+    let rig = journaled(compacted());
+    let gone = rig.beside("gone", TopicConfig::default());
+    (0..2).for_each(|_| _ = gone.put("k", "<deleted>"));
+    let machine = rig.stop(Stop::PowerCut);
+    crate::fs::remove_dir_all(&machine.fs, &gone.partition.handle.dir).unwrap();
+    machine.flip(&journal_files(&machine)[0].0, 0);
+    machine.boot().unwrap().store.logs.settle_journal();
+    let texts = ["<second>", "<third>", "<deleted>"];
+    assert_eq!(
+        texts.map(|it| is_journaled(&machine, it)),
+        [false, true, false]
+    );
+}
+
+#[test]
+fn a_part_that_cannot_be_read_stops_the_start_until_a_repair() {
+    let machine = journaled(compacted()).stop(Stop::Kill);
+    (machine.fs)
+        .fail_when(|call, path| (call == Call::Read && is_journal(path)).then_some(Fault::Io));
+    assert!(matches!(machine.boot(), Err(StorageError::Damaged { path, .. }) if is_journal(&path)));
+    let offline = machine.offline();
+    assert_eq!(offline.found.problems[0].loss, Loss::RecentWrites);
+    offline.repair(Amendments::default()).unwrap();
+    assert_eq!(machine.boot().unwrap().records(), RECORDS);
 }

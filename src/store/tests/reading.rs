@@ -209,7 +209,8 @@ fn a_cold_reader_finds_its_next_fetches_checked_and_still_meets_damage_in_its_tu
     let machine = rig.stop(Stop::Clean);
     machine.flip(&machine.files(".log")[0], 3_000_000);
     let rig = machine.boot().unwrap();
-    let mut offset = rig.poll(0, FETCH_BYTES).unwrap().1;
+    let second = rig.poll(0, FETCH_BYTES).unwrap().1;
+    let mut offset = rig.poll(second, FETCH_BYTES).unwrap().1;
     let is_ready = |offset| {
         let request = ReadRequest {
             offset,
