@@ -38,25 +38,35 @@ pub(super) struct Recovered {
 pub(super) fn recover(journal: &Journal, dir: &Path) -> Result<Recovered, StorageError> {
     journal.restore(dir)?;
     let mut recovered = recover_files(journal.disk(), dir);
-    if let Ok(found @ Recovered { manifest: None, .. }) = &mut recovered {
-        found.has_set_aside = set_aside_entries(journal, dir)?;
-    }
-    match &recovered {
-        Ok(Recovered { state, .. }) => journal.trim(dir, |id| {
-            let place = state.version.place_of(id);
-            place.map_or(0, |place| state.version.segments[place].bytes())
-        })?,
+    match &mut recovered {
+        Ok(found) => {
+            let version = &found.state.version;
+            // A missing segment that starts within the log was replaced or deleted.
+            let end = SegmentId::appended(version.end_offset).path_in(dir);
+            found.has_set_aside |= set_aside_entries(journal, dir, |path| *path >= *end)?;
+            journal.trim(dir, |id| {
+                let place = version.place_of(id);
+                place.map_or(0, |place| version.segments[place].bytes())
+            })?;
+        }
         // It is not tried again, and must not keep the journal's files for ever.
-        Err(StorageError::Damaged { .. }) => {}
+        Err(StorageError::Damaged { path, .. }) => {
+            set_aside_entries(journal, dir, |it| it == path)?;
+        }
         Err(_) => return recovered,
     }
     journal.release(dir);
     recovered
 }
 
-/// The log's files have gone, and nothing says why. Says whether anything is set aside.
-fn set_aside_entries(journal: &Journal, dir: &Path) -> Result<bool, StorageError> {
-    let (disk, patches) = (journal.disk(), journal.patches(dir)?);
+/// Saves the entries of the segments that `are_lost`, and says whether there were any.
+fn set_aside_entries(
+    journal: &Journal,
+    dir: &Path,
+    are_lost: impl Fn(&Path) -> bool,
+) -> Result<bool, StorageError> {
+    let (disk, mut patches) = (journal.disk(), journal.patches(dir)?);
+    patches.retain(|path, _| are_lost(path) && disk.fs.open(path).is_err());
     for (path, patches) in &patches {
         fs::create_dir_all(&*disk.fs, dir).at(dir)?;
         let kept = free_name(&*disk.fs, path);
@@ -71,7 +81,7 @@ fn set_aside_entries(journal: &Journal, dir: &Path) -> Result<bool, StorageError
             kept.display()
         );
     }
-    Ok(!names::damaged_files(&*disk.fs, dir)?.is_empty())
+    Ok(!patches.is_empty())
 }
 
 fn recover_files(disk: &Arc<Disk>, dir: &Path) -> Result<Recovered, StorageError> {
@@ -80,10 +90,14 @@ fn recover_files(disk: &Arc<Disk>, dir: &Path) -> Result<Recovered, StorageError
         names => names?,
     };
     let path = dir.join(MANIFEST);
+    let has_set_aside = names.iter().any(|name| names::is_set_aside(name));
     if !names.iter().any(|name| name == MANIFEST) {
         return match names.iter().any(|name| SegmentId::parse(name).is_some()) {
             true => Err(StorageError::damaged_file(&path, "the file is missing")),
-            false => Ok(Recovered::default()),
+            false => Ok(Recovered {
+                has_set_aside,
+                ..Recovered::default()
+            }),
         };
     }
     let (manifest, state) = Manifest::read(disk, dir)?;
@@ -98,7 +112,7 @@ fn recover_files(disk: &Arc<Disk>, dir: &Path) -> Result<Recovered, StorageError
         checkpointed_offset: state.version.end_offset,
         state,
         segments: BTreeMap::new(),
-        has_set_aside: names.iter().any(|name| names::is_set_aside(name)),
+        has_set_aside,
     };
     let mut recovery = Recovery {
         disk,
@@ -200,7 +214,7 @@ impl Recovery<'_> {
         self.found.has_set_aside = true;
         tracing::warn!(
             "{} has sound batches beyond an unfinished or damaged write. They are kept in {}. \
-             After a power cut none of them was acknowledged; after anything else, check the disk",
+             A power cut alone leaves no acknowledged batch there, but a damaged disk can",
             source.display(),
             kept.display()
         );

@@ -259,6 +259,9 @@ impl Drop for Store {
 fn open_journal(disk: Arc<Disk>, data_dir: &Path) -> Result<Journal, StorageError> {
     let journal = Journal::open(disk, data_dir)?;
     journal.damage().pop().map_or(Ok(()), Err)?;
+    if let logs @ 1.. = journal.logs().len() {
+        tracing::info!("restoring the last writes from the journal; logs that have some: {logs}");
+    }
     if let Err(error) = journal.sweep().and(journal.erase_remnants()) {
         tracing::warn!("the journal keeps what it no longer needs: {error}");
     }

@@ -25,6 +25,9 @@ pub struct Verification {
     pub problems: Vec<Problem>,
     /// Logs that end in an unfinished write, and its length. The next start cuts it: that is no damage.
     pub torn_tails: Vec<(PathBuf, u64)>,
+    /// The directories of the logs whose last writes the next start restores from the journal, and
+    /// whether each exists.
+    pub journaled: Vec<(PathBuf, bool)>,
     /// Damaged bytes that a repair or a recovery has kept.
     pub set_aside: Vec<PathBuf>,
     /// What else a repair would change, in sentences.
@@ -65,8 +68,9 @@ impl Offline {
         let identity = read_identity(fs, data_dir, &mut found.problems)?;
         let journal = Journal::open(disk.clone(), data_dir)?;
         let mut patches = Patches::new();
-        for log in journal.logs() {
-            patches.extend(journal.patches(&data_dir.join(log))?);
+        for dir in journal.logs().iter().map(|log| data_dir.join(log)) {
+            patches.extend(journal.patches(&dir)?);
+            found.journaled.push((dir.clone(), fs.list(&dir).is_ok()));
         }
         for damage in journal.damage() {
             (found.problems).push(Problem::from_damage(damage, Loss::RecentWrites)?);

@@ -88,6 +88,20 @@ fn present(found: &Verification, out: &mut impl Write) -> io::Result<()> {
             log.display()
         )?;
     }
+    if !found.journaled.is_empty() {
+        writeln!(
+            out,
+            "Note: the .journal files hold the last writes of {}, which the next start restores. Keep those files, under their names.",
+            count(found.journaled.len() as u64, "log")
+        )?;
+    }
+    for (log, _) in found.journaled.iter().filter(|(_, exists)| !exists) {
+        writeln!(
+            out,
+            "Note: {} is missing, though the journal has writes of it. Unless its topic was deleted, put it back before the next start.",
+            log.display()
+        )?;
+    }
     for path in &found.set_aside {
         writeln!(
             out,

@@ -33,7 +33,7 @@ section! {
         open_files_max: Option<usize> = int("log.open.files.max").at_least(8).ours(),
         /// Free space that writes must leave, so that cleaning can still run. Unset, it follows the disk's size.
         disk_reserve_bytes: Option<u64> = long("log.disk.reserve.bytes").at_least(0).ours(),
-        /// The most disk for the journal, which lets small writes to all partitions share an fsync. 0 turns it off.
+        /// The most disk for the journal, which lets small writes to all partitions share an fsync. 0 turns it off, and under 1 MiB it gains little.
         journal_bytes: u32 = int("log.journal.bytes").default("16777216").at_least(0).ours(),
     }
     derived {

@@ -303,6 +303,7 @@ fn the_entries_of_a_topic_whose_directory_is_missing_are_set_aside() {
     let rig = journaled(compacted());
     let (dir, machine) = (rig.partition.handle.dir.clone(), rig.stop(Stop::PowerCut));
     crate::fs::remove_dir_all(&machine.fs, &dir).unwrap();
+    assert_eq!(machine.offline().found.journaled, [(dir, false)]);
     let rig = machine.boot().unwrap();
     assert!(rig.status().had_set_aside && rig.records().is_empty());
     rig.put("new", "1");
@@ -310,6 +311,24 @@ fn the_entries_of_a_topic_whose_directory_is_missing_are_set_aside() {
     let kept = read_file(&rig.machine.fs, &rig.machine.files(".damaged")[0]).unwrap();
     assert_eq!(crate::batch::batches(&kept).flatten().count(), 2);
     assert_eq!(rig.records(), ["new=1"]);
+}
+
+#[test]
+fn the_entries_of_a_missing_segment_are_set_aside_whether_or_not_the_manifest_lists_it() {
+    for is_listed in [true, false] {
+        let rig = journaled(compacted());
+        if !is_listed {
+            rig.log().unwrap().seal_if(|_| true);
+            rig.put("d", "1");
+        }
+        rig.put("e", "<last>");
+        let machine = rig.stop(Stop::PowerCut);
+        let last = machine.files(".log").pop().unwrap();
+        machine.fs.remove_file(&last).unwrap();
+        assert_eq!(machine.boot().unwrap().log().is_err(), is_listed);
+        let kept = read_file(&machine.fs, &last.with_extension("damaged")).unwrap();
+        assert!(String::from_utf8_lossy(&kept).contains("<last>"));
+    }
 }
 
 #[test]
