@@ -9,6 +9,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use parking_lot::Mutex;
 
 use super::error::{AtPath, StorageError};
+use super::right_of_way::RightOfWay;
 use crate::clock::Clock;
 use crate::fs::{File, Fs};
 
@@ -16,6 +17,7 @@ use crate::fs::{File, Fs};
 pub struct Disk {
     pub fs: Arc<dyn Fs>,
     pub clock: Clock,
+    pub right_of_way: RightOfWay,
     /// Both clocks at the start. Logs open later, and date what they find by these.
     pub started_wall_ms: i64,
     pub started_ms: i64,
@@ -67,6 +69,7 @@ impl Disk {
         Arc::new(Self {
             started_wall_ms: clock.wall_ms(),
             started_ms: clock.monotonic_ms(),
+            right_of_way: RightOfWay::new(clock.clone()),
             fs,
             clock,
             open: Mutex::default(),

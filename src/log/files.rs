@@ -85,16 +85,24 @@ impl BufferedFile {
         if self.buffer.len() >= WRITE_BYTES {
             self.flush()?;
         }
-        if self.written_bytes - self.synced_bytes >= SYNC_BYTES {
-            self.synced_bytes = self.written_bytes;
-            self.file.sync().at(&self.path)?;
+        if self.unsynced_bytes() >= SYNC_BYTES {
+            self.sync()?;
         }
         Ok(())
     }
 
-    pub fn finish(mut self) -> Result<(), StorageError> {
+    pub(super) fn unsynced_bytes(&self) -> u64 {
+        self.written_bytes - self.synced_bytes
+    }
+
+    pub(super) fn sync(&mut self) -> Result<(), StorageError> {
         self.flush()?;
+        self.synced_bytes = self.written_bytes;
         self.file.sync().at(&self.path)
+    }
+
+    pub fn finish(mut self) -> Result<(), StorageError> {
+        self.sync()
     }
 
     fn flush(&mut self) -> Result<(), StorageError> {

@@ -18,6 +18,7 @@ pub mod names;
 mod producers;
 mod recover;
 mod retired;
+mod right_of_way;
 pub mod salvage;
 mod scan;
 mod segment;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::error::{StorageError, Wait};
 use super::files::BufferedFile;
 use super::local::Log;
+use super::right_of_way::TURN_BYTES;
 use super::segment::Segment;
 use crate::batch::Batch;
 
@@ -40,7 +41,12 @@ impl<'a> SegmentWriter<'a> {
             .index(Wait::Yes)?
             .write()
             .push(batch.header());
-        self.file.write(batch.bytes())
+        self.file.write(batch.bytes())?;
+        let way = &self.new.log.disk().right_of_way;
+        if self.file.unsynced_bytes() >= TURN_BYTES && way.is_claimed() {
+            way.in_turn(|| self.file.sync())?;
+        }
+        Ok(())
     }
 
     /// Syncs the contents. The caller syncs the directory.

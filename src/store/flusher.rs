@@ -225,6 +225,7 @@ impl WriteQueue {
 impl Round {
     /// Other threads see to other logs during `sync`.
     pub fn end_after(self, sync: impl FnOnce() -> Result<(), StorageError>) {
+        self.queue.flusher.disk.right_of_way.claim();
         let synced = self.queue.flusher.pool.waiting(sync);
         self.end(synced);
     }

@@ -235,3 +235,17 @@ fn threads_share_the_pass_over_a_large_log_and_a_cut_or_a_failure_anywhere_loses
         assert_eq!(rig.machine.files(".log").len(), rig.status().segments.len());
     }
 }
+
+#[test]
+fn a_pass_syncs_a_mebibyte_at_a_time_only_while_clients_sync() {
+    let syncs_after = |quiet_ms| {
+        let rig = Rig::new(compacted());
+        rig.fill(0..6000);
+        rig.delete("k0");
+        rig.advance(quiet_ms);
+        let before = rig.machine.fs.syncs();
+        rig.compact();
+        rig.machine.fs.syncs() - before
+    };
+    assert!(syncs_after(0) >= syncs_after(100) + 4);
+}
