@@ -2,7 +2,7 @@
 //!
 //! [`LogState::apply`] is the one function that applies edits, in a commit and in a replay alike.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::aborted::{AbortedIndex, AbortedRange};
@@ -113,10 +113,11 @@ impl LogState {
             version: self.version.clone(),
             ..Self::default()
         };
+        let mut removed = BTreeSet::new();
         for edit in edits {
             if let Edit::RemoveSegment(id) = edit {
                 assert!(
-                    self.version.place_of(*id).is_ok(),
+                    self.version.place_of(*id).is_ok() && removed.insert(id),
                     "{id:?} is not in the log"
                 );
             }
