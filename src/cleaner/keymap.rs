@@ -143,9 +143,9 @@ impl KeyMap {
             })
     }
 
-    pub fn prefixes(&self) -> impl Iterator<Item = Prefix> {
+    pub fn hashes(&self) -> impl Iterator<Item = KeyHash> {
         let held = self.slots.iter().filter(|&&slot| slot != 0);
-        held.map(|&slot| KeyHash(slot).prefix())
+        held.map(|&slot| KeyHash(slot & !OFFSET_MASK))
     }
 
     /// Whether the hash of one of its keys begins so.

@@ -2,8 +2,8 @@
 
 use super::builder::{Described, SegmentBuilder};
 use super::context::PassContext;
-use super::key_filter::{KeyFilter, spans_where};
-use super::keymap::Prefix;
+use super::key_filter::{KeyFilter, spans_to_read, spans_where};
+use super::keymap::KeyHash;
 use super::parallel::{Sink, in_order};
 use super::record_filter::{Criteria, RecordFilter};
 use crate::log::{SMALL_SEGMENT_BYTES, SegmentMeta, StorageError};
@@ -24,7 +24,7 @@ pub fn select(
     segments: &[SegmentMeta],
 ) -> Result<Vec<Finding>, StorageError> {
     let map = &criteria.map;
-    let few_keys = (map.len() <= FEW_KEYS).then(|| Vec::from_iter(map.prefixes()));
+    let few_keys = (map.len() <= FEW_KEYS).then(|| Vec::from_iter(map.hashes()));
     let examine = |meta: &SegmentMeta, emit: Sink<'_, Finding>| {
         let finding = examine(pass, criteria, few_keys.as_deref(), meta)?;
         if let Finding::Stays(_) = finding {
@@ -43,7 +43,7 @@ pub fn select(
 fn examine(
     pass: PassContext<'_>,
     criteria: &Criteria<'_>,
-    few_keys: Option<&[Prefix]>,
+    few_keys: Option<&[KeyHash]>,
     meta: &SegmentMeta,
 ) -> Result<Finding, StorageError> {
     if meta
@@ -63,12 +63,14 @@ fn examine(
     let mut builder = (key_filter.is_none() && (!is_clean || meta.bytes() >= SMALL_SEGMENT_BYTES))
         .then(|| SegmentBuilder::new(meta.id, meta.arrivals));
     (pass.supervisor).throttle(key_filter.as_ref().map_or(0, KeyFilter::bytes), 0)?;
-    let has_dirty_key = |part: &[Prefix]| match few_keys {
-        Some(keys) => keys.iter().any(|key| part.binary_search(key).is_ok()),
-        None => part.iter().any(|&key| criteria.map.has_prefix(key)),
+    let spans = match few_keys {
+        Some(keys) => spans_to_read(meta, key_filter.as_ref(), keys),
+        None => spans_where(meta, key_filter.as_ref(), |part| {
+            part.iter().any(|&key| criteria.map.has_prefix(key))
+        }),
     };
     let (segment, mut filter) = (pass.log.segment(meta.id)?, RecordFilter::new(criteria, &[]));
-    for span in spans_where(meta, key_filter.as_ref(), has_dirty_key) {
+    for span in spans {
         let first_drop = segment.scan(span)?.find(|batch| {
             let header = batch.header();
             pass.supervisor.throttle(header.size, 0)?;

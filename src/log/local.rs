@@ -396,7 +396,9 @@ impl Log {
         let segment = live.segments[live.segments.len() - 1].clone();
         (live.flushed, live.backlog.unsynced_since_ms) = (end, None);
         drop(live);
-        if let (None, Ok(file)) = (&*descriptor, segment.file(Wait::Yes)) {
+        if descriptor.is_none()
+            && let Ok(file) = segment.file(Wait::Yes)
+        {
             *descriptor = Some(Arc::downgrade(&file));
         }
         let read = segment.read(from, bytes as usize, Wait::Yes).ok();
@@ -488,7 +490,7 @@ impl Log {
         let Some(manifest) = manifest.as_mut() else {
             return Ok(());
         };
-        let (reach, (frame, whole, indexes, producers, is_amended, backlog)) =
+        let (reach, (frame, whole, indexes, producers, is_amended, since_ms)) =
             self.sync_noting(|live| {
                 if !edits.is_empty() {
                     live.state.assert_allows(&edits);
@@ -508,10 +510,9 @@ impl Log {
                 let indexes = grown.filter_map(|it| Some((it.clone(), it.unsaved_index()?)));
                 let indexes = Vec::from_iter(indexes);
                 let is_amended = mem::take(&mut live.is_amended);
-                let backlog = live.backlog;
-                live.backlog.uncheckpointed_since_ms = None;
+                let since_ms = live.backlog.uncheckpointed_since_ms.take();
                 live.backlog.has_unjournaled = false;
-                (frame, whole, indexes, producers, is_amended, backlog)
+                (frame, whole, indexes, producers, is_amended, since_ms)
             })?;
         let stored = (self.disk).timed(|| manifest.store(&self.disk, &self.dir, frame, whole));
 
@@ -519,8 +520,8 @@ impl Log {
         if stored.is_err() {
             live.state.producers.unsaved.extend(producers);
             live.is_amended |= is_amended;
-            if let Some(since_ms) = backlog.uncheckpointed_since_ms {
-                live.backlog.uncheckpointed_since_ms = Some(since_ms);
+            if since_ms.is_some() {
+                live.backlog.uncheckpointed_since_ms = since_ms;
                 live.backlog.has_unjournaled = true;
             }
             return stored;
