@@ -30,9 +30,6 @@ pub use reply::{Part, Reply};
 pub use table::Api;
 use table::api;
 
-/// The leader epoch of every partition, for ever: leadership never moves.
-const LEADER_EPOCH: i32 = 0;
-
 /// There are no ACLs, so these list every operation that Kafka defines for the resource, as bits:
 /// read 3, write 4, create 5, delete 6, alter 7, describe 8, cluster action 9, describe configs 10,
 /// alter configs 11, idempotent write 12.

@@ -37,12 +37,14 @@ pub(super) mod bit {
 
 pub(super) const NO_TIMESTAMP: i64 = -1;
 
-/// A batch's header. The leader epoch is left out: it is 0 in every stored batch.
+/// A batch's header.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Header {
     pub base_offset: i64,
     /// The size of the whole batch, this header included.
     pub size: usize,
+    /// The broker's when it stored the batch. The checksum does not cover it.
+    pub leader_epoch: i32,
     pub crc: u32,
     pub attributes: i16,
     pub last_offset_delta: i32,
@@ -60,6 +62,7 @@ impl Header {
     pub(super) const BLANK: Self = Self {
         base_offset: 0,
         size: HEADER_BYTES,
+        leader_epoch: 0,
         crc: 0,
         attributes: 0,
         last_offset_delta: 0,
@@ -91,6 +94,7 @@ impl Header {
         Self {
             base_offset: i64::from_be_bytes(field(bytes, at::BASE_OFFSET)),
             size: usize::try_from(length).unwrap_or(0) + FRAMING_BYTES,
+            leader_epoch: i32::from_be_bytes(field(bytes, at::LEADER_EPOCH)),
             crc: u32::from_be_bytes(field(bytes, at::CRC)),
             attributes: i16::from_be_bytes(field(bytes, at::ATTRIBUTES)),
             last_offset_delta: i32::from_be_bytes(field(bytes, at::LAST_OFFSET_DELTA)),
@@ -126,11 +130,8 @@ impl Header {
     /// follows it, and returns it with those two set.
     pub(super) fn seal(mut self, batch: &mut [u8]) -> Self {
         self.size = batch.len();
-        let length = i32::try_from(self.size - FRAMING_BYTES).expect("a batch is under 2 GiB");
         let mut put = |at: usize, field: &[u8]| batch[at..][..field.len()].copy_from_slice(field);
-        put(at::BASE_OFFSET, &self.base_offset.to_be_bytes());
-        put(at::LENGTH, &length.to_be_bytes());
-        put(at::LEADER_EPOCH, &0_i32.to_be_bytes());
+        put(0, &self.stamp());
         put(at::MAGIC, &MAGIC.to_be_bytes());
         put(at::ATTRIBUTES, &self.attributes.to_be_bytes());
         put(at::LAST_OFFSET_DELTA, &self.last_offset_delta.to_be_bytes());
@@ -143,6 +144,17 @@ impl Header {
         self.crc = checksum(batch);
         batch[at::CRC..at::ATTRIBUTES].copy_from_slice(&self.crc.to_be_bytes());
         self
+    }
+
+    /// The batch's first bytes: the offset, the length and the leader epoch. The checksum covers
+    /// none of them, so an append sets them without reading the rest.
+    pub fn stamp(&self) -> [u8; at::MAGIC] {
+        let length = i32::try_from(self.size - FRAMING_BYTES).expect("a batch is under 2 GiB");
+        let mut stamp = [0; at::MAGIC];
+        stamp[at::BASE_OFFSET..at::LENGTH].copy_from_slice(&self.base_offset.to_be_bytes());
+        stamp[at::LENGTH..at::LEADER_EPOCH].copy_from_slice(&length.to_be_bytes());
+        stamp[at::LEADER_EPOCH..].copy_from_slice(&self.leader_epoch.to_be_bytes());
+        stamp
     }
 
     /// The last offset that the batch covers, whether or not a record is still there.
@@ -179,6 +191,11 @@ impl Header {
     pub(super) fn set_codec(&mut self, codec: Codec) {
         self.attributes = self.attributes & !bit::CODEC | codec as i16;
     }
+}
+
+/// Sequences wrap, so the half that follows one counts as later.
+pub fn is_later_sequence(sequence: i32, than: i32) -> bool {
+    (1..=i32::MAX / 2).contains(&(sequence.wrapping_sub(than) & i32::MAX))
 }
 
 pub(super) fn checksum(batch: &[u8]) -> u32 {

@@ -22,7 +22,7 @@ mod write;
 pub use check::{check, check_if_quick};
 pub use checked::{Checked, Delete, Entry, Tombstones};
 pub use codec::Codec;
-pub use header::{HEADER_BYTES, Header};
+pub use header::{HEADER_BYTES, Header, is_later_sequence};
 pub use marker::Marker;
 pub use record::{Record, Records};
 pub use rejection::{Rejection, RejectionKind};

@@ -162,7 +162,7 @@ fn impossible_headers_are_refused() {
 #[test]
 fn a_run_of_batches_ends_at_a_torn_one() {
     let whole = BatchBuilder::new().put("k", "v").build();
-    let bytes = [&whole[..], &empty(9), &whole[..whole.len() - 1]].concat();
+    let bytes = [&whole[..], &empty(9, 0), &whole[..whole.len() - 1]].concat();
     let found: Vec<_> = batches(&bytes)
         .map(|batch| Ok(batch?.header().last_offset()))
         .collect();
@@ -171,7 +171,7 @@ fn a_run_of_batches_ends_at_a_torn_one() {
         available: whole.len() - 1,
     };
     assert_eq!(found, [Ok(0), Ok(9), Err(torn)]);
-    assert_eq!(read(&empty(9)), Ok(Vec::new()));
+    assert_eq!(read(&empty(9, 0)), Ok(Vec::new()));
 }
 
 #[test]

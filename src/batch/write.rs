@@ -7,9 +7,9 @@ use super::{Batch, BatchError, Codec, HEADER_BYTES, Header};
 ///
 /// `kept_raw_records` is their [`Record::raw`](super::Record::raw), joined in order, and
 /// `max_timestamp` is the largest of their times. The offsets and sequences covered, the base
-/// timestamp, the producer and the codec stay as they were, so the records need no change. With no
-/// records the result is a bare header that keeps the old `max_timestamp` and names no codec:
-/// librdkafka stops at an empty batch that claims to be compressed.
+/// timestamp, the leader epoch, the producer and the codec stay as they were, so the records need
+/// no change. With no records the result is a bare header that keeps the old `max_timestamp` and
+/// names no codec: librdkafka stops at an empty batch that claims to be compressed.
 pub fn rebuild(
     original: &Batch,
     kept_raw_records: &[u8],
@@ -31,10 +31,11 @@ pub fn rebuild(
 }
 
 /// A batch with no records that covers one offset.
-pub fn empty(offset: i64) -> [u8; HEADER_BYTES] {
+pub fn empty(offset: i64, leader_epoch: i32) -> [u8; HEADER_BYTES] {
     let mut batch = [0; HEADER_BYTES];
     Header {
         base_offset: offset,
+        leader_epoch,
         ..Header::BLANK
     }
     .seal(&mut batch);

@@ -99,6 +99,23 @@ impl Broker {
         }))
     }
 
+    /// Makes a copy that may lack acknowledged writes safe to serve, and does nothing to any other
+    /// directory. The store has raised the leader epoch already, which takes care of consumers,
+    /// producer ids and sequences. After a crash the next start does it all again.
+    async fn take_over(&self) -> Result<(), StorageError> {
+        if !self.store.is_behind() {
+            return Ok(());
+        }
+        self.transactions.fence_all().await?;
+        self.store.mark_taken_over().await?;
+        tracing::info!(
+            "this data directory is a copy that may lack the last writes: the leader epoch is now {}, \
+             open transactions are aborted, and transactional producers must start again",
+            self.store.leader_epoch()
+        );
+        Ok(())
+    }
+
     async fn begin_work(&self) -> Result<(), CatalogError> {
         let Self {
             store,
@@ -107,6 +124,7 @@ impl Broker {
             transactions,
             ..
         } = self;
+        self.take_over().await?;
         store.start(groups.clone());
         transactions.resume().await;
         self.receipts.close_unfinished().await;

@@ -30,12 +30,15 @@ pub use name::check_topic_name;
 pub use topic::{NewTopic, Topic};
 
 use crate::config::{BrokerOverrides, Config};
-use crate::store::{CATALOG_LOG, InternalLog, StorageError, Store};
+use crate::store::{CATALOG_LOG, InternalLog, StorageError, Store, epoch_began_by_ms};
 use record::{Key, Record};
 use table::{Applier, TopicTable};
 
 /// One sync reserves this many producer ids. A restart skips the ones that were not used.
 const PRODUCER_ID_BLOCK: i64 = 1000;
+/// Ids are issued from 0, and at far fewer than this for each millisecond. So after a repair or a
+/// takeover, the clock gives one above all that were issued.
+const PRODUCER_IDS_PER_MS: i64 = 1000;
 
 /// Whether a change that passes its checks is made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -178,14 +181,15 @@ impl Catalog {
         .await
     }
 
-    /// An id that no producer has had, before or since any restart.
+    /// An id that no producer has had, before or since any restart or takeover.
     pub async fn next_producer_id(self: &Arc<Self>) -> Result<i64, CatalogError> {
         let mut unused = self.unused_producer_ids.lock().await;
         if let Some(id) = unused.next() {
             return Ok(id);
         }
         let turn = self.take_turn().await;
-        let first = self.table.read().producer_ids_end;
+        let lost_until_ms = epoch_began_by_ms(self.store.leader_epoch()).unwrap_or(0);
+        let first = (self.table.read().producer_ids_end).max(lost_until_ms * PRODUCER_IDS_PER_MS);
         let end = first + PRODUCER_ID_BLOCK;
         self.commit(turn, vec![Record::ProducerIds { end }]).await?;
         *unused = first + 1..end;

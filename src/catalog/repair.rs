@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use uuid::Uuid;
 
+use super::PRODUCER_IDS_PER_MS;
 use super::name::{check_new_name, collision_key};
 use super::record::{Definition, Record};
 use crate::config::Overrides;
@@ -23,8 +24,6 @@ const KEEP_EVERYTHING: [(&str, &str); 3] = [
 ];
 /// A directory with a higher index was not made by a broker, and adopting it would exhaust memory.
 const INDEX_MAX: i32 = 10_000_000;
-/// Ids are issued from 0, and at far fewer than this for each millisecond.
-const PRODUCER_IDS_PER_MS: i64 = 1000;
 
 /// The catalog as its sound records have it.
 #[derive(Default)]

@@ -20,6 +20,8 @@ pub struct V2 {
     pub cluster_id: String,
     pub secret: [u8; 16],
     pub internal_logs: Vec<String>,
+    pub leader_epoch: i32,
+    pub is_behind: bool,
 }
 
 /// The file's version, and its contents in the newest.
@@ -35,6 +37,8 @@ pub fn decode(bytes: &[u8]) -> Result<(u16, V2), FormatError> {
             cluster_id,
             secret,
             internal_logs: Vec::new(),
+            leader_epoch: 0,
+            is_behind: false,
         },
     ))
 }

@@ -40,20 +40,25 @@ fn record<T: Record>(golden: &str, value: Value) {
 fn the_identity_file() {
     let secret = [7; 16];
     let first = bytes("4c574444 0001 026964 07070707070707070707070707070707 386e573a");
-    let second =
-        bytes("4c574444 0002 026964 07070707070707070707070707070707 010667726f757073 df7479d1");
-    let expected =
-        |logs: &[&str]| json!({"cluster_id": "id", "secret": secret, "internal_logs": logs});
+    let second = bytes(
+        "4c574444 0002 026964 07070707070707070707070707070707 010667726f757073 06 01 4b5ca05d",
+    );
+    let expected = |logs: &[&str], leader_epoch: i32, is_behind: bool| {
+        json!({
+            "cluster_id": "id", "secret": secret, "internal_logs": logs,
+            "leader_epoch": leader_epoch, "is_behind": is_behind,
+        })
+    };
     assert_eq!(
         named(&identity::decode(&first).unwrap()),
-        json!([1, expected(&[])])
+        json!([1, expected(&[], 0, false)])
     );
     assert_eq!(
         named(&identity::decode(&second).unwrap()),
-        json!([2, expected(&["groups"])])
+        json!([2, expected(&["groups"], 3, true)])
     );
     assert_eq!(
-        identity::FILE.encode(&typed::<identity::V2>(&expected(&["groups"]))),
+        identity::FILE.encode(&typed::<identity::V2>(&expected(&["groups"], 3, true))),
         second
     );
 }
@@ -112,7 +117,10 @@ fn edits() -> (Vec<Value>, Vec<Value>) {
             "coordinator_epoch": 41, "transaction_start": 42,
         }]},
     ]);
-    let others = json!([{"RemoveSegment": id}, {"ForgetAbortsBelow": 46}, {"Producer": [34, null]}, {"ForgetMiss": "g"}]);
+    let others = json!([
+        {"RemoveSegment": id}, {"ForgetAbortsBelow": 46}, {"Producer": [34, null]}, {"ForgetMiss": "g"},
+        {"Epoch": {"epoch": 47, "offset": 48}},
+    ]);
     (typed(&state), typed(&others))
 }
 
@@ -137,10 +145,10 @@ fn the_manifest() {
     assert!(manifest::decode(&written).unwrap().may_be_unsynced);
     written[..v2::HEADER_BYTES].copy_from_slice(&end.header());
     let second = bytes(
-        "4c574d46 0002 000000000000006f 9acb6f31
+        "4c574d46 0002 0000000000000072 35bde48d
          0000003f 0204 08 0206 030801 040a 050a0c010e10120116 00 2212 132815 162e18 013234 0136 0138 3a3c013e40
          0656585a 0901671c1e20 0844 01 46 01484a4c 4e5052 0154 62a50526
-         0000000e 0204 04 012212 075c 084400 0a0167 c448be1d",
+         00000011 0204 05 012212 075c 084400 0a0167 0b5e60 d605e1f5",
     );
     assert_eq!(hex::encode(&written), hex::encode(second));
     assert_eq!(

@@ -19,6 +19,7 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 
 use super::disk::Disk;
+use super::epochs::EpochHistory;
 use super::error::{AppendError, AtPath, Offsets, ReadError, StorageError, Wait};
 use super::journal::Journal;
 use super::journal_file::JournalFile;
@@ -42,6 +43,8 @@ pub struct Log {
     disk: Arc<Disk>,
     journal: Arc<Journal>,
     dir: PathBuf,
+    /// The broker's, which appends stamp on their batches.
+    leader_epoch: i32,
     /// Held through an append, so that the active segment stays the active one.
     appending: Mutex<()>,
     /// Held through a commit. The directory and the manifest appear with the first append.
@@ -137,16 +140,20 @@ impl Snapshot {
 
 impl Log {
     /// A log with no records. It touches the disk at its first append.
-    pub fn empty(journal: Arc<Journal>, dir: PathBuf) -> Self {
-        Self::new(journal, dir, Recovered::default())
+    pub fn empty(journal: Arc<Journal>, dir: PathBuf, leader_epoch: i32) -> Self {
+        Self::new(journal, dir, leader_epoch, Recovered::default())
     }
 
-    pub fn open(journal: Arc<Journal>, dir: PathBuf) -> Result<Self, StorageError> {
-        let recovered = recover(&journal, &dir)?;
-        Ok(Self::new(journal, dir, recovered))
+    pub fn open(
+        journal: Arc<Journal>,
+        dir: PathBuf,
+        leader_epoch: i32,
+    ) -> Result<Self, StorageError> {
+        let recovered = recover(&journal, &dir, leader_epoch)?;
+        Ok(Self::new(journal, dir, leader_epoch, recovered))
     }
 
-    fn new(journal: Arc<Journal>, dir: PathBuf, found: Recovered) -> Self {
+    fn new(journal: Arc<Journal>, dir: PathBuf, leader_epoch: i32, found: Recovered) -> Self {
         let disk = journal.disk().clone();
         let has_tail = found.state.version.end_offset > found.checkpointed_offset;
         let live = Live {
@@ -171,6 +178,7 @@ impl Log {
             disk,
             journal,
             dir,
+            leader_epoch,
             appending: Mutex::new(()),
             manifest: Mutex::new(found.manifest),
             syncing: Mutex::new(None),
@@ -201,6 +209,11 @@ impl Log {
     /// What readers may see.
     pub fn offsets(&self) -> Offsets {
         self.view.lock().offsets
+    }
+
+    pub fn epochs(&self) -> EpochHistory {
+        let view = self.view.lock().clone();
+        (view.epochs).history(self.leader_epoch, view.offsets.high_watermark)
     }
 
     pub fn backlog(&self) -> Backlog {
@@ -277,8 +290,11 @@ impl Log {
         let (version, producers) = (&live.state.version, &live.state.producers);
         let header = Header {
             base_offset: version.end_offset,
+            leader_epoch: self.leader_epoch,
             ..batch.header
         };
+        let epoch_start =
+            (live.state.epochs).start_of_current(self.leader_epoch, version.end_offset);
         let mut written = Written {
             base_offset: header.base_offset,
             start_offset: version.start_offset,
@@ -286,7 +302,7 @@ impl Log {
             began_backlog: false,
             began_deadline: false,
         };
-        if let Some(original) = producers.check(&header, rules.overtakes)? {
+        if let Some(original) = producers.check(&header, rules.overtakes, epoch_start)? {
             return Ok(Written {
                 base_offset: original,
                 ..written
@@ -304,7 +320,7 @@ impl Log {
 
         let segment = segment.map_or_else(|| self.roll(header.base_offset, now_ms), Ok)?;
         let index = segment.index(Wait::Yes)?;
-        segment.write(batch, header.base_offset, position)?;
+        segment.write(&header, &batch.bytes, position)?;
 
         let live = &mut *self.live.lock();
         index.write().push(&header);
@@ -619,6 +635,7 @@ impl Live {
             offsets,
             segments: self.segments.clone(),
             aborted: self.state.aborted.clone(),
+            epochs: self.state.epochs.clone(),
         }
     }
 

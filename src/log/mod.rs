@@ -5,6 +5,7 @@
 mod aborted;
 mod copy;
 mod disk;
+mod epochs;
 mod error;
 pub mod files;
 mod index;
@@ -31,6 +32,7 @@ mod writer;
 pub use aborted::{AbortedRange, AbortedSet};
 pub use copy::{Copied, Cut, copy_files};
 pub use disk::{Disk, PanicGuard};
+pub use epochs::{EpochEnd, EpochHistory};
 pub use error::{AppendError, AtPath, Offsets, ReadError, StorageError, Wait};
 pub use index::Extent;
 pub use journal::{JOURNAL_FILES, Journal};

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::aborted::AbortedRange;
 use super::error::AppendError;
-use crate::batch::{Header, Marker};
+use crate::batch::{Header, Marker, is_later_sequence};
 use crate::format::manifest::v1;
 use crate::format::mirror;
 
@@ -62,7 +62,15 @@ impl Producers {
     ///
     /// An unknown producer may start at any sequence, since it may have expired. So only the
     /// caller can know that the batch `overtakes` one that was refused and will be sent again.
-    pub fn check(&self, header: &Header, overtakes: bool) -> Result<Option<i64>, AppendError> {
+    ///
+    /// The broker's leader epoch begins at the offset `epoch_start`. Acknowledged batches may be
+    /// lost there, so a producer's first batch from there on may skip ahead.
+    pub fn check(
+        &self,
+        header: &Header,
+        overtakes: bool,
+        epoch_start: i64,
+    ) -> Result<Option<i64>, AppendError> {
         if header.producer_id < 0 {
             return Ok(None);
         }
@@ -90,6 +98,7 @@ impl Producers {
         match known {
             Some(producer) if producer.expects(header) => Ok(None),
             _ if overtakes => Err(AppendError::Overtaking),
+            Some(producer) if producer.may_skip_to(header, epoch_start) => Ok(None),
             Some(_) => Err(AppendError::OutOfOrderSequence),
             None => Ok(None),
         }
@@ -232,6 +241,14 @@ impl Producer {
             .filter(|_| header.producer_epoch == self.epoch);
         header.base_sequence
             == last.map_or(0, |last| last.last_sequence.checked_add(1).unwrap_or(0))
+    }
+
+    fn may_skip_to(&self, header: &Header, epoch_start: i64) -> bool {
+        self.recent.back().is_some_and(|last| {
+            let is_ahead = header.producer_epoch > self.epoch
+                || is_later_sequence(header.base_sequence, last.last_sequence);
+            is_ahead && last.base_offset < epoch_start
+        })
     }
 
     fn remember(&mut self, header: &Header) {

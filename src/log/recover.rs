@@ -35,9 +35,13 @@ pub(super) struct Recovered {
     pub has_set_aside: bool,
 }
 
-pub(super) fn recover(journal: &Journal, dir: &Path) -> Result<Recovered, StorageError> {
+pub(super) fn recover(
+    journal: &Journal,
+    dir: &Path,
+    leader_epoch: i32,
+) -> Result<Recovered, StorageError> {
     journal.restore(dir)?;
-    let mut recovered = recover_files(journal.disk(), dir);
+    let mut recovered = recover_files(journal.disk(), dir, leader_epoch);
     match &mut recovered {
         Ok(found) => {
             let version = &found.state.version;
@@ -84,7 +88,11 @@ fn set_aside_entries(
     Ok(!patches.is_empty())
 }
 
-fn recover_files(disk: &Arc<Disk>, dir: &Path) -> Result<Recovered, StorageError> {
+fn recover_files(
+    disk: &Arc<Disk>,
+    dir: &Path,
+    leader_epoch: i32,
+) -> Result<Recovered, StorageError> {
     let names = match disk.with_descriptors(|| disk.fs.list(dir).at(dir)) {
         Err(error) if error.is_not_found() => Vec::new(),
         names => names?,
@@ -121,7 +129,7 @@ fn recover_files(disk: &Arc<Disk>, dir: &Path) -> Result<Recovered, StorageError
         found,
     };
     recovery.check_listed()?;
-    recovery.adopt_tail(arrived)?;
+    recovery.adopt_tail(arrived, leader_epoch)?;
     recovery.remove_strays(&names)?;
     Ok(recovery.found)
 }
@@ -161,7 +169,7 @@ impl Recovery<'_> {
         Ok(())
     }
 
-    fn adopt_tail(&mut self, arrived: Arrivals) -> Result<(), StorageError> {
+    fn adopt_tail(&mut self, arrived: Arrivals, leader_epoch: i32) -> Result<(), StorageError> {
         let (disk, dir, checkpointed) = (self.disk, self.dir, self.found.checkpointed_offset);
         let Recovered {
             state, segments, ..
@@ -176,6 +184,7 @@ impl Recovery<'_> {
             &self.on_disk,
             state,
             arrived,
+            leader_epoch,
             |meta, header| {
                 segment_of(meta).index(Wait::Yes)?.write().push(header);
                 Ok(())

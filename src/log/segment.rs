@@ -14,7 +14,7 @@ use super::files;
 use super::index::{CHUNK_BYTES, Extent, Index};
 use super::names::{INDEX_EXTENSION, SEGMENT_EXTENSIONS, SegmentId};
 use super::scan::{Scanner, damage_at};
-use crate::batch::{Checked, HEADER_BYTES, Header};
+use crate::batch::{HEADER_BYTES, Header};
 use crate::format::segment::INDEX_FILE;
 use crate::fs::File;
 
@@ -290,19 +290,17 @@ impl Segment {
         Ok(())
     }
 
-    /// Writes a batch at the end, which is `position`. After an error the file ends there again.
+    /// Writes a batch at the end, which is `position`, with the offset and the leader epoch that
+    /// `header` has. After an error the file ends there again.
     pub(super) fn write(
         &self,
-        batch: &Checked,
-        base_offset: i64,
+        header: &Header,
+        batch: &[u8],
         position: u64,
     ) -> Result<(), StorageError> {
         let file = self.file(Wait::Yes)?;
-        // The offset, the length, and a leader epoch that is 0 for ever. The CRC covers none of them.
-        let mut stamp = [0; 16];
-        stamp[..8].copy_from_slice(&base_offset.to_be_bytes());
-        stamp[8..12].copy_from_slice(&batch.bytes[8..12]);
-        let written = file.write_at(&[&stamp, &batch.bytes[stamp.len()..]], position);
+        let stamp = header.stamp();
+        let written = file.write_at(&[&stamp, &batch[stamp.len()..]], position);
         if written.is_err() {
             // If the next batch goes to a new segment, no later sync covers this one. A part that
             // a power cut brought back would then end the log here.

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::aborted::{AbortedIndex, AbortedRange};
+use super::epochs::{EpochStart, LeaderEpochs};
 use super::meta::{Arrivals, SegmentMeta};
 use super::names::SegmentId;
 use super::producers::{Producer, Producers};
@@ -19,6 +20,7 @@ pub struct LogState {
     pub version: Version,
     pub producers: Producers,
     pub aborted: AbortedIndex,
+    pub epochs: LeaderEpochs,
     /// By group.
     pub missed: BTreeMap<Arc<str>, MissedDelete>,
 }
@@ -50,6 +52,7 @@ pub enum Edit {
     Producer(i64, Option<Producer>),
     Miss(MissedDelete),
     ForgetMiss(Arc<str>),
+    Epoch(EpochStart),
 }
 
 mirror!(struct MissedDelete = v1::MissedDelete {
@@ -58,7 +61,7 @@ mirror!(struct MissedDelete = v1::MissedDelete {
 mirror!(enum Edit = v2::Edit {
     PutSegment(meta), RemoveSegment(id), Start(offset), End { offset, has_active }, Generation(it),
     Cleaned(it), Abort(range), ForgetAbortsBelow(offset), Producer(id, it), Miss(it),
-    ForgetMiss(group),
+    ForgetMiss(group), Epoch(start),
 });
 
 impl Edit {
@@ -98,6 +101,7 @@ impl LogState {
                 Edit::Producer(id, producer) => self.producers.restore(id, producer),
                 Edit::Miss(missed) => drop(self.missed.insert(missed.group.clone(), missed)),
                 Edit::ForgetMiss(group) => drop(self.missed.remove(&group)),
+                Edit::Epoch(start) => self.epochs.note(start.epoch, start.offset),
             }
         }
         if !changed.is_empty() {
@@ -139,6 +143,7 @@ impl LogState {
         let last = (self.version.segments.last_mut()).expect("the batch is in a segment");
         last.arrive(header, tombstones, marker, arrived);
         self.version.end_offset = last.next_offset();
+        self.epochs.note(header.leader_epoch, header.base_offset);
         if let Some(range) = self.producers.apply(header, marker, arrived.last_ms) {
             self.aborted.push(range);
         }
@@ -185,6 +190,7 @@ impl LogState {
                 .into_iter()
                 .map(Edit::Abort),
         );
+        edits.extend(self.epochs.since(offset).map(Edit::Epoch));
         let producer = |&id: &i64| Edit::Producer(id, self.producers.all().get(&id).cloned());
         edits.extend(producers.into_iter().map(producer));
         edits

@@ -24,12 +24,16 @@ pub struct Torn {
 
 /// Takes the rest of the active segment into `state`, then each segment that continues the log.
 /// `visit` sees each batch, beside its segment as that was before the replay.
+///
+/// No checksum covers a batch's leader epoch. One above the broker's `leader_epoch` is damaged, and
+/// would hide the start of every later epoch.
 pub fn replay(
     fs: &dyn Fs,
     dir: &Path,
     on_disk: &BTreeSet<SegmentId>,
     state: &mut LogState,
     arrived: Arrivals,
+    leader_epoch: i32,
     mut visit: impl FnMut(&SegmentMeta, &Header) -> Result<(), StorageError>,
 ) -> Result<Option<Torn>, StorageError> {
     let mut scratch = Vec::new();
@@ -41,7 +45,10 @@ pub fn replay(
             let size = file.size().at(&path)?;
             let mut reached = known.bytes();
             let stopped = Scanner::until(file, &path, known.extent, size).find(|batch| {
-                let header = batch.header();
+                let header = &Header {
+                    leader_epoch: batch.header().leader_epoch.min(leader_epoch),
+                    ..*batch.header()
+                };
                 if header.base_offset != state.version.end_offset {
                     return Ok(Some(Ok("its offset does not follow".to_owned())));
                 }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::aborted::{AbortedIndex, AbortedRange};
+use super::epochs::LeaderEpochs;
 use super::error::{Offsets, ReadError, StorageError, Wait};
 use super::index::Extent;
 use super::scan::damage_at;
@@ -25,6 +26,7 @@ pub struct View {
     pub offsets: Offsets,
     pub(super) segments: Arc<[Arc<Segment>]>,
     pub(super) aborted: AbortedIndex,
+    pub(super) epochs: LeaderEpochs,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -123,7 +125,8 @@ impl View {
         }
         let fits = |bytes: usize| request.at_least_one || bytes <= request.max_bytes;
         let Some((segment, start, first)) = self.first_batch(request.offset, limit, wait)? else {
-            let cover = batch::empty(limit - 1);
+            // With an earlier epoch, its reader would seem to be past that epoch's end.
+            let cover = batch::empty(limit - 1, self.epochs.at(limit - 1));
             fetched.only_cover = fits(cover.len());
             fetched.more = !fetched.only_cover;
             if fetched.only_cover {

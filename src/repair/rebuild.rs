@@ -22,6 +22,7 @@ use crate::log::{
 struct Rebuild<'a> {
     disk: &'a Disk,
     dir: &'a Path,
+    leader_epoch: i32,
     /// As the old manifest had it. What that knew of producers and aborts holds up to its end.
     old: Version,
     /// When the records beyond that end came.
@@ -29,11 +30,13 @@ struct Rebuild<'a> {
     state: LogState,
 }
 
-/// Repairs the log that was verified, and appends `additions` in the same step.
+/// Repairs the log that was verified, and appends `additions` in the same step. No batch has a
+/// leader epoch above `leader_epoch`, unless by damage.
 pub fn rebuild(
     log: &VerifiedLog,
     disk: &Arc<Disk>,
     dir: &Path,
+    leader_epoch: i32,
     additions: &[Entry],
 ) -> Result<(), StorageError> {
     let mut tail_arrived = Arrivals::at(disk.clock.monotonic_ms());
@@ -55,6 +58,7 @@ pub fn rebuild(
     let mut rebuild = Rebuild {
         disk,
         dir,
+        leader_epoch,
         old,
         tail_arrived,
         state,
@@ -75,7 +79,8 @@ pub fn rebuild(
     Manifest::create(disk, dir, &state.to_edits())?;
     disk.sync_dir(dir)?;
     // Recovery removes the files that were replaced.
-    Log::open(Journal::empty(disk.clone(), dir).into(), dir.to_owned()).map(drop)
+    let journal = Journal::empty(disk.clone(), dir).into();
+    Log::open(journal, dir.to_owned(), leader_epoch).map(drop)
 }
 
 impl Rebuild<'_> {
@@ -114,6 +119,9 @@ impl Rebuild<'_> {
                 marker,
                 arrived,
             );
+            if is_tail && header.leader_epoch <= self.leader_epoch {
+                (self.state.epochs).note(header.leader_epoch, header.base_offset);
+            }
             if is_tail && let Some(range) = self.state.producers.apply(header, marker, now.last_ms)
             {
                 self.state.apply([Edit::Abort(range)]);
@@ -134,12 +142,14 @@ impl Rebuild<'_> {
     fn append(&mut self, batch: Checked) -> Result<(), StorageError> {
         let header = Header {
             base_offset: self.state.version.end_offset,
+            leader_epoch: self.leader_epoch,
             ..batch.header
         };
         let (id, mut file) = self.create_segment(header.base_offset)?;
-        let base_offset = header.base_offset.to_be_bytes();
-        file.write(&base_offset)?;
-        file.write(&batch.bytes[base_offset.len()..])?;
+        let stamp = header.stamp();
+        file.write(&stamp)?;
+        file.write(&batch.bytes[stamp.len()..])?;
+        (self.state.epochs).note(header.leader_epoch, header.base_offset);
         file.finish()?;
         let now = Arrivals::at(self.tail_arrived.last_ms);
         let mut meta = SegmentMeta::empty(id, now);

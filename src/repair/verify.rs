@@ -163,7 +163,9 @@ impl VerifiedLog {
             self.check(fs, dir, meta.id, offsets, Some(meta.extent))?;
         }
         let sealed = state.version.sealed().len();
-        let torn = tail::replay(fs, dir, on_disk, &mut state, Arrivals::at(0), |_, _| Ok(()))?;
+        let torn = tail::replay(fs, dir, on_disk, &mut state, Arrivals::at(0), 0, |_, _| {
+            Ok(())
+        })?;
         self.torn_bytes = torn.map_or(0, |torn| torn.bytes);
         let gaps = self
             .segments

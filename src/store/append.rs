@@ -47,7 +47,7 @@ fn write_if_room(handle: &LogHandle, batch: &Checked) -> Result<Written, AppendE
     // batch takes no room, and a refusal would say that it is not stored.
     if batch.marker.is_none()
         && let Err(full) = handle.env.reserve.claim(bytes, only_deletes)
-        && !log.inspect(|state| matches!(state.producers.check(header, false), Ok(Some(_))))
+        && !log.inspect(|state| matches!(state.producers.check(header, false, 0), Ok(Some(_))))
     {
         return Err(full.into());
     }

@@ -99,6 +99,7 @@ fn copy_all(
     let internal = (logs.iter().zip(&copies)).filter(|(log, it)| log.is_internal() && it.is_some());
     let identity = Identity {
         internal_logs: internal.map(|(log, _)| log.id.topic.to_string()).collect(),
+        is_behind: true,
         ..env.identity.lock().clone()
     };
     for (dir, _) in table.unclaimed() {

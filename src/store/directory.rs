@@ -120,24 +120,41 @@ pub struct Opened {
     pub log_dirs: Vec<String>,
 }
 
-/// Locks the directory, making it first if it is new.
-pub fn open(fs: &dyn Fs, dir: &Path, cluster_id: Option<&str>) -> Result<Opened, StorageError> {
+/// Replaces the identity, at the cost of the ballast if the disk is full. The caller syncs `dir`.
+pub fn replace_identity(fs: &dyn Fs, dir: &Path, identity: &Identity) -> Result<(), StorageError> {
+    match identity.replace(fs, dir) {
+        Err(StorageError::DiskFull) if fs.remove_file(&dir.join(BALLAST_NAME)).is_ok() => {
+            identity.replace(fs, dir)
+        }
+        replaced => replaced,
+    }
+}
+
+/// Locks the directory, making it first if it is new. A copy that is behind gets a new leader epoch.
+pub fn open(
+    fs: &dyn Fs,
+    dir: &Path,
+    cluster_id: Option<&str>,
+    wall_ms: i64,
+) -> Result<Opened, StorageError> {
     fs::create_dir_all(fs, dir).map_err(|error| unusable(dir, error.to_string()))?;
     // Read once before the lock too, so that a newer format is refused untouched.
     Identity::read(fs, dir)?;
     let lock = lock(fs, dir)?;
     let mut names = fs.list(dir).at(dir)?;
     let identity = match Identity::read(fs, dir)? {
+        // Durable before any batch has it, so that it never goes back. An offline tool's batches
+        // need it too, since they reuse the offsets of what is lost.
+        Some((identity, _)) if identity.is_behind => {
+            let identity = identity.in_next_epoch(wall_ms);
+            replace_identity(fs, dir, &identity)?;
+            fs.sync_dir(dir).at(dir)?;
+            identity
+        }
         Some((identity, is_older)) => {
             // Before any other file changes, so that an older release refuses the directory whole.
             // A full disk must not stop the start. Without the ballast, nothing else fits either.
-            let replace = || match identity.replace(fs, dir) {
-                Err(StorageError::DiskFull) if fs.remove_file(&dir.join(BALLAST_NAME)).is_ok() => {
-                    identity.replace(fs, dir)
-                }
-                replaced => replaced,
-            };
-            match is_older.then(replace) {
+            match is_older.then(|| replace_identity(fs, dir, &identity)) {
                 Some(Ok(())) => tracing::info!(
                     "upgraded the data directory's format: older releases will refuse to open it"
                 ),

@@ -55,6 +55,8 @@ pub struct Env {
     pub config: StorageConfig,
     /// Held while its file is written.
     pub identity: Mutex<Identity>,
+    /// The identity's, which stays the same while the store is open.
+    pub leader_epoch: i32,
     pub hasher: KeyHasher,
     pub refusals: Refusals,
     pub pauses: Pauses,
@@ -84,6 +86,7 @@ impl Env {
         let scheduler = Scheduler::new(disk.clone(), config.cleaner_threads);
         Self {
             hasher: KeyHasher::new(&identity.secret),
+            leader_epoch: identity.leader_epoch,
             identity: Mutex::new(identity),
             refusals: Refusals::new(disk.clock.clone()),
             pauses: Pauses::new(disk.clock.clone()),

@@ -49,7 +49,8 @@ impl LogHandle {
         config: Arc<TopicConfig>,
         is_on_disk: bool,
     ) -> Self {
-        let empty = (!is_on_disk).then(|| Log::empty(env.journal.clone(), dir.clone()));
+        let empty =
+            (!is_on_disk).then(|| Log::empty(env.journal.clone(), dir.clone(), env.leader_epoch));
         Self {
             id,
             dir,
@@ -100,8 +101,12 @@ impl LogHandle {
         }
         self.check_active()?;
         let log = self.retry_if_full(|| {
-            Log::open(self.env.journal.clone(), self.dir.clone())
-                .inspect_err(|error| self.note(error))
+            Log::open(
+                self.env.journal.clone(),
+                self.dir.clone(),
+                self.env.leader_epoch,
+            )
+            .inspect_err(|error| self.note(error))
         })?;
         let log = self.log.get_or_init(|| log);
         self.wake_tasks();

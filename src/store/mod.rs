@@ -56,7 +56,7 @@ pub use self::directory::{CATALOG_LOG, PartitionId};
 pub use self::env::{CleanerStats, GroupPositions};
 pub use self::flusher::Ticket;
 pub use self::forgetting::Forgetting;
-pub use self::identity::{IDENTITY_NAME, random_cluster_id};
+pub use self::identity::{IDENTITY_NAME, epoch_began_by_ms, random_cluster_id};
 pub use self::internal::{Appender, InternalLog};
 pub use self::partition::Partition;
 pub use self::refusals::Pipeline;
@@ -64,8 +64,8 @@ pub use self::reserve::DiskUsage;
 pub use self::status::{Estimate, PartitionStatus, SegmentState, SegmentStatus};
 pub use self::watchers::WatchGuard;
 pub use crate::log::{
-    AbortedRange, AppendError, Fetched, FetchedRecords, FileRange, Holder, Offsets, PanicGuard,
-    ProducerInfo, ReadError, ReadRequest, StorageError, TimedOffset, Written,
+    AbortedRange, AppendError, EpochEnd, Fetched, FetchedRecords, FileRange, Holder, Offsets,
+    PanicGuard, ProducerInfo, ReadError, ReadRequest, StorageError, TimedOffset, Written,
 };
 pub use crate::search::{Findings, Hit, KeyVersion, Query, Search, Searched, Standing, Survey};
 
@@ -101,7 +101,8 @@ impl Store {
     ) -> Result<Arc<Self>, StorageError> {
         let mut config = config.clone();
         config.data_dir = std::path::absolute(&config.data_dir).at(&config.data_dir)?;
-        let opened = directory::open(&*fs, &config.data_dir, config.cluster_id.as_deref())?;
+        let cluster_id = config.cluster_id.as_deref();
+        let opened = directory::open(&*fs, &config.data_dir, cluster_id, clock.wall_ms())?;
         let failed = Arc::new(Notify::new());
         let on_failure = {
             let failed = failed.clone();
@@ -127,6 +128,30 @@ impl Store {
 
     pub fn cluster_id(&self) -> &str {
         &self.cluster_id
+    }
+
+    /// That of every partition.
+    pub fn leader_epoch(&self) -> i32 {
+        self.env.leader_epoch
+    }
+
+    /// Whether this is a copy that may lack acknowledged writes, and has yet to be taken over.
+    pub fn is_behind(&self) -> bool {
+        self.env.identity.lock().is_behind
+    }
+
+    /// Ends that, durably unless the disk is full: the next start may then take it over again.
+    pub async fn mark_taken_over(&self) -> Result<(), StorageError> {
+        let env = self.env.clone();
+        env::blocking(move || {
+            let (mut identity, dir) = (env.identity.lock(), &env.config.data_dir);
+            identity.is_behind = false;
+            match directory::replace_identity(&*env.disk.fs, dir, &identity) {
+                Err(StorageError::DiskFull) => Ok(()),
+                replaced => replaced.and_then(|()| env.disk.sync_dir(dir)),
+            }
+        })
+        .await?
     }
 
     /// A secret for one purpose. Every copy of the data directory gives the same.

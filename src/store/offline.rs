@@ -42,7 +42,8 @@ pub struct Offline {
     restored: Arc<dyn Fs>,
     data_dir: PathBuf,
     _lock: Lock,
-    has_identity: bool,
+    /// `None` if it is damaged or missing.
+    identity: Option<Identity>,
     /// By directory. An internal log that is missing has one too.
     logs: BTreeMap<PathBuf, VerifiedLog>,
     pub found: Verification,
@@ -114,7 +115,7 @@ impl Offline {
             restored,
             data_dir: data_dir.to_owned(),
             _lock: lock,
-            has_identity: identity.is_some(),
+            identity,
             logs,
             found,
         })
@@ -177,6 +178,12 @@ impl Offline {
         {
             fs.remove_file(&problem.file).at(&problem.file)?;
         }
+        // A lost identity may have been that of a backup, and may have had any epoch until now.
+        let is_lost = self.identity.is_none();
+        let identity = (self.identity.take()).unwrap_or_else(|| Identity {
+            is_behind: true,
+            ..Identity::generate(None).in_next_epoch(self.disk.clock.wall_ms())
+        });
         let mut amended = Vec::new();
         for (log, records) in amendments.records {
             let dir = self.internal_dir(log);
@@ -184,7 +191,7 @@ impl Offline {
         }
         for (dir, verified) in self.logs {
             if !verified.problems.is_empty() {
-                rebuild(&verified, &self.disk, &dir, &[])?;
+                rebuild(&verified, &self.disk, &dir, identity.leader_epoch, &[])?;
             }
         }
         // Before the catalog names them: it would take a directory that is not there for empty.
@@ -193,10 +200,10 @@ impl Offline {
         }
         self.disk.sync_dir(data_dir)?;
         for (verified, dir, records) in amended {
-            rebuild(&verified, &self.disk, &dir, &records)?;
+            rebuild(&verified, &self.disk, &dir, identity.leader_epoch, &records)?;
         }
-        if !self.has_identity {
-            Identity::generate(None).create(fs, data_dir)?;
+        if is_lost {
+            identity.create(fs, data_dir)?;
         }
         Ok(())
     }

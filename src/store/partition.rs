@@ -27,8 +27,8 @@ use super::watchers::WatchGuard;
 use crate::batch::Checked;
 use crate::config::TopicConfig;
 use crate::log::{
-    self, AppendError, Edit, Fetched, Log, MissedDelete, Offsets, ProducerInfo, ReadError,
-    ReadRequest, StorageError, TimedOffset, Wait, Written, names,
+    self, AppendError, Edit, EpochHistory, Fetched, Log, MissedDelete, Offsets, ProducerInfo,
+    ReadError, ReadRequest, StorageError, TimedOffset, Wait, Written, names,
 };
 use crate::search::{self, KeySearch, Search, SimilarKey};
 use crate::selector::Schemas;
@@ -133,6 +133,10 @@ impl Partition {
 
     pub async fn offsets(&self) -> Result<Offsets, StorageError> {
         Ok(self.handle.opened().await?.offsets())
+    }
+
+    pub async fn epochs(&self) -> Result<EpochHistory, StorageError> {
+        Ok(self.handle.opened().await?.epochs())
     }
 
     /// It stays on the worker if all that it needs is in memory or in the page cache.

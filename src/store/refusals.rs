@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 
-use crate::batch::Header;
+use crate::batch::{Header, is_later_sequence};
 use crate::clock::Clock;
 
 const ENTRIES_MAX: usize = 65_536;
@@ -51,17 +51,13 @@ struct Refused {
 
 impl Refused {
     fn precedes(&self, batch: &Header) -> bool {
-        batch.producer_epoch == self.epoch && is_later(batch.base_sequence, self.sequence)
+        batch.producer_epoch == self.epoch && is_later_sequence(batch.base_sequence, self.sequence)
     }
 
     fn follows(&self, batch: &Header) -> bool {
-        batch.producer_epoch == self.epoch && is_later(self.sequence, batch.last_sequence())
+        batch.producer_epoch == self.epoch
+            && is_later_sequence(self.sequence, batch.last_sequence())
     }
-}
-
-/// Sequences wrap, so the half that follows one counts as later.
-fn is_later(sequence: i32, than: i32) -> bool {
-    (1..=i32::MAX / 2).contains(&(sequence.wrapping_sub(than) & i32::MAX))
 }
 
 impl Refusals {

@@ -18,6 +18,7 @@ mod id_lock;
 mod record;
 mod requests;
 mod table;
+mod takeover;
 #[cfg(test)]
 mod tests;
 mod timer;
@@ -42,6 +43,8 @@ use table::TransactionTable;
 use transaction::PartitionKey;
 
 const LOG_NAME: &str = "transactions";
+/// This many ids are served at once, and so share their syncs.
+const CONCURRENT_IDS: usize = 256;
 
 /// Every transactional id, and the one way to change them.
 pub struct Transactions {

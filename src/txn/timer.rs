@@ -8,11 +8,8 @@ use tracing::{debug, info};
 
 use super::id_lock::IdLock;
 use super::transaction::RETRY_MS;
-use super::{Phase, Transaction, Transactions};
+use super::{CONCURRENT_IDS, Phase, Transaction, Transactions};
 use crate::store::StorageError;
-
-/// This many ids are served at once, and so share their syncs.
-const CONCURRENT_IDS: usize = 256;
 
 impl Transactions {
     /// Serves each deadline as it comes, until it is dropped.

@@ -176,6 +176,17 @@ impl Transaction {
         }
     }
 
+    /// Shuts out the producer whatever epoch it has reached, and aborts its open transaction. No
+    /// producer is given this epoch, and the next one to start gets a new producer id.
+    pub fn retire(&self, wall_ms: i64) -> Self {
+        let mut next = match self.phase {
+            Phase::Ongoing => self.decide(false, wall_ms),
+            _ => self.clone(),
+        };
+        (next.producer.epoch, next.previous) = (EPOCH_MAX + 1, None);
+        next
+    }
+
     fn decide(&self, commit: bool, wall_ms: i64) -> Self {
         Self {
             phase: Phase::Decided { commit },

@@ -11,7 +11,7 @@ use kafka_protocol::messages::{
     DescribeTopicPartitionsRequest, DescribeTopicPartitionsResponse, TopicName,
 };
 
-use crate::api::{Context, LEADER_EPOCH, TOPIC_OPERATIONS, text};
+use crate::api::{Context, TOPIC_OPERATIONS, text};
 use crate::catalog::check_topic_name;
 
 pub(super) async fn handle(
@@ -64,7 +64,7 @@ fn partition(context: &Context, index: i32) -> PartitionAnswer {
     PartitionAnswer::default()
         .with_partition_index(index)
         .with_leader_id(us)
-        .with_leader_epoch(LEADER_EPOCH)
+        .with_leader_epoch(context.broker.store.leader_epoch())
         .with_replica_nodes(vec![us])
         .with_isr_nodes(vec![us])
         .with_eligible_leader_replicas(Some(Vec::new()))

@@ -11,8 +11,8 @@ use kafka_protocol::messages::list_offsets_response::{
 use kafka_protocol::messages::{ListOffsetsRequest, ListOffsetsResponse};
 
 use super::{READ_COMMITTED, partition_in_epoch, topic_by_name};
-use crate::api::{Context, LEADER_EPOCH, storage_error};
-use crate::store::{Partition, TimedOffset};
+use crate::api::{Context, storage_error};
+use crate::store::{Partition, StorageError, TimedOffset};
 
 const LATEST: i64 = -1;
 const EARLIEST: i64 = -2;
@@ -40,14 +40,17 @@ pub(super) async fn handle(context: &Context, request: ListOffsetsRequest) -> Li
             let Some(times_named) = mentions.remove(&(&topic.name, index)) else {
                 continue;
             };
-            let result = match partition_in_epoch(&found, index, asked.current_leader_epoch) {
-                _ if times_named > 1 => Err(ResponseError::InvalidRequest),
-                _ if !is_known(asked.timestamp, context.version) => {
-                    Err(ResponseError::UnsupportedVersion)
-                }
-                Ok(partition) => look_up(partition, asked.timestamp, committed_only).await,
-                Err(error) => Err(error),
-            };
+            let result =
+                match partition_in_epoch(context, &found, index, asked.current_leader_epoch) {
+                    _ if times_named > 1 => Err(ResponseError::InvalidRequest),
+                    _ if !is_known(asked.timestamp, context.version) => {
+                        Err(ResponseError::UnsupportedVersion)
+                    }
+                    Ok(partition) => look_up(partition, asked.timestamp, committed_only)
+                        .await
+                        .map_err(|error| storage_error(&error)),
+                    Err(error) => Err(error),
+                };
             answers
                 .partitions
                 .push(answer(index, result, context.version));
@@ -67,11 +70,12 @@ fn is_known(timestamp: i64, version: i16) -> bool {
     }
 }
 
+/// The offset, and its leader epoch.
 async fn look_up(
     partition: &Arc<Partition>,
     timestamp: i64,
     committed_only: bool,
-) -> Result<Option<TimedOffset>, ResponseError> {
+) -> Result<Option<(TimedOffset, i32)>, StorageError> {
     let untimed = |offset| {
         Some(TimedOffset {
             offset,
@@ -86,24 +90,25 @@ async fn look_up(
         MAX_TIMESTAMP => partition.max_timestamp(committed_only).await,
         LATEST_TIERED => Ok(None),
         _ => partition.offset_for_time(timestamp, committed_only).await,
-    };
-    found.map_err(|error| storage_error(&error))
+    }?;
+    let epochs = partition.epochs().await?;
+    Ok(found.map(|found| (found, epochs.at(found.offset))))
 }
 
 fn answer(
     index: i32,
-    result: Result<Option<TimedOffset>, ResponseError>,
+    result: Result<Option<(TimedOffset, i32)>, ResponseError>,
     version: i16,
 ) -> ListOffsetsPartitionResponse {
     let unknown = ListOffsetsPartitionResponse::default().with_partition_index(index);
     match result {
         Ok(None) => unknown,
         Err(error) => unknown.with_error_code(error.code()),
-        Ok(Some(found)) => unknown
+        Ok(Some((found, leader_epoch))) => unknown
             .with_offset(found.offset)
             .with_timestamp(found.timestamp)
             .with_leader_epoch(if version >= LEADER_EPOCH_VERSION {
-                LEADER_EPOCH
+                leader_epoch
             } else {
                 -1
             }),

@@ -14,7 +14,7 @@ use kafka_protocol::messages::metadata_response::{
 use kafka_protocol::messages::{MetadataRequest, MetadataResponse, TopicName};
 use uuid::Uuid;
 
-use crate::api::{CLUSTER_OPERATIONS, Context, LEADER_EPOCH, TOPIC_OPERATIONS, admin, text};
+use crate::api::{CLUSTER_OPERATIONS, Context, TOPIC_OPERATIONS, admin, text};
 use crate::catalog::{CatalogError, Mode, NewTopic, Topic, check_topic_name};
 
 const LOOKUP_BY_ID_VERSION: i16 = 12;
@@ -150,7 +150,7 @@ fn describe(context: &Context, topic: &Topic) -> MetadataResponseTopic {
         MetadataResponsePartition::default()
             .with_partition_index(index)
             .with_leader_id(node)
-            .with_leader_epoch(LEADER_EPOCH)
+            .with_leader_epoch(context.broker.store.leader_epoch())
             .with_replica_nodes(vec![node])
             .with_isr_nodes(vec![node])
     };

@@ -17,7 +17,7 @@ use kafka_protocol::messages::{
 use uuid::Uuid;
 
 pub(super) use self::fetch::Covers;
-use super::{Api, Context, LEADER_EPOCH, api};
+use super::{Api, Context, api};
 use crate::catalog::Topic;
 use crate::store::Partition;
 
@@ -59,13 +59,14 @@ fn partition_of(topic: &Found, index: i32) -> Result<&Arc<Partition>, ResponseEr
 }
 
 /// The partition, if the leader epoch that the client knows is ours, or is -1 for none.
-fn partition_in_epoch(
-    topic: &Found,
+fn partition_in_epoch<'a>(
+    context: &Context,
+    topic: &'a Found,
     index: i32,
     epoch: i32,
-) -> Result<&Arc<Partition>, ResponseError> {
+) -> Result<&'a Arc<Partition>, ResponseError> {
     let partition = partition_of(topic, index)?;
-    match epoch.cmp(&LEADER_EPOCH) {
+    match epoch.cmp(&context.broker.store.leader_epoch()) {
         Ordering::Less if epoch != -1 => Err(ResponseError::FencedLeaderEpoch),
         Ordering::Greater => Err(ResponseError::UnknownLeaderEpoch),
         _ => Ok(partition),

@@ -1,5 +1,5 @@
 //! OffsetForLeaderEpoch, 2 to 4. A consumer asks where an epoch ends, to learn whether the log was
-//! cut behind it. Our one epoch ends where the log does.
+//! cut behind it. That happens when a broker starts from a copy that lacks the last writes.
 
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::offset_for_leader_epoch_request::OffsetForLeaderPartition;
@@ -9,7 +9,8 @@ use kafka_protocol::messages::offset_for_leader_epoch_response::{
 use kafka_protocol::messages::{OffsetForLeaderEpochRequest, OffsetForLeaderEpochResponse};
 
 use super::{Found, partition_in_epoch, topic_by_name};
-use crate::api::{Context, LEADER_EPOCH, storage_error};
+use crate::api::{Context, storage_error};
+use crate::store::EpochEnd;
 
 pub(super) async fn handle(
     context: &Context,
@@ -23,8 +24,10 @@ pub(super) async fn handle(
             let unknown = EpochEndOffset::default().with_partition(asked.partition);
             answers
                 .partitions
-                .push(match end_of_epoch(&found, asked).await {
-                    Ok(Some(end)) => unknown.with_leader_epoch(LEADER_EPOCH).with_end_offset(end),
+                .push(match end_of_epoch(context, &found, asked).await {
+                    Ok(Some(end)) => unknown
+                        .with_leader_epoch(end.epoch)
+                        .with_end_offset(end.offset),
                     Ok(None) => unknown,
                     Err(error) => unknown.with_error_code(error.code()),
                 });
@@ -35,13 +38,15 @@ pub(super) async fn handle(
 }
 
 async fn end_of_epoch(
+    context: &Context,
     topic: &Found,
     asked: &OffsetForLeaderPartition,
-) -> Result<Option<i64>, ResponseError> {
-    let partition = partition_in_epoch(topic, asked.partition, asked.current_leader_epoch)?;
-    let offsets = partition
-        .offsets()
+) -> Result<Option<EpochEnd>, ResponseError> {
+    let partition =
+        partition_in_epoch(context, topic, asked.partition, asked.current_leader_epoch)?;
+    let epochs = partition
+        .epochs()
         .await
         .map_err(|error| storage_error(&error))?;
-    Ok((asked.leader_epoch == LEADER_EPOCH).then_some(offsets.high_watermark))
+    Ok(epochs.end_of(asked.leader_epoch))
 }

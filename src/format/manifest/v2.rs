@@ -43,6 +43,13 @@ pub enum Edit {
     Producer(i64, Option<Producer>),
     Miss(MissedDelete),
     ForgetMiss(Arc<str>),
+    Epoch(EpochStart),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct EpochStart {
+    pub epoch: i32,
+    pub offset: i64,
 }
 
 #[derive(Serialize, Deserialize)]

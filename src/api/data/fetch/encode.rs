@@ -5,10 +5,10 @@ use kafka_protocol::ResponseError;
 use kafka_protocol::messages::FetchRequest;
 use kafka_protocol::messages::fetch_request::FetchTopic;
 
-use super::pass::Answer;
+use super::pass::{Answer, Unread};
 use crate::api::data::{READ_COMMITTED, TOPIC_ID_VERSION};
 use crate::api::{Part, Refusal};
-use crate::store::{AbortedRange, FetchedRecords, Offsets};
+use crate::store::{AbortedRange, EpochEnd, FetchedRecords, Offsets};
 
 const LOG_START_VERSION: i16 = 5;
 const SESSION_VERSION: i16 = 7;
@@ -86,7 +86,6 @@ impl Encoder {
         for (asked, answer) in topic.partitions.iter().zip(answers) {
             self.fields.put_i32(asked.partition);
             self.partition(answer);
-            self.no_tagged_fields();
         }
         self.no_tagged_fields();
     }
@@ -98,7 +97,12 @@ impl Encoder {
                 self.partition_header(0, fetched.offsets, aborted);
                 self.records(fetched.records);
             }
-            Err(error) => {
+            Err(Unread::Diverged(end, offsets)) => {
+                self.partition_header(0, offsets, None);
+                self.length(Some(0));
+                return self.diverging_epoch(end);
+            }
+            Err(Unread::Failed(error)) => {
                 // Kafka's list is empty where it never looked for a log, and otherwise null.
                 let is_unknown = matches!(
                     error,
@@ -108,6 +112,15 @@ impl Encoder {
                 self.length(Some(0));
             }
         }
+        self.no_tagged_fields();
+    }
+
+    /// A partition's tagged fields. Only a flexible request can name its last epoch.
+    fn diverging_epoch(&mut self, end: EpochEnd) {
+        self.fields.put_slice(&[1, 0, 13]); // One field, its tag and its size.
+        self.fields.put_i32(end.epoch);
+        self.fields.put_i64(end.offset);
+        self.no_tagged_fields();
     }
 
     fn partition_header(
@@ -249,7 +262,7 @@ mod tests {
                 .with_aborted_transactions(None);
             let pairs = [
                 both(0),
-                (Err(ResponseError::OffsetOutOfRange), failed),
+                (Err(ResponseError::OffsetOutOfRange.into()), failed),
                 both(200),
                 both(20_000),
             ];

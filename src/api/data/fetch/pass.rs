@@ -7,7 +7,7 @@ use kafka_protocol::messages::fetch_request::FetchPartition;
 use super::{Covers, KAFKA_GO_VERSION};
 use crate::api::data::{Found, READ_COMMITTED, partition_in_epoch};
 use crate::api::{Context, storage_error};
-use crate::store::{Fetched, FetchedRecords, ReadError, ReadRequest};
+use crate::store::{EpochEnd, Fetched, FetchedRecords, Offsets, Partition, ReadError, ReadRequest};
 
 /// The most that one answer copies into memory, beyond a first batch that is larger.
 const COPIED_BYTES_MAX: usize = 4 * 1024 * 1024;
@@ -16,7 +16,20 @@ const FILES_MAX: usize = 16;
 /// Clients of older versions do not know KAFKA_STORAGE_ERROR, and would give up on it.
 const STORAGE_ERROR_VERSION: i16 = 6;
 
-pub(super) type Answer = Result<Fetched, ResponseError>;
+pub(super) type Answer = Result<Fetched, Unread>;
+
+/// Why a partition was not read.
+pub(super) enum Unread {
+    Failed(ResponseError),
+    /// What the client fetched last is not in this log, which agrees with it up to here at most.
+    Diverged(EpochEnd, Offsets),
+}
+
+impl From<ResponseError> for Unread {
+    fn from(error: ResponseError) -> Self {
+        Self::Failed(error)
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Pass {
@@ -72,7 +85,11 @@ impl Pass {
         asked: &FetchPartition,
         committed_only: bool,
     ) -> Answer {
-        let partition = partition_in_epoch(topic, asked.partition, asked.current_leader_epoch)?;
+        let partition =
+            partition_in_epoch(context, topic, asked.partition, asked.current_leader_epoch)?;
+        if asked.last_fetched_epoch >= 0 {
+            check_follows(partition, asked).await?;
+        }
         let copy = context.listener.is_encrypted || self.files >= FILES_MAX;
         let mut max_bytes = size(asked.partition_max_bytes).min(self.room_bytes);
         // Small ranges are copied even when that is not asked for.
@@ -108,6 +125,20 @@ impl Pass {
             self.new_bytes += bytes;
         }
         Ok(fetched)
+    }
+}
+
+/// Checks that the log has the epoch that the client fetched last, as far as its offset.
+async fn check_follows(partition: &Partition, asked: &FetchPartition) -> Result<(), Unread> {
+    let failed = |error| storage_error(&error);
+    let epochs = partition.epochs().await.map_err(failed)?;
+    let offsets = partition.offsets().await.map_err(failed)?;
+    let end = (epochs.end_of(asked.last_fetched_epoch))
+        .filter(|_| asked.fetch_offset >= offsets.start)
+        .ok_or(ResponseError::OffsetOutOfRange)?;
+    match end.epoch < asked.last_fetched_epoch || end.offset < asked.fetch_offset {
+        true => Err(Unread::Diverged(end, offsets)),
+        false => Ok(()),
     }
 }
 
