@@ -16,6 +16,7 @@ mod life;
 mod migration;
 mod nemesis;
 mod stalls;
+mod takeover;
 mod wire;
 
 use std::cell::RefCell;

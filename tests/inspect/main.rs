@@ -17,5 +17,6 @@ mod offline;
 mod page;
 mod receipts;
 mod repair;
+mod restore;
 mod status;
 mod tools;

@@ -20,4 +20,5 @@ mod retention;
 mod retired;
 mod rig;
 mod scheduling;
+mod takeover;
 mod transactions;
