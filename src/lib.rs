@@ -38,6 +38,7 @@
 //   group, auth, receipt   consumer groups; SASL; the receipts of erasures
 //   catalog          topics and their settings
 //   store            the data directory, group commit, and when to clean
+//   bucket           objects in an object store, and who owns them
 //   search, repair   finding keys in a log; verifying and repairing one
 //   cleaner          one pass of compaction
 //   log, selector    one partition; whether a record is a person's
@@ -47,6 +48,7 @@ mod api;
 mod auth;
 mod batch;
 mod broker;
+mod bucket;
 mod catalog;
 mod cleaner;
 #[cfg(feature = "cli")]

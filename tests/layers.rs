@@ -19,6 +19,7 @@ const LAYERS: &[&[&str]] = &[
     &["group", "auth", "receipt"],
     &["catalog"],
     &["store"],
+    &["bucket"],
     &["search", "repair"],
     &["cleaner"],
     &["log", "selector"],
@@ -30,7 +31,7 @@ const LAYERS: &[&[&str]] = &[
 const KEPT_OUT: &[(&str, &str)] = &[("kafka_protocol", "broker"), ("tokio", "search")];
 
 /// Inside these, files import each other in one direction only, and a type's methods are in its file.
-const ACYCLIC: &[&str] = &["store", "search", "repair", "cleaner", "log"];
+const ACYCLIC: &[&str] = &["store", "bucket", "search", "repair", "cleaner", "log"];
 
 struct Source {
     /// Relative to `src`.
@@ -113,6 +114,11 @@ fn tangles(module: &str, sources: &[&Source]) -> Vec<String> {
     };
     let files = Vec::from_iter(sources.iter().map(|source| stem(source)));
     let starts = Regex::new(&format!(r"\b(super|crate::{module})::")).unwrap();
+    let dirs = sources
+        .iter()
+        .filter_map(|it| it.path.parent()?.strip_prefix(module).ok()?.to_str());
+    let dirs = Vec::from_iter(dirs.filter(|it| !it.is_empty()).chain(["-"]));
+    let nested = Regex::new(&format!(r"\b({})::", dirs.join("|"))).unwrap();
     let inherent = Regex::new(r"(?m)^impl(?:<[^>]*>)? (\w+)(?:<[^>]*>)? \{").unwrap();
     let (mut imports, mut faults) = (BTreeMap::new(), Vec::new());
     for source in sources {
@@ -121,6 +127,8 @@ fn tangles(module: &str, sources: &[&Source]) -> Vec<String> {
             .split("#[cfg(test)]\nmod tests {")
             .next()
             .unwrap();
+        // The files of a subdirectory count as the module's own.
+        let code = &nested.replace_all(code, "");
         // A name that is no file's comes through `mod.rs`, which declares every file.
         let used = starts
             .find_iter(code)

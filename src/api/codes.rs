@@ -9,6 +9,9 @@ pub(super) fn storage_error(error: &StorageError) -> ResponseError {
     match error {
         StorageError::Removed => ResponseError::UnknownTopicOrPartition,
         StorageError::Stopped => ResponseError::NotLeaderOrFollower,
+        // The bucket is the replica that `acks` waits for.
+        StorageError::BucketDown => ResponseError::NotEnoughReplicas,
+        StorageError::Unconfirmed => ResponseError::NotEnoughReplicasAfterAppend,
         _ => ResponseError::KafkaStorageError,
     }
 }

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
 use crate::auth::Credentials;
+use crate::bucket::{self, Client};
 use crate::catalog::{Catalog, CatalogError, Topic};
 use crate::clock::Clock;
 use crate::config::Config;
@@ -48,7 +49,27 @@ impl Broker {
         fs: Arc<dyn Fs>,
         clock: Clock,
     ) -> Result<Arc<Self>, StartError> {
-        let broker = Self::open(config, fs, clock).await?;
+        let bucket = config
+            .bucket
+            .url
+            .as_ref()
+            .map(bucket::connect)
+            .transpose()?;
+        Self::start_on(bucket.as_ref(), config, fs, clock).await
+    }
+
+    /// The same on this bucket, wherever the settings say that it is.
+    pub async fn start_on(
+        bucket: Option<&Client>,
+        config: Config,
+        fs: Arc<dyn Fs>,
+        clock: Clock,
+    ) -> Result<Arc<Self>, StartError> {
+        let store = match bucket {
+            Some(bucket) => Store::open_on(bucket, fs, clock, &config).await?,
+            None => Store::open(fs, clock, &config.storage)?,
+        };
+        let broker = Self::on(store, config).await?;
         match broker.begin_work().await {
             Ok(()) => Ok(broker),
             Err(error) => {
@@ -65,7 +86,11 @@ impl Broker {
         fs: Arc<dyn Fs>,
         clock: Clock,
     ) -> Result<Arc<Self>, StorageError> {
-        let store = Store::open(fs, clock.clone(), &config.storage)?;
+        Self::on(Store::open(fs, clock, &config.storage)?, config).await
+    }
+
+    async fn on(store: Arc<Store>, config: Config) -> Result<Arc<Self>, StorageError> {
+        let clock = store.clock().clone();
         let opened = Self::replay(Arc::clone(&store), Arc::new(config), clock);
         if opened.is_err() {
             store.shutdown().await;
@@ -124,7 +149,9 @@ impl Broker {
             transactions,
             ..
         } = self;
+        store.check_logs().await?;
         self.take_over().await?;
+        store.begin_copying().await?;
         store.start(groups.clone());
         transactions.resume().await;
         self.receipts.close_unfinished().await;

@@ -10,6 +10,8 @@ use crate::log::{DeleteHorizon, LogState, SegmentMeta, Version};
 const DEADLINE_MS_MIN: i64 = 1000;
 /// An open transaction rolls the active segment no more often than this.
 const ROLL_MS_MIN: i64 = 250;
+/// A pass waits this long for the bucket to confirm the rest of a segment, and then does a part.
+const CONFIRMATION_MS: i64 = 500;
 /// A compacted topic's segments stay this small, so that one delete rewrites little.
 const SEGMENT_BYTES_MAX: u64 = 8 * 1024 * 1024;
 /// Up to this many horizons are kept apart, so that they stay exact if the retention is shortened.
@@ -28,6 +30,9 @@ pub struct Deadlines<'a> {
     pub ratio_check_ms: i64,
     /// The first offset and the producer of the oldest open transaction.
     pub open_transaction: Option<(i64, i64)>,
+    /// The first offset that the bucket has yet to confirm. Like an open transaction's records,
+    /// those from there on may yet be lost, so they erase nothing.
+    pub first_unconfirmed: Option<i64>,
     /// The lowest offset that a group has committed, if tombstones are held for groups.
     pub slowest_group: Option<i64>,
 }
@@ -53,7 +58,7 @@ pub struct CleaningPlan {
     pub held: bool,
     /// When the passing of time next changes this plan.
     pub recheck_ms: Option<i64>,
-    /// The end of the open transaction may make a pass due.
+    /// The end of the open transaction, or a confirmation, may make a pass due.
     pub awaits_marker: bool,
 }
 
@@ -61,6 +66,7 @@ pub struct CleaningPlan {
 pub enum Delay {
     MinLag { until_ms: i64 },
     OpenTransaction { producer_id: i64, first_offset: i64 },
+    Unconfirmed,
 }
 
 /// When the pass over one record comes, and the purge if it is a tombstone.
@@ -261,6 +267,11 @@ impl Deadlines<'_> {
                 first_offset,
             };
         }
+        if self.first_unconfirmed.is_some_and(|it| it < end)
+            && self.config.min_compaction_lag_ms == 0
+        {
+            return Delay::Unconfirmed;
+        }
         let waiting = self.version.segments.iter();
         let waiting =
             waiting.filter(|meta| self.version.is_dirty(meta) && meta.base_offset() < end);
@@ -275,6 +286,7 @@ impl Deadlines<'_> {
         Some(self.delay_below(end)).filter(|delay| match *delay {
             Delay::MinLag { until_ms } => Some(until_ms) > deadline_ms.max(Some(self.now_ms)),
             Delay::OpenTransaction { .. } => true,
+            Delay::Unconfirmed => deadline_ms.is_some_and(|it| it < self.now_ms - CONFIRMATION_MS),
         })
     }
 
@@ -285,13 +297,22 @@ impl Deadlines<'_> {
         later.filter_map(deadline).min_by_key(|&(at_ms, _)| at_ms)
     }
 
+    fn is_held(&self) -> bool {
+        self.open_transaction.is_some() || self.first_unconfirmed.is_some()
+    }
+
     fn dirty(&self) -> impl Iterator<Item = &SegmentMeta> {
         (self.version.sealed().iter()).filter(|meta| self.version.is_dirty(meta))
     }
 
     /// When min.compaction.lag.ms lets the cleaner at a segment.
     fn ripe_ms(&self, meta: &SegmentMeta) -> i64 {
-        (meta.arrivals.last_ms).saturating_add(self.config.min_compaction_lag_ms)
+        let is_unconfirmed = self
+            .first_unconfirmed
+            .is_some_and(|it| it < meta.next_offset());
+        let lag_ms =
+            (self.config.min_compaction_lag_ms).max(CONFIRMATION_MS * i64::from(is_unconfirmed));
+        meta.arrivals.last_ms.saturating_add(lag_ms)
     }
 
     fn cleanable_end(&self) -> i64 {
@@ -299,6 +320,7 @@ impl Deadlines<'_> {
         let first_barred = too_young.or(self.version.active());
         let end = first_barred.map_or(self.version.end_offset, SegmentMeta::base_offset);
         let end = (self.open_transaction).map_or(end, |(offset, _)| offset.min(end));
+        let end = self.first_unconfirmed.map_or(end, |offset| offset.min(end));
         end.max(self.version.cleaned.clean_offset)
     }
 
@@ -311,7 +333,7 @@ impl Deadlines<'_> {
         // Else it is active, young or behind a transaction, or follows a segment that is young.
         plan.can_erase =
             plan.cleanable_end > meta.base_offset().max(self.version.cleaned.clean_offset);
-        plan.awaits_marker = self.open_transaction.is_some() && deadline_ms <= self.now_ms;
+        plan.awaits_marker = self.is_held() && deadline_ms <= self.now_ms;
     }
 
     fn plan_by_ratio(&self, plan: &mut CleaningPlan) {
@@ -335,8 +357,7 @@ impl Deadlines<'_> {
             dirty as f64 / (clean + dirty) as f64 > self.config.min_cleanable_dirty_ratio
         };
         plan.ratio_ms = is_worth(cleanable).then_some(self.ratio_check_ms);
-        plan.awaits_marker |=
-            self.open_transaction.is_some() && is_worth(dirty) && !is_worth(cleanable);
+        plan.awaits_marker |= self.is_held() && is_worth(dirty) && !is_worth(cleanable);
     }
 
     fn plan_purge(&self, plan: &mut CleaningPlan) {

@@ -11,8 +11,8 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use super::keymap::{KeyHash, KeyHasher, Prefix};
-use crate::format::Mirror;
 use crate::format::segment::{self as stored, FILTER_FILE};
+use crate::format::{FormatError, Mirror};
 use crate::log::names::{FILTER_EXTENSION, SegmentId};
 use crate::log::{Extent, Log, SMALL_SEGMENT_BYTES, SegmentMeta, files};
 
@@ -35,7 +35,10 @@ impl KeyFilter {
                 && saved.secret_identity == hasher.identity();
             Ok(is_own.then_some(Self(parts)))
         };
-        files::read(&*log.disk().fs, &path(log, meta)?, decode).ok()?
+        path(log, meta)?;
+        let loaded: Result<_, FormatError> =
+            decode(&log.find_segment(meta.id)?.read_sibling(FILTER_EXTENSION)?);
+        loaded.ok()?
     }
 
     pub(super) fn bytes(&self) -> usize {

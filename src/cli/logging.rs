@@ -59,7 +59,9 @@ pub(super) fn start(node: &NodeConfig) -> io::Result<Flush> {
     writer.spawn(write_out)?;
     let level = node.log_level.parse().unwrap_or(LevelFilter::INFO);
     let filter = Targets::new()
-        .with_default(level)
+        // Below this, the S3 client's libraries would log its requests.
+        .with_default(level.min(LevelFilter::WARN))
+        .with_target(env!("CARGO_CRATE_NAME"), level)
         .with_targets(ESSENTIAL.map(|target| (target, LevelFilter::INFO)));
     let registry = tracing_subscriber::registry().with(filter);
     // Internal errors would go straight to the standard error, which can block as well.

@@ -46,11 +46,20 @@ fn serve(settings: &Settings) -> Result<(), Error> {
     let outcome = runtime.block_on(async {
         // Before the start, so that a signal during it is answered with a clean stop after it.
         let mut stop = StopSignals::new().map_err(|error| ErrorKind::System.because(format!("cannot handle signals: {error}")))?;
-        let running = Running::start(config, Arc::new(RealFs), Clock::system()).await?;
-        announce(&running, environment.is_image());
-        if let Err(error) = tell_systemd() {
-            warn!("cannot tell systemd that the broker is ready: {error}");
+        let (has_bucket, stands_by) = (config.bucket.url.is_some(), config.bucket.stands_by);
+        if stands_by {
+            tell_systemd();
         }
+        let running = tokio::select! {
+            running = Running::start(config, Arc::new(RealFs), Clock::system()) => running?,
+            // That start may take for ever, and is safe to leave at any point.
+            name = stop.next(), if has_bucket => {
+                info!("stopped on {name}");
+                return Ok(());
+            }
+        };
+        announce(&running, environment.is_image());
+        tell_systemd();
         tokio::select! {
             error = running.failed() => return Err(error),
             name = stop.next() => info!("stopping on {name}"),
@@ -79,11 +88,12 @@ fn announce(running: &Running, is_image: bool) {
 }
 
 /// Sends what a unit with `Type=notify` waits for.
-fn tell_systemd() -> io::Result<()> {
-    if let Some(path) = std::env::var_os("NOTIFY_SOCKET") {
-        UnixDatagram::unbound()?.send_to(b"READY=1", path)?;
+fn tell_systemd() {
+    if let Some(path) = std::env::var_os("NOTIFY_SOCKET")
+        && let Err(error) = UnixDatagram::unbound().and_then(|it| it.send_to(b"READY=1", path))
+    {
+        warn!("cannot tell systemd that the broker is ready: {error}");
     }
-    Ok(())
 }
 
 struct StopSignals {

@@ -26,6 +26,12 @@ pub(super) struct Settings {
     /// The one address to serve clients on (listeners) [default: localhost:9092]
     #[arg(long, value_name = "HOST:PORT")]
     listen: Option<HostPort>,
+    /// Fence the broker that owns the bucket, and serve its data (bucket.take.over)
+    #[arg(long)]
+    take_over: bool,
+    /// Wait, and take the bucket over once its owner is silent (bucket.standby)
+    #[arg(long, conflicts_with = "take_over")]
+    standby: bool,
     /// Change one setting; give it as often as needed
     #[arg(long = "override", value_name = "KEY=VALUE", value_parser = key_and_value)]
     overrides: Vec<(String, String)>,
@@ -48,6 +54,12 @@ impl Settings {
                 format!("PLAINTEXT://{address}"),
                 Origin::Flag("--listen"),
             );
+        }
+        if self.take_over {
+            sources.set("bucket.take.over", "true", Origin::Flag("--take-over"));
+        }
+        if self.standby {
+            sources.set("bucket.standby", "true", Origin::Flag("--standby"));
         }
         for (name, text) in &self.overrides {
             sources.set(name, text, Origin::Flag("--override"));

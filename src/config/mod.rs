@@ -24,6 +24,7 @@ pub use describe::{Described, Source};
 pub use error::ConfigError;
 pub use listeners::{Listener, Protocol};
 pub use reference::reference_page;
+pub use settings::bucket::{BucketConfig, BucketUrl};
 pub use settings::group::GroupConfig;
 pub use settings::http::HttpConfig;
 pub use settings::network::NetworkConfig;
@@ -51,6 +52,7 @@ pub struct Config {
     pub network: NetworkConfig,
     pub security: SecurityConfig,
     pub storage: StorageConfig,
+    pub bucket: BucketConfig,
     pub topics: TopicsConfig,
     pub groups: GroupConfig,
     pub transactions: TransactionConfig,
@@ -76,6 +78,7 @@ impl Config {
             network: NetworkConfig::read(&values)?,
             security: SecurityConfig::read(&values)?,
             storage: StorageConfig::read(&values)?,
+            bucket: BucketConfig::read(&values)?,
             topics: TopicsConfig::read(&values)?,
             groups: GroupConfig::read(&values)?,
             transactions: TransactionConfig::read(&values)?,

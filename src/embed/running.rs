@@ -71,24 +71,32 @@ impl Running {
         }
         // Ports first: one in use must fail the start before the data directory is touched, and a
         // client that comes early then waits in the backlog instead of being refused.
-        let mut server = Server::bind(&config).await.map_err(bind_error)?;
+        let server = Server::bind(&config).await.map_err(bind_error)?;
+        // A standby must refuse them, so that they go on to the owner.
+        let server = Some(server).filter(|_| !config.bucket.stands_by);
         let broker = Broker::start(config, fs, clock)
             .await
             .map_err(start_error)?;
-        match HttpServer::start(Arc::clone(&broker)).await {
-            Ok(http) => {
-                server.serve(Arc::clone(&broker));
-                Ok(Self {
-                    broker,
-                    server,
-                    http,
-                })
-            }
-            Err(error) => {
-                broker.shutdown().await;
-                Err(ErrorKind::Listen.because(error))
-            }
+        let serving = Self::serve(Arc::clone(&broker), server).await;
+        if serving.is_err() {
+            broker.shutdown().await;
         }
+        serving
+    }
+
+    async fn serve(broker: Arc<Broker>, server: Option<Server>) -> Result<Self, Error> {
+        let mut server = match server {
+            Some(server) => server,
+            None => Server::bind(&broker.config).await.map_err(bind_error)?,
+        };
+        let http = HttpServer::start(Arc::clone(&broker)).await;
+        let http = http.map_err(|error| ErrorKind::Listen.because(error))?;
+        server.serve(Arc::clone(&broker));
+        Ok(Self {
+            broker,
+            server,
+            http,
+        })
     }
 
     pub fn broker(&self) -> &Arc<Broker> {

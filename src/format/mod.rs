@@ -7,6 +7,7 @@
 //! Bodies are in postcard, which stores neither names nor types: only the order of fields and of
 //! variants counts. `tests.rs` holds the golden bytes of each version.
 
+pub mod bucket;
 pub mod catalog;
 pub mod credential;
 mod envelope;

@@ -13,13 +13,13 @@ pub const FILTER_FILE: Envelope = Envelope {
     version: 2,
 };
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct SegmentId {
     pub base_offset: i64,
     pub generation: u64,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Extent {
     pub bytes: u64,
     pub next_offset: i64,

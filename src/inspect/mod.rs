@@ -145,6 +145,7 @@ impl Inspector {
                     self.transaction_name(*producer_id)
                 )
             }
+            Obstacle::Unconfirmed => "the bucket has yet to confirm the last writes".into(),
             Obstacle::DiskFull => "the disk is full".into(),
             Obstacle::NoRoom { bytes } => {
                 format!(
@@ -161,6 +162,7 @@ impl Inspector {
                     Holder::Backup => format!("a running backup has yet to copy {files}"),
                     Holder::Reader => format!("a stalled reader still holds {files}"),
                     Holder::Unlinking => format!("the disk has yet to remove {files}"),
+                    Holder::Bucket => "the bucket has yet to delete its copy".into(),
                     Holder::Failure(error) => format!("{files} could not be removed: {error}"),
                 }
             }

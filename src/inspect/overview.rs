@@ -124,10 +124,10 @@ impl Inspector {
                 None if status.pass_progress.is_some() => "its pass is still running".into(),
                 None => "its pass waits for others to end, or for the disk".into(),
             };
-            // A stalled reader is cut off by itself.
+            // A stalled reader is cut off by itself, and a checkpoint takes a moment.
             let is_passing = matches!(
                 overdue.cause,
-                None | Some(Obstacle::RetiredFiles(_, Holder::Reader))
+                None | Some(Obstacle::RetiredFiles(_, Holder::Reader | Holder::Bucket))
             );
             if overdue.is_past_deadline
                 && (!is_passing || self.now_ms().saturating_sub(at_ms) > PASS_GRACE_MS)

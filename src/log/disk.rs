@@ -9,6 +9,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use parking_lot::Mutex;
 
 use super::error::{AtPath, StorageError};
+use super::follower::Follower;
 use super::right_of_way::RightOfWay;
 use crate::clock::Clock;
 use crate::fs::{File, Fs};
@@ -26,6 +27,7 @@ pub struct Disk {
     open_max: usize,
     /// When each write or sync under way began, on the liveness clock.
     under_way: Mutex<Vec<i64>>,
+    follower: OnceLock<Arc<dyn Follower>>,
     failure: OnceLock<String>,
     on_failure: Box<dyn Fn() + Send + Sync>,
 }
@@ -53,7 +55,7 @@ impl CachedFile {
         self.file.lock().clone()
     }
 
-    fn replace(&self, file: Option<Arc<dyn File>>) {
+    pub(super) fn replace(&self, file: Option<Arc<dyn File>>) {
         let closed_unlocked = std::mem::replace(&mut *self.file.lock(), file);
         drop(closed_unlocked);
     }
@@ -75,9 +77,19 @@ impl Disk {
             open: Mutex::default(),
             open_max: open_max.max(1),
             under_way: Mutex::default(),
+            follower: OnceLock::new(),
             failure: OnceLock::new(),
             on_failure: Box::new(on_failure),
         })
+    }
+
+    /// Call it before any log opens.
+    pub fn follow(&self, follower: Arc<dyn Follower>) {
+        self.follower.get_or_init(|| follower);
+    }
+
+    pub(super) fn follower(&self) -> Option<&dyn Follower> {
+        self.follower.get().map(Arc::as_ref)
     }
 
     pub(super) fn open(&self, cached: &Arc<CachedFile>) -> Result<Arc<dyn File>, StorageError> {

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rustix::io::Errno;
 
@@ -39,6 +40,16 @@ pub enum StorageError {
     /// The data directory as a whole cannot be served.
     #[error("cannot use the data directory {}: {reason}", path.display())]
     Unusable { path: PathBuf, reason: String },
+    #[error("cannot use the bucket {url}: {reason}")]
+    Bucket { url: Arc<str>, reason: String },
+    #[error("the broker on {owner:?} has taken the bucket over (epoch {epoch})")]
+    Fenced { owner: String, epoch: u64 },
+    /// Nothing was written.
+    #[error("the bucket is down, and bucket.acks is wait")]
+    BucketDown,
+    /// The write is on the disk, and is shown once the bucket is back.
+    #[error("the bucket went down before it confirmed the write")]
+    Unconfirmed,
     #[error("the broker is stopping")]
     Stopped,
     #[error("the pass was given up, for changed settings or more urgent work")]

@@ -77,6 +77,16 @@ impl Index {
         })
     }
 
+    /// The index of the chunks that end within `bytes`.
+    pub fn up_to(&self, bytes: u64) -> Self {
+        let chunks = self.chunk_of_position(bytes);
+        Self {
+            base_offset: self.base_offset,
+            chunks: self.chunks[..chunks].to_vec(),
+            verified: self.verified[..chunks].to_vec(),
+        }
+    }
+
     /// Takes up an index that was read from a file, unless it cannot describe this segment.
     pub fn adopt(saved: stored::Index, base_offset: i64, known: Extent) -> Option<Self> {
         let index = Self {

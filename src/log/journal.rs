@@ -48,6 +48,10 @@ impl Journal {
         })
     }
 
+    pub fn is_file_name(name: &str) -> bool {
+        marker_of(name).is_some()
+    }
+
     pub fn empty(disk: Arc<Disk>, data_dir: &Path) -> Self {
         Self {
             disk,

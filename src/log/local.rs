@@ -5,6 +5,8 @@
 //!   to readers, in an immutable [`View`], which is all that they use.
 //! - **checkpointed**: [`Log::commit`] has put it in the manifest, so recovery need not check it.
 //!
+//! With a [`Follower`](super::Follower), readers may have to wait for its confirmation too.
+//!
 //! A commit is also the only way that segments come and go. It syncs what it names, writes its
 //! edits, applies them, and only then unlinks what they removed.
 //!
@@ -21,18 +23,21 @@ use parking_lot::Mutex;
 use super::disk::Disk;
 use super::epochs::EpochHistory;
 use super::error::{AppendError, AtPath, Offsets, ReadError, StorageError, Wait};
+use super::files;
+use super::follower::Remote;
 use super::journal::Journal;
 use super::journal_file::JournalFile;
 use super::manifest::Manifest;
 use super::meta::{Arrivals, SegmentMeta};
-use super::names::SegmentId;
+use super::names::{self, INDEX_EXTENSION, SegmentId};
 use super::producers::Producers;
 use super::recover::{Recovered, recover};
-use super::retired::{Retired, RetiredFile};
+use super::retired::{Holder, Retired, RetiredFile};
 use super::segment::Segment;
 use super::state::{Edit, LogState};
 use super::version::{CleanerCheckpoint, Version};
 use super::view::{Fetched, ReadRequest, View};
+use super::visibility::Visibility;
 use crate::batch::{Checked, Header};
 use crate::fs::File;
 
@@ -43,6 +48,7 @@ pub struct Log {
     disk: Arc<Disk>,
     journal: Arc<Journal>,
     dir: PathBuf,
+    name: Arc<str>,
     /// The broker's, which appends stamp on their batches.
     leader_epoch: i32,
     /// Held through an append, so that the active segment stays the active one.
@@ -67,6 +73,7 @@ struct Live {
     /// Why the log takes no more changes.
     closed: Option<StorageError>,
     durable: Offsets,
+    visibility: Visibility,
     /// The last segment and its length, at the last sync or copy to the journal.
     flushed: Option<(SegmentId, u64)>,
     /// The segments themselves are synced up to here.
@@ -156,8 +163,11 @@ impl Log {
     fn new(journal: Arc<Journal>, dir: PathBuf, leader_epoch: i32, found: Recovered) -> Self {
         let disk = journal.disk().clone();
         let has_tail = found.state.version.end_offset > found.checkpointed_offset;
+        let mut visibility = Visibility::default();
+        visibility.allow(written(&found.state));
         let live = Live {
             durable: written(&found.state),
+            visibility,
             flushed: last_byte(&found.state),
             synced_offset: found.state.version.end_offset,
             state: found.state,
@@ -177,12 +187,13 @@ impl Log {
         Self {
             disk,
             journal,
+            name: names::of_log(&dir),
             dir,
             leader_epoch,
             appending: Mutex::new(()),
             manifest: Mutex::new(found.manifest),
             syncing: Mutex::new(None),
-            view: Mutex::new(live.view(live.durable).into()),
+            view: Mutex::new(live.view().into()),
             live: Mutex::new(live),
             retired: Retired::default(),
             had_set_aside: found.has_set_aside,
@@ -216,6 +227,30 @@ impl Log {
         (view.epochs).history(self.leader_epoch, view.offsets.high_watermark)
     }
 
+    pub fn durable_offset(&self) -> i64 {
+        self.live.lock().durable.high_watermark
+    }
+
+    /// Like [`Log::inspect`], with the first offset that the follower has yet to confirm.
+    pub fn inspect_confirmed<T>(&self, look: impl FnOnce(&LogState, Option<i64>) -> T) -> T {
+        let live = self.live.lock();
+        look(&live.state, live.visibility.first_unconfirmed())
+    }
+
+    /// The follower has all below `end_offset`.
+    pub fn confirm(&self, end_offset: i64) {
+        let mut live = self.live.lock();
+        live.visibility.confirm(end_offset);
+        self.show(&mut live, Offsets::default());
+    }
+
+    /// Whether a read at `offset` begins in a segment that is not on the disk.
+    pub fn is_remote_at(&self, offset: i64) -> bool {
+        let live = self.live.lock();
+        let place = (live.state.version.segments).partition_point(|it| it.next_offset() <= offset);
+        live.segments.get(place).is_some_and(|it| it.is_remote())
+    }
+
     pub fn backlog(&self) -> Backlog {
         self.live.lock().backlog
     }
@@ -242,6 +277,11 @@ impl Log {
         live.check_open()?;
         let place = live.state.version.place_of(id).expect("it is in the log");
         Ok(live.segments[place].clone())
+    }
+
+    pub fn find_segment(&self, id: SegmentId) -> Option<Arc<Segment>> {
+        let live = self.live.lock();
+        Some(live.segments[live.state.version.place_of(id).ok()?].clone())
     }
 
     /// Changes what is remembered of producers. The next commit stores it.
@@ -322,7 +362,15 @@ impl Log {
         let index = segment.index(Wait::Yes)?;
         segment.write(&header, &batch.bytes, position)?;
 
+        // Before anyone can see it, so that whatever it causes comes later in the second copy.
+        let is_held = self.disk.follower().is_some_and(|follower| {
+            let stamp = header.stamp();
+            let parts = [&stamp, &batch.bytes[stamp.len()..]];
+            follower.appended(&self.name, &parts, header.last_offset() + 1)
+        });
+
         let live = &mut *self.live.lock();
+        let before = self::written(&live.state);
         index.write().push(&header);
         (live.state).take_in(
             &header,
@@ -330,6 +378,9 @@ impl Log {
             batch.marker,
             Arrivals::at(now_ms),
         );
+        if is_held {
+            live.visibility.hold(before, self::written(&live.state));
+        }
         let (version, backlog) = (&live.state.version, &mut live.backlog);
         let has_deletes = version
             .active()
@@ -343,7 +394,8 @@ impl Log {
             version.end_offset - live.durable.high_watermark >= rules.flush_messages;
         if !written.needs_sync {
             written.began_backlog |= !mem::replace(&mut live.backlog.has_unjournaled, true);
-            self.show(live, self::written(&live.state));
+            let reach = self::written(&live.state);
+            self.show(live, reach);
         }
         Ok(written)
     }
@@ -471,17 +523,14 @@ impl Log {
         if let Some(reach) = synced.filter(|it| it.high_watermark > live.durable.high_watermark) {
             live.durable = reach;
         }
-        self.show(&live, live.durable);
+        let reach = live.durable;
+        self.show(&mut live, reach);
     }
 
     /// Shows readers the current segments, and records up to `reach` if that is further than before.
-    fn show(&self, live: &Live, reach: Offsets) {
-        let (shown, start) = (self.offsets(), live.state.version.start_offset);
-        let view = Arc::new(live.view(Offsets {
-            start,
-            high_watermark: reach.high_watermark.max(shown.high_watermark),
-            last_stable: reach.last_stable.max(shown.last_stable).max(start),
-        }));
+    fn show(&self, live: &mut Live, reach: Offsets) {
+        live.visibility.allow(reach);
+        let view = Arc::new(live.view());
         let _dropped_unlocked = mem::replace(&mut *self.view.lock(), view);
     }
 
@@ -563,11 +612,51 @@ impl Log {
             .partition(|segment| version.place_of(segment.id).is_ok());
         kept.sort_by_key(|segment| segment.id);
         assert_eq!(kept.len(), version.segments.len(), "a segment has no file");
+        let removed = gone.first().map(|_| RetiredFile {
+            holder: Holder::Bucket,
+            retired_ms: now_ms,
+            deadline_ms,
+        });
+        (self.disk.follower()).inspect(|it| it.committed(&self.name, removed));
         for segment in gone {
             self.retired.add(segment, now_ms, deadline_ms);
         }
         live.segments = kept.into();
         self.show(live, Offsets::default());
+    }
+
+    /// Takes the files of these segments off the disk, if each is still sealed and as it was.
+    pub fn evict(&self, copies: Vec<(SegmentMeta, Arc<dyn Remote>)>) -> Result<(), StorageError> {
+        // Recovery looks for whatever the manifest does not call sealed.
+        let sealed = |meta: &SegmentMeta| self.inspect(|it| it.version.sealed().contains(meta));
+        let copies = Vec::from_iter(copies.into_iter().filter(|it| sealed(&it.0)));
+        if !copies.is_empty() {
+            self.checkpoint()?;
+        }
+        let _no_commit_meanwhile = self.manifest.lock();
+        for (meta, remote) in copies {
+            if let Some(segment) = self.find_segment(meta.id) {
+                self.journal.erase(&self.dir, Some(meta.id))?;
+                segment.set_remote(Some(remote));
+                files::remove(&*self.disk.fs, segment.path())
+                    .inspect_err(|_| segment.set_remote(None))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives a segment the files of `download`, which has the same batches and is synced.
+    pub fn bring_back(&self, segment: &Segment, download: &Segment) -> Result<(), StorageError> {
+        let (fs, _no_commit_meanwhile) = (&*self.disk.fs, self.manifest.lock());
+        if segment.is_retired() {
+            return Ok(());
+        }
+        let [index, new_index] = [segment, download].map(|it| it.sibling(INDEX_EXTENSION));
+        let _else_rebuilt = fs.rename(&new_index, &index);
+        fs.rename(download.path(), segment.path())
+            .at(segment.path())?;
+        segment.set_remote(None);
+        Ok(())
     }
 
     /// A name that no segment of this log has had.
@@ -621,7 +710,7 @@ impl Log {
             live.state.version.has_active = false;
             closed_unlocked = mem::take(&mut live.segments);
             closed_unlocked.iter().for_each(|segment| segment.retire());
-            self.show(&live, Offsets::default());
+            self.show(&mut live, Offsets::default());
         }
         live.closed = Some(reason);
         drop(live);
@@ -630,9 +719,9 @@ impl Log {
 }
 
 impl Live {
-    fn view(&self, offsets: Offsets) -> View {
+    fn view(&self) -> View {
         View {
-            offsets,
+            offsets: self.visibility.offsets(self.state.version.start_offset),
             segments: self.segments.clone(),
             aborted: self.state.aborted.clone(),
             epochs: self.state.epochs.clone(),

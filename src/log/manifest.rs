@@ -10,8 +10,8 @@ use super::error::{AtPath, StorageError};
 use super::files;
 use super::names::MANIFEST;
 use super::state::{Edit, LogState};
-use crate::format::Mirror;
 use crate::format::manifest::{self, v2};
+use crate::format::{FormatError, Mirror};
 
 /// A file this small is never replaced: reading it costs no more than reading a smaller one.
 const REPLACED_BYTES_MIN: u64 = 16 * 1024;
@@ -66,6 +66,29 @@ impl Manifest {
             written_ms: frame.monotonic_ms,
             may_be_unsynced: false,
         })
+    }
+
+    /// The bytes of such a file.
+    pub(super) fn encode(disk: &Disk, edits: &[Edit]) -> Vec<u8> {
+        v2::encode(&frame(disk, edits, 0)).0
+    }
+
+    /// Those of a log that had no records yet at `wall_ms`.
+    pub fn encode_empty(wall_ms: i64) -> Vec<u8> {
+        let frame = v2::Frame {
+            wall_ms,
+            monotonic_ms: 0,
+            edits: Vec::new(),
+        };
+        v2::encode(&frame).0
+    }
+
+    /// The state in a file's bytes. Its times are on its writer's clock.
+    pub fn decode(bytes: &[u8]) -> Result<LogState, FormatError> {
+        let (frames, mut state) = (manifest::decode(bytes)?.frames, LogState::default());
+        state.apply(frames.into_iter().flat_map(|it| it.edits).map(Edit::thaw));
+        state.version.check()?;
+        Ok(state)
     }
 
     /// Encodes `edits` for [`Manifest::append`], unless the file has an older format.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::error::{AtPath, StorageError};
 use crate::format::{mirror, segment as stored};
@@ -59,6 +60,11 @@ impl SegmentId {
         (SEGMENT_EXTENSIONS.contains(&extension) && id.file_name(extension) == name)
             .then_some((id, extension))
     }
+}
+
+/// A log is known by the name of its directory.
+pub fn of_log(dir: &Path) -> Arc<str> {
+    dir.file_name().unwrap_or_default().to_string_lossy().into()
 }
 
 /// The segments among a directory's names, in order, whether or not the manifest lists them.

@@ -142,16 +142,24 @@ struct Recovery<'a> {
 }
 
 impl Recovery<'_> {
-    fn check_listed(&self) -> Result<(), StorageError> {
+    fn check_listed(&mut self) -> Result<(), StorageError> {
         let version = &self.found.state.version;
-        let mut listed = version.segments.iter().map(|meta| meta.id);
-        if let Some(missing) = listed.find(|id| !self.on_disk.contains(id)) {
-            let start = Extent::starting_at(missing.base_offset);
-            return Err(damage_at(
-                &missing.path_in(self.dir),
-                start,
-                "the file is missing",
-            ));
+        for meta in (version.segments.iter()).filter(|it| !self.on_disk.contains(&it.id)) {
+            let follower = self
+                .disk
+                .follower()
+                .filter(|_| version.active() != Some(meta));
+            let Some(remote) = follower.and_then(|it| it.copy_of(&names::of_log(self.dir), meta))
+            else {
+                let (path, start) = (
+                    meta.id.path_in(self.dir),
+                    Extent::starting_at(meta.base_offset()),
+                );
+                return Err(damage_at(&path, start, "the file is missing"));
+            };
+            let segment = Segment::existing(self.disk, self.dir, meta.id, meta.extent);
+            segment.set_remote(Some(remote));
+            self.found.segments.insert(meta.id, segment);
         }
         let Some(active) = version.active() else {
             return Ok(());

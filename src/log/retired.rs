@@ -23,6 +23,8 @@ pub enum Holder {
     Reader,
     /// Unlinking it failed, and will be tried again.
     Failure(String),
+    /// It is gone from the disk, and the bucket has yet to follow.
+    Bucket,
 }
 
 /// Its times are monotonic.

@@ -11,12 +11,13 @@ use parking_lot::{Mutex, RwLock};
 use super::disk::{CachedFile, Disk};
 use super::error::{AtPath, StorageError, Wait};
 use super::files;
+use super::follower::Remote;
 use super::index::{CHUNK_BYTES, Extent, Index};
-use super::names::{INDEX_EXTENSION, SEGMENT_EXTENSIONS, SegmentId};
+use super::names::{INDEX_EXTENSION, SEGMENT_EXTENSION, SEGMENT_EXTENSIONS, SegmentId};
 use super::scan::{Scanner, damage_at};
 use crate::batch::{HEADER_BYTES, Header};
 use crate::format::segment::INDEX_FILE;
-use crate::fs::File;
+use crate::fs::{self, File};
 
 /// A smaller segment gets no index file and no key filter: reading it costs no more than they do.
 pub const SMALL_SEGMENT_BYTES: u64 = 256 * 1024;
@@ -28,6 +29,8 @@ pub struct Segment {
     pub id: SegmentId,
     disk: Arc<Disk>,
     file: Arc<CachedFile>,
+    /// Stands in for the file while that is not on the disk.
+    remote: Mutex<Option<Arc<dyn Remote>>>,
     /// What the file held when this value was made. Appends load the index first, and grow that.
     stored: Extent,
     index: OnceLock<RwLock<Index>>,
@@ -57,6 +60,7 @@ impl Segment {
             id,
             disk: disk.clone(),
             file: CachedFile::new(id.path_in(dir)),
+            remote: Mutex::new(None),
             stored,
             index: OnceLock::new(),
             index_loading: Mutex::new(()),
@@ -90,8 +94,48 @@ impl Segment {
         if let Some(file) = self.file.get() {
             return Ok(file);
         }
+        if let Some(file) = self.remote_file(SEGMENT_EXTENSION) {
+            return Ok(file);
+        }
         wait.allow()?;
-        self.disk.with_descriptors(|| self.disk.open(&self.file))
+        let opened = self.disk.with_descriptors(|| self.disk.open(&self.file));
+        // It may have left the disk just now.
+        opened.or_else(|error| self.remote_file(SEGMENT_EXTENSION).ok_or(error))
+    }
+
+    fn remote_file(&self, extension: &str) -> Option<Arc<dyn File>> {
+        self.remote.lock().as_ref()?.open(extension)
+    }
+
+    /// Whether its batches are read from the second copy.
+    pub fn is_remote(&self) -> bool {
+        self.remote.lock().is_some()
+    }
+
+    pub(super) fn set_remote(&self, remote: Option<Arc<dyn Remote>>) {
+        let _dropped_unlocked = std::mem::replace(&mut *self.remote.lock(), remote);
+        self.file.replace(None);
+    }
+
+    /// A file that is derived from this segment. One that only the second copy has is kept here too.
+    pub fn read_sibling(&self, extension: &str) -> Option<Vec<u8>> {
+        let (fs, path) = (&*self.disk.fs, self.sibling(extension));
+        fs::read_file(fs, &path).ok().or_else(|| {
+            let remote = self.remote_file(extension)?;
+            let mut bytes = vec![0; remote.size().ok()? as usize];
+            remote.read_at(&mut bytes, 0).ok()?;
+            files::write_derived(fs, &path, &bytes);
+            if self.is_retired() {
+                let _else_at_the_next_start = files::remove(fs, &path);
+            }
+            Some(bytes)
+        })
+    }
+
+    /// An index file for its first `bytes`.
+    pub fn encode_index(&self, bytes: u64) -> Result<Vec<u8>, StorageError> {
+        let index = self.index(Wait::Yes)?.read().up_to(bytes);
+        Ok(index.encode())
     }
 
     /// Whether the log has let go of this segment.
@@ -151,8 +195,8 @@ impl Segment {
 
     fn load_index(&self) -> Result<Index, StorageError> {
         let saved = (self.stored.bytes >= SMALL_SEGMENT_BYTES)
-            .then(|| self.sibling(INDEX_EXTENSION))
-            .and_then(|path| files::read(&*self.disk.fs, &path, |it| INDEX_FILE.decode(it)).ok())
+            .then(|| INDEX_FILE.decode(&self.read_sibling(INDEX_EXTENSION)?).ok())
+            .flatten()
             .and_then(|index| Index::adopt(index, self.id.base_offset, self.stored));
         if let Some(saved) = saved {
             let saved_bytes = saved.extent().bytes;

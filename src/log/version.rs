@@ -88,6 +88,15 @@ impl Version {
         cleaned.map(count).sum()
     }
 
+    /// Whether `other` has come further in any way: by appends, passes or deletion.
+    pub fn lacks(&self, other: &Self) -> bool {
+        self.end_offset < other.end_offset
+            || self.start_offset < other.start_offset
+            || self.cleaned.clean_offset < other.cleaned.clean_offset
+            || self.cleaned.purged_offset < other.cleaned.purged_offset
+            || (other.segments.iter()).any(|it| it.id.generation > self.generation)
+    }
+
     /// Names the first invariant that does not hold. It runs on the way to the disk and back.
     pub fn check(&self) -> Result<(), &'static str> {
         let (cleaned, end) = (&self.cleaned, self.end_offset);

@@ -70,6 +70,20 @@ pub struct FileRange {
     segment: Arc<Segment>,
 }
 
+impl Fetched {
+    /// An answer with no records, for a read at `offset`.
+    pub fn nothing(offsets: Offsets, offset: i64) -> Self {
+        Self {
+            offsets,
+            records: FetchedRecords::Bytes(Bytes::new()),
+            aborted: Vec::new(),
+            only_cover: false,
+            next_offset: offset,
+            more: false,
+        }
+    }
+}
+
 impl FetchedRecords {
     pub fn len(&self) -> usize {
         match self {
@@ -112,14 +126,7 @@ impl View {
             return Err(ReadError::OutOfRange(self.offsets));
         }
         let limit = self.offsets.limit(request.committed_only);
-        let mut fetched = Fetched {
-            offsets: self.offsets,
-            records: FetchedRecords::Bytes(Bytes::new()),
-            aborted: Vec::new(),
-            only_cover: false,
-            next_offset: request.offset,
-            more: false,
-        };
+        let mut fetched = Fetched::nothing(self.offsets, request.offset);
         if request.offset >= limit {
             return Ok(fetched);
         }

@@ -45,11 +45,16 @@ fn write_if_room(handle: &LogHandle, batch: &Checked) -> Result<Written, AppendE
     let bytes = header.size + if log.is_created() { 0 } else { NEW_LOG_BYTES };
     // A marker ends a transaction, which may be what keeps the cleaner from making room. A resent
     // batch takes no room, and a refusal would say that it is not stored.
+    let room = || {
+        let journal = handle.env.replica.as_ref().map(|it| &it.journal);
+        journal.map_or(Ok(()), |it| it.admit_when_room())?;
+        handle.env.reserve.claim(bytes, only_deletes)
+    };
     if batch.marker.is_none()
-        && let Err(full) = handle.env.reserve.claim(bytes, only_deletes)
+        && let Err(refusal) = room()
         && !log.inspect(|state| matches!(state.producers.check(header, false, 0), Ok(Some(_))))
     {
-        return Err(full.into());
+        return Err(refusal.into());
     }
     write(handle, batch)
 }

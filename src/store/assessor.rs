@@ -25,6 +25,8 @@ pub enum Obstacle {
         producer_id: i64,
         first_offset: i64,
     },
+    /// The bucket has yet to confirm the writes.
+    Unconfirmed,
     DiskFull,
     /// A copy of a segment of this size would not fit on the disk.
     NoRoom {
@@ -49,6 +51,7 @@ impl Obstacle {
                 producer_id,
                 first_offset,
             },
+            Delay::Unconfirmed => Self::Unconfirmed,
         }
     }
 }
@@ -115,7 +118,7 @@ impl Assessor {
         } else {
             env.config.cleaner_backoff_ms
         };
-        log.inspect(|state| {
+        log.inspect_confirmed(|state, first_unconfirmed| {
             assess(&Deadlines {
                 version: &state.version,
                 config,
@@ -125,6 +128,7 @@ impl Assessor {
                 last_purge_ms,
                 ratio_check_ms: last_clean_ms.saturating_add(backoff_ms),
                 open_transaction: state.producers.oldest_open(),
+                first_unconfirmed,
                 slowest_group,
             })
         })

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::directory::{CATALOG_LOG, unusable};
 use super::env::Env;
@@ -12,8 +11,6 @@ use super::identity::Identity;
 use super::table::LogTable;
 use crate::fs;
 use crate::log::{AtPath, Copied, Cut, StorageError, Wait, copy_files};
-
-const APPEND_WAIT: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Debug, Default)]
 pub struct BackupReport {
@@ -55,11 +52,7 @@ pub fn backup(env: &Env, table: &LogTable, target: &Path) -> Result<BackupReport
     loop {
         let logs = handles();
         let opened = Vec::from_iter(logs.iter().map(|log| log.log(Wait::Yes)));
-        // Appends queue behind a backup that waits, so it does not wait long for one that has stalled.
-        let Some(no_appends) = env.append_gate.try_write_for(APPEND_WAIT) else {
-            std::thread::sleep(4 * APPEND_WAIT);
-            continue;
-        };
+        let no_appends = env.pause_appends();
         if (handles().iter().map(Arc::as_ptr)).eq(logs.iter().map(Arc::as_ptr)) {
             let sources = opened.into_iter().map(|log| log.map(Cut::of)).collect();
             drop(no_appends);

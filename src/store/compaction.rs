@@ -67,6 +67,10 @@ impl Compaction<'_> {
             return Ok(report);
         }
         log.seal_if(|_| true);
+        // What is sealed now is confirmed in a moment, and can then be cleaned whole.
+        if let Some(confirmation) = handle.confirmation(false) {
+            let _else_an_obstacle = confirmation.blocking_recv();
+        }
         let clean_end = self.plan().0.cleanable_end;
         loop {
             let outcome = self.run_pass(&self.plan().0, clean_end, &|| false)?;

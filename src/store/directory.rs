@@ -10,7 +10,7 @@ use uuid::Uuid;
 use super::identity::{IDENTITY_NAME, Identity};
 use super::reserve::BALLAST_NAME;
 use crate::fs::{self, Fs};
-use crate::log::{AtPath, StorageError};
+use crate::log::{AtPath, Disk, Journal, StorageError};
 
 /// The internal log that says which topics exist.
 pub const CATALOG_LOG: &str = "catalog";
@@ -114,47 +114,62 @@ pub fn lock(fs: &dyn Fs, dir: &Path) -> Result<Lock, StorageError> {
 
 /// A data directory that this process has locked.
 pub struct Opened {
-    pub lock: Lock,
     pub identity: Identity,
     pub is_new: bool,
     pub log_dirs: Vec<String>,
 }
 
-/// Replaces the identity, at the cost of the ballast if the disk is full. The caller syncs `dir`.
-pub fn replace_identity(fs: &dyn Fs, dir: &Path, identity: &Identity) -> Result<(), StorageError> {
-    match identity.replace(fs, dir) {
-        Err(StorageError::DiskFull) if fs.remove_file(&dir.join(BALLAST_NAME)).is_ok() => {
-            identity.replace(fs, dir)
-        }
-        replaced => replaced,
+/// Writes a small file, at the cost of the ballast if the disk is full.
+pub fn with_ballast(
+    fs: &dyn Fs,
+    dir: &Path,
+    write: impl Fn() -> Result<(), StorageError>,
+) -> Result<(), StorageError> {
+    match write() {
+        Err(StorageError::DiskFull) if fs.remove_file(&dir.join(BALLAST_NAME)).is_ok() => write(),
+        written => written,
     }
 }
 
-/// Locks the directory, making it first if it is new. A copy that is behind gets a new leader epoch.
+pub fn make_and_lock(fs: &dyn Fs, dir: &Path) -> Result<Lock, StorageError> {
+    fs::create_dir_all(fs, dir).map_err(|error| unusable(dir, error.to_string()))?;
+    // Read once before the lock too, so that a newer format is refused untouched.
+    Identity::read(fs, dir)?;
+    lock(fs, dir)
+}
+
+pub fn refuse_kafkas(dir: &Path, names: &[String]) -> Result<(), StorageError> {
+    let has = |wanted| names.iter().any(|name| name == wanted);
+    let reason =
+        "it holds Apache Kafka's data, which lastword does not read: use an empty directory";
+    match has("meta.properties") && !has(IDENTITY_NAME) {
+        true => Err(unusable(dir, reason)),
+        false => Ok(()),
+    }
+}
+
+/// Reads a locked directory, or gives it an identity. A copy that is behind gets a new leader epoch.
 pub fn open(
     fs: &dyn Fs,
     dir: &Path,
     cluster_id: Option<&str>,
     wall_ms: i64,
 ) -> Result<Opened, StorageError> {
-    fs::create_dir_all(fs, dir).map_err(|error| unusable(dir, error.to_string()))?;
-    // Read once before the lock too, so that a newer format is refused untouched.
-    Identity::read(fs, dir)?;
-    let lock = lock(fs, dir)?;
+    let replace = |it: &Identity| with_ballast(fs, dir, || it.replace(fs, dir));
     let mut names = fs.list(dir).at(dir)?;
     let identity = match Identity::read(fs, dir)? {
         // Durable before any batch has it, so that it never goes back. An offline tool's batches
         // need it too, since they reuse the offsets of what is lost.
         Some((identity, _)) if identity.is_behind => {
             let identity = identity.in_next_epoch(wall_ms);
-            replace_identity(fs, dir, &identity)?;
+            replace(&identity)?;
             fs.sync_dir(dir).at(dir)?;
             identity
         }
         Some((identity, is_older)) => {
             // Before any other file changes, so that an older release refuses the directory whole.
             // A full disk must not stop the start. Without the ballast, nothing else fits either.
-            match is_older.then(|| replace_identity(fs, dir, &identity)) {
+            match is_older.then(|| replace(&identity)) {
                 Some(Ok(())) => tracing::info!(
                     "upgraded the data directory's format: older releases will refuse to open it"
                 ),
@@ -171,11 +186,8 @@ pub fn open(
             );
             return Err(unusable(dir, reason));
         }
-        None if names.iter().any(|name| name == "meta.properties") => {
-            let reason = "it holds Apache Kafka's data, which lastword does not read: use an empty directory";
-            return Err(unusable(dir, reason));
-        }
         None => {
+            refuse_kafkas(dir, &names)?;
             let identity = Identity::generate(cluster_id);
             identity.create(fs, dir)?;
             identity
@@ -190,9 +202,20 @@ pub fn open(
     let is_new = !names.iter().any(|name| name == IDENTITY_NAME);
     names.retain(|name| is_log_dir(name));
     Ok(Opened {
-        lock,
         identity,
         is_new,
         log_dirs: names,
     })
+}
+
+pub fn open_journal(disk: Arc<Disk>, data_dir: &Path) -> Result<Arc<Journal>, StorageError> {
+    let journal = Journal::open(disk, data_dir)?;
+    journal.damage().pop().map_or(Ok(()), Err)?;
+    if let logs @ 1.. = journal.logs().len() {
+        tracing::info!("restoring the last writes from the journal; logs that have some: {logs}");
+    }
+    if let Err(error) = journal.sweep().and(journal.erase_remnants()) {
+        tracing::warn!("the journal keeps what it no longer needs: {error}");
+    }
+    Ok(journal.into())
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use parking_lot::{Mutex, RwLock};
+use parking_lot::{Mutex, RwLock, RwLockWriteGuard};
 use tokio::sync::Semaphore;
 
 use super::directory::PartitionId;
@@ -12,6 +12,7 @@ use super::flusher::{Flusher, WriteQueue};
 use super::identity::Identity;
 use super::pauses::Pauses;
 use super::refusals::Refusals;
+use super::replica::follower::Replica;
 use super::reserve::DiskReserve;
 use super::schedule::TaskId;
 use super::scheduler::Scheduler;
@@ -25,6 +26,8 @@ const STALL_MS: i64 = 500;
 const STALL_POLL: Duration = Duration::from_millis(100);
 /// Each holds a thread.
 const READ_AHEADS_MAX: usize = 4;
+const DISTANT_READS_MAX: usize = 16;
+const APPEND_WAIT: Duration = Duration::from_millis(50);
 
 /// Where consumer groups stand, for holding tombstones and for reporting missed deletes.
 pub trait GroupPositions: Send + Sync {
@@ -70,17 +73,24 @@ pub struct Env {
     pub wants_journal_file: AtomicBool,
     pub reserve: DiskReserve,
     pub read_aheads: Arc<Semaphore>,
+    pub distant_reads: Arc<Semaphore>,
     pub io_limit: IoLimit,
     pub map_memory: MapMemory,
     pub stats: Mutex<CleanerStats>,
-    /// Appends share it. A backup takes it whole, for a moment, to note every log's end at once.
+    /// Appends share it. See [`Env::pause_appends`].
     pub append_gate: RwLock<()>,
     pub groups: Mutex<Option<Arc<dyn GroupPositions>>>,
+    pub replica: Option<Arc<Replica>>,
     pub stopping: AtomicBool,
 }
 
 impl Env {
-    pub fn new(journal: Arc<Journal>, config: StorageConfig, identity: Identity) -> Self {
+    pub fn new(
+        journal: Arc<Journal>,
+        config: StorageConfig,
+        identity: Identity,
+        replica: Option<Arc<Replica>>,
+    ) -> Self {
         let (disk, synced) = (journal.disk().clone(), journal.clone());
         let flusher = Flusher::new(disk.clone());
         let scheduler = Scheduler::new(disk.clone(), config.cleaner_threads);
@@ -91,7 +101,7 @@ impl Env {
             refusals: Refusals::new(disk.clock.clone()),
             pauses: Pauses::new(disk.clock.clone()),
             journal,
-            journal_queue: flusher.queue(move |round| round.end_after(|| synced.sync())),
+            journal_queue: flusher.queue(move |round| round.end_after(|| synced.sync()), || None),
             journal_task: scheduler.new_id(),
             wants_journal_file: AtomicBool::new(false),
             flusher,
@@ -102,11 +112,13 @@ impl Env {
                 config.disk_reserve_bytes,
             ),
             read_aheads: Arc::new(Semaphore::new(READ_AHEADS_MAX)),
+            distant_reads: Arc::new(Semaphore::new(DISTANT_READS_MAX)),
             io_limit: IoLimit::new(&config),
             map_memory: MapMemory::new(&config),
             stats: Mutex::default(),
             append_gate: RwLock::new(()),
             groups: Mutex::new(None),
+            replica,
             stopping: AtomicBool::new(false),
             disk,
             config,
@@ -125,6 +137,17 @@ impl Env {
     pub fn note_small_write(&self) {
         if self.is_short_of_journal() && !self.wants_journal_file.swap(true, Ordering::Relaxed) {
             self.scheduler.wake(self.journal_task);
+        }
+    }
+
+    /// For noting every log's end at once. Appends queue behind a caller that waits, so it does not
+    /// wait long for one that has stalled. It blocks.
+    pub fn pause_appends(&self) -> RwLockWriteGuard<'_, ()> {
+        loop {
+            match self.append_gate.try_write_for(APPEND_WAIT) {
+                Some(paused) => return paused,
+                None => std::thread::sleep(4 * APPEND_WAIT),
+            }
         }
     }
 

@@ -14,7 +14,7 @@ use std::mem;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
@@ -22,6 +22,7 @@ use tokio::sync::oneshot;
 
 use super::linger::Linger;
 use super::pool::Pool;
+use crate::bucket::Confirmation;
 use crate::log::{Disk, StorageError};
 
 /// Writes, and gives what must wait for the sync.
@@ -30,14 +31,38 @@ type Completion = Box<dyn FnOnce() + Send>;
 
 /// The outcome of a queued write, once it may be acknowledged. The write goes on if this is dropped.
 #[derive(Debug)]
-pub struct Ticket<T, E = StorageError>(oneshot::Receiver<Result<T, E>>);
+pub struct Ticket<T, E = StorageError> {
+    on_disk: oneshot::Receiver<(Result<T, E>, Option<Confirmation>)>,
+    /// An outcome that is on the disk, and waits for the bucket.
+    held: Option<Box<(T, Confirmation)>>,
+}
+
+impl<T, E: From<StorageError>> Ticket<T, E> {
+    /// The outcome, whether or not the bucket has confirmed it.
+    pub(super) async fn on_disk(self) -> Result<T, E> {
+        (self.on_disk.await)
+            .map_or_else(|_sync_failed| Err(StorageError::Stopped.into()), |it| it.0)
+    }
+}
 
 impl<T, E: From<StorageError>> Future for Ticket<T, E> {
     type Output = Result<T, E>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let outcome = Pin::new(&mut self.0).poll(context);
-        outcome.map(|it| it.unwrap_or_else(|_sync_failed| Err(StorageError::Stopped.into())))
+        let mut held = match self.held.take() {
+            Some(held) => held,
+            None => match ready!(Pin::new(&mut self.on_disk).poll(context)) {
+                Ok((Ok(outcome), Some(confirmation))) => Box::new((outcome, confirmation)),
+                Ok((outcome, _)) => return Poll::Ready(outcome),
+                Err(_sync_failed) => return Poll::Ready(Err(StorageError::Stopped.into())),
+            },
+        };
+        let Poll::Ready(confirmed) = Pin::new(&mut held.1).poll(context) else {
+            self.held = Some(held);
+            return Poll::Pending;
+        };
+        let confirmed = confirmed.unwrap_or(Err(StorageError::Stopped));
+        Poll::Ready(confirmed.map(|()| held.0).map_err(E::from))
     }
 }
 
@@ -49,6 +74,7 @@ pub struct Flusher {
 pub struct WriteQueue {
     flusher: Arc<Flusher>,
     sync: Box<dyn Fn(Round) + Send + Sync>,
+    confirmation: Arc<dyn Fn() -> Option<Confirmation> + Send + Sync>,
     state: Mutex<State>,
     /// Ends the linger.
     grown: Condvar,
@@ -83,13 +109,16 @@ impl Flusher {
     }
 
     /// The queue of a log. `sync` makes a round durable and visible, and ends it on a flusher's thread.
+    /// `confirmation` gives what else the log's writes so far must wait for. No round waits for that.
     pub fn queue(
         self: &Arc<Self>,
         sync: impl Fn(Round) + Send + Sync + 'static,
+        confirmation: impl Fn() -> Option<Confirmation> + Send + Sync + 'static,
     ) -> Arc<WriteQueue> {
         Arc::new(WriteQueue {
             flusher: self.clone(),
             sync: Box::new(sync),
+            confirmation: Arc::new(confirmation),
             state: Mutex::default(),
             grown: Condvar::new(),
         })
@@ -125,10 +154,11 @@ impl WriteQueue {
         expects_sync: bool,
         job: impl FnOnce() -> (Result<T, E>, bool) + Send + 'static,
     ) -> Ticket<T, E> {
-        let (sender, ticket) = oneshot::channel();
+        let ((sender, on_disk), confirmation) = (oneshot::channel(), self.confirmation.clone());
         let job: Job = Box::new(move || {
             let (outcome, needs_sync) = job();
-            let complete = move || drop(sender.send(outcome));
+            let confirmation = outcome.is_ok().then(&*confirmation).flatten();
+            let complete = move || drop(sender.send((outcome, confirmation)));
             if needs_sync {
                 return Some(Box::new(complete));
             }
@@ -142,7 +172,10 @@ impl WriteQueue {
             self.grown.notify_one();
         }
         self.offer(&mut state);
-        Ticket(ticket)
+        Ticket {
+            on_disk,
+            held: None,
+        }
     }
 
     /// Resolves once all that was queued before it is durable.

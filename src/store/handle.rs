@@ -13,8 +13,11 @@ use super::failures::{Activity, Failures};
 use super::flusher::Round;
 use super::schedule::TaskId;
 use super::watchers::Watchers;
+use crate::bucket::Confirmation;
 use crate::config::TopicConfig;
-use crate::log::{Journaled, Log, Offsets, StorageError, Wait};
+use crate::log::{
+    Fetched, Journaled, Log, Offsets, ReadError, ReadRequest, StorageError, Wait, names,
+};
 
 const IO_ERROR_QUIET_MS: i64 = 10_000;
 
@@ -22,12 +25,14 @@ pub struct LogHandle {
     pub env: Arc<Env>,
     pub id: PartitionId,
     pub dir: PathBuf,
+    /// Of that directory.
+    pub name: Arc<str>,
     pub config: ArcSwap<TopicConfig>,
     /// Held from the look at the settings to the end of the commit that they allow.
     pub removing: tokio::sync::Mutex<()>,
     pub upkeep_task: TaskId,
     pub cleaning_task: TaskId,
-    /// The end of a transaction must wake the cleaning task.
+    /// The end of a transaction, or a confirmation, must wake the cleaning task.
     pub awaits_marker: AtomicBool,
     pub watchers: Arc<Watchers>,
     pub failures: Failures,
@@ -53,6 +58,7 @@ impl LogHandle {
             (!is_on_disk).then(|| Log::empty(env.journal.clone(), dir.clone(), env.leader_epoch));
         Self {
             id,
+            name: names::of_log(&dir),
             dir,
             config: ArcSwap::new(config),
             removing: tokio::sync::Mutex::new(()),
@@ -130,6 +136,16 @@ impl LogHandle {
             .await?
     }
 
+    pub fn read(&self, request: ReadRequest, wait: Wait) -> Result<Fetched, ReadError> {
+        let fetched = self.log(wait)?.read(request, wait);
+        // A deleted topic's log looks empty.
+        self.check_present()?;
+        if let Err(ReadError::Storage(error)) = &fetched {
+            self.note_failure(Activity::Read, error);
+        }
+        fetched
+    }
+
     /// Noting that the disk is full frees the ballast, so a second try may succeed.
     pub fn retry_if_full<T>(
         &self,
@@ -184,6 +200,20 @@ impl LogHandle {
                 Ok(())
             }
             failed => failed,
+        }
+    }
+
+    /// What an acknowledgement of all that the log holds must wait for, beside the disk.
+    pub fn confirmation(&self, outlasts_outages: bool) -> Option<Confirmation> {
+        (self.env.replica.as_ref()?.journal).confirmation(&self.name, outlasts_outages)
+    }
+
+    /// The bucket has the log up to here.
+    pub fn confirm(&self, end_offset: i64) {
+        self.log_if_open().inspect(|log| log.confirm(end_offset));
+        self.watchers.wake();
+        if self.awaits_marker.load(Ordering::SeqCst) {
+            self.env.scheduler.wake(self.cleaning_task);
         }
     }
 

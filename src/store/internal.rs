@@ -110,9 +110,11 @@ impl InternalLog {
         self.0.queue.barrier()
     }
 
-    /// How long the write or the sync that is under way has taken.
+    /// How long the write, the sync or the confirmation that is under way has taken.
     pub fn stalled_for(&self) -> Duration {
-        self.0.queue.busy_for().unwrap_or_default()
+        let (handle, replica) = (&self.0.handle, self.0.handle.env.replica.as_ref());
+        let held = replica.and_then(|it| it.journal.holds_for(&handle.name));
+        self.0.queue.busy_for().max(held).unwrap_or_default()
     }
 }
 
@@ -121,6 +123,9 @@ impl Appender<'_> {
     pub fn append(&self, entries: &[Entry]) -> Result<(), StorageError> {
         if entries.is_empty() {
             return Ok(());
+        }
+        if let Some(replica) = &self.0.env.replica {
+            replica.journal.admit()?;
         }
         let batch = Checked::from_entries(entries, self.0.env.disk.clock.wall_ms());
         self.0

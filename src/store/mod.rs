@@ -8,6 +8,7 @@ mod cleaning;
 mod compaction;
 mod control;
 mod directory;
+mod distant;
 mod env;
 mod expiry;
 mod failures;
@@ -27,6 +28,7 @@ mod pool;
 mod read_ahead;
 mod redactor;
 mod refusals;
+mod replica;
 mod reserve;
 mod retention;
 mod schedule;
@@ -60,6 +62,7 @@ pub use self::identity::{IDENTITY_NAME, epoch_began_by_ms, random_cluster_id};
 pub use self::internal::{Appender, InternalLog};
 pub use self::partition::Partition;
 pub use self::refusals::Pipeline;
+pub use self::replica::status::BucketStatus;
 pub use self::reserve::DiskUsage;
 pub use self::status::{Estimate, PartitionStatus, SegmentState, SegmentStatus};
 pub use self::watchers::WatchGuard;
@@ -74,9 +77,14 @@ use self::env::Env;
 use self::identity::Identity;
 use self::journaling::Journaling;
 use self::refusals::Refusals;
+use self::replica::attach::{START_PATIENCE, attach};
+use self::replica::claim;
+use self::replica::start::Starting;
+use self::replica::tasks::Replication;
 use self::table::LogTable;
+use crate::bucket::Client;
 use crate::clock::Clock;
-use crate::config::StorageConfig;
+use crate::config::{Config, StorageConfig};
 use crate::fs::Fs;
 use crate::log::{AtPath, Disk, Journal};
 
@@ -90,6 +98,8 @@ pub struct Store {
     lock: Mutex<Option<directory::Lock>>,
     background: OnceLock<AbortHandle>,
     failed: Arc<Notify>,
+    replication: Option<Arc<Replication>>,
+    starting: Mutex<Option<Starting>>,
 }
 
 impl Store {
@@ -99,31 +109,100 @@ impl Store {
         clock: Clock,
         config: &StorageConfig,
     ) -> Result<Arc<Self>, StorageError> {
-        let mut config = config.clone();
-        config.data_dir = std::path::absolute(&config.data_dir).at(&config.data_dir)?;
-        let cluster_id = config.cluster_id.as_deref();
-        let opened = directory::open(&*fs, &config.data_dir, cluster_id, clock.wall_ms())?;
-        let failed = Arc::new(Notify::new());
-        let on_failure = {
-            let failed = failed.clone();
-            move || failed.notify_waiters()
-        };
-        let files_max = config.open_files_max.unwrap_or_else(open_files_max);
-        let disk = Disk::new(fs, clock, files_max, on_failure);
-        let journal = open_journal(disk, &config.data_dir)?;
-        let env = Arc::new(Env::new(journal.into(), config, opened.identity.clone()));
+        let config = absolute(config)?;
+        let (dir, cluster_id) = (&config.data_dir, config.cluster_id.as_deref());
+        let lock = directory::make_and_lock(&*fs, dir)?;
+        claim::refuse_if_claimed(&*fs, dir)?;
+        let opened = directory::open(&*fs, dir, cluster_id, clock.wall_ms())?;
+        let (disk, failed) = new_disk(fs, clock, &config);
+        let journal = directory::open_journal(disk, dir)?;
+        Ok(Self::new(config, (lock, opened), journal, failed, None))
+    }
+
+    /// The same as the owner of a bucket, for which a standby waits. Nothing may be served before
+    /// [`Store::begin_copying`].
+    pub async fn open_on(
+        client: &Client,
+        fs: Arc<dyn Fs>,
+        clock: Clock,
+        config: &Config,
+    ) -> Result<Arc<Self>, StorageError> {
+        let (client, bucket) = (client.lane(Some(START_PATIENCE)), &config.bucket);
+        let config = absolute(&config.storage)?;
+        let (lock, attached) = attach(&client, &*fs, &clock, &config, bucket).await?;
+        let (disk, failed) = new_disk(fs, clock, &config);
+        let restored = Starting::restore(client, attached, &disk, config.data_dir.clone(), bucket);
+        let (starting, opened, journal) = restored.await?;
+        Ok(Self::new(
+            config,
+            (lock, opened),
+            journal,
+            failed,
+            Some(starting),
+        ))
+    }
+
+    fn new(
+        config: StorageConfig,
+        (lock, opened): (directory::Lock, directory::Opened),
+        journal: Arc<Journal>,
+        failed: Arc<Notify>,
+        starting: Option<Starting>,
+    ) -> Arc<Self> {
+        let replica = starting.as_ref().map(|it| it.replica.clone());
+        let env = Arc::new(Env::new(
+            journal,
+            config,
+            opened.identity.clone(),
+            replica.clone(),
+        ));
         let logs = Arc::new(LogTable::new(env.clone(), opened.log_dirs));
-        Ok(Arc::new(Self {
+        Arc::new(Self {
+            replication: replica.map(|it| Replication::new(env.clone(), logs.clone(), it)),
+            starting: Mutex::new(starting),
             journaling: Journaling::start(env.clone(), logs.clone()),
             logs,
             env,
             cluster_id: opened.identity.cluster_id,
             secret: hmac::Key::new(hmac::HMAC_SHA256, &opened.identity.secret),
             is_new: opened.is_new,
-            lock: Mutex::new(Some(opened.lock)),
+            lock: Mutex::new(Some(lock)),
             background: OnceLock::new(),
             failed,
-        }))
+        })
+    }
+
+    /// With a bucket, checks that no log is behind it. Call it once every topic has been added.
+    pub async fn check_logs(&self) -> Result<(), StorageError> {
+        let starting = self.starting.lock().take();
+        if let Some(starting) = starting {
+            starting.check_logs(&self.logs).await?;
+            *self.starting.lock() = Some(starting);
+        }
+        Ok(())
+    }
+
+    /// With a bucket, publishes the first checkpoint. Every write from then on is copied.
+    pub async fn begin_copying(&self) -> Result<(), StorageError> {
+        let starting = self.starting.lock().take();
+        let (Some(mut starting), Some(replication)) = (starting, &self.replication) else {
+            return Ok(());
+        };
+        let tasks = std::mem::take(&mut starting.tasks);
+        replication.begin(&starting.client, tasks).await?;
+        starting.finish(&self.env)
+    }
+
+    /// Waits until the bucket, if there is one, has all that is written and nothing that is removed.
+    pub async fn settle_bucket(&self) -> Result<(), StorageError> {
+        match &self.replication {
+            Some(replication) => replication.settle().await,
+            None => Ok(()),
+        }
+    }
+
+    pub fn bucket_status(&self) -> Option<BucketStatus> {
+        self.replication.as_deref().map(BucketStatus::of)
     }
 
     pub fn cluster_id(&self) -> &str {
@@ -146,7 +225,8 @@ impl Store {
         env::blocking(move || {
             let (mut identity, dir) = (env.identity.lock(), &env.config.data_dir);
             identity.is_behind = false;
-            match directory::replace_identity(&*env.disk.fs, dir, &identity) {
+            let fs = &*env.disk.fs;
+            match directory::with_ballast(fs, dir, || identity.replace(fs, dir)) {
                 Err(StorageError::DiskFull) => Ok(()),
                 replaced => replaced.and_then(|()| env.disk.sync_dir(dir)),
             }
@@ -207,7 +287,9 @@ impl Store {
 
     pub async fn troubles(&self) -> Vec<String> {
         let usage = self.disk_usage().await;
-        health::troubles(&self.env, &self.logs, usage)
+        let mut troubles = health::troubles(&self.env, &self.logs, usage);
+        troubles.extend(self.bucket_status().iter().flat_map(BucketStatus::troubles));
+        troubles
     }
 
     /// Copies every log into `target`, which must be new or empty. It blocks until the copy is synced.
@@ -261,7 +343,7 @@ impl Store {
     pub async fn shutdown(&self) {
         let logs = self.logs.all();
         let busy = logs.iter().filter(|log| log.queue.busy_for().is_some());
-        for barrier in Vec::from_iter(busy.map(|log| log.queue.barrier())) {
+        for barrier in Vec::from_iter(busy.map(|log| log.queue.barrier().on_disk())) {
             let _reported_as_a_failure = barrier.await;
         }
         self.env.stopping.store(true, Ordering::Release);
@@ -269,6 +351,10 @@ impl Store {
         self.logs.close_all().await;
         let journaling = self.journaling.clone();
         let _runtime_is_gone = env::blocking(move || journaling.finish()).await;
+        if let Some(replication) = &self.replication {
+            replication.finish().await;
+        }
+        self.starting.lock().take();
         self.env.flusher.stop();
         self.env.groups.lock().take();
         self.lock.lock().take();
@@ -277,20 +363,27 @@ impl Store {
 
 impl Drop for Store {
     fn drop(&mut self) {
+        self.replication.as_ref().inspect(|it| it.abort());
         self.env.flusher.stop();
     }
 }
 
-fn open_journal(disk: Arc<Disk>, data_dir: &Path) -> Result<Journal, StorageError> {
-    let journal = Journal::open(disk, data_dir)?;
-    journal.damage().pop().map_or(Ok(()), Err)?;
-    if let logs @ 1.. = journal.logs().len() {
-        tracing::info!("restoring the last writes from the journal; logs that have some: {logs}");
-    }
-    if let Err(error) = journal.sweep().and(journal.erase_remnants()) {
-        tracing::warn!("the journal keeps what it no longer needs: {error}");
-    }
-    Ok(journal)
+fn absolute(config: &StorageConfig) -> Result<StorageConfig, StorageError> {
+    Ok(StorageConfig {
+        data_dir: std::path::absolute(&config.data_dir).at(&config.data_dir)?,
+        ..config.clone()
+    })
+}
+
+/// Also gives what is notified when the broker must stop.
+fn new_disk(fs: Arc<dyn Fs>, clock: Clock, config: &StorageConfig) -> (Arc<Disk>, Arc<Notify>) {
+    let failed = Arc::new(Notify::new());
+    let on_failure = {
+        let failed = failed.clone();
+        move || failed.notify_waiters()
+    };
+    let files_max = config.open_files_max.unwrap_or_else(open_files_max);
+    (Disk::new(fs, clock, files_max, on_failure), failed)
 }
 
 /// A quarter of the process's descriptors. Connections and replies need the rest.

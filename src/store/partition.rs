@@ -14,8 +14,8 @@ use super::assessor::Obstacle;
 use super::cleaning::Cleaning;
 use super::compaction::PassReport;
 use super::directory::PartitionId;
+use super::distant::DistantReads;
 use super::env::blocking;
-use super::failures::Activity;
 use super::flusher::{Ticket, WriteQueue};
 use super::handle::LogHandle;
 use super::read_ahead::ReadAhead;
@@ -39,6 +39,7 @@ pub struct Partition {
     pub(super) upkeep: Arc<Upkeep>,
     pub(super) cleaning: Arc<Cleaning>,
     read_ahead: ReadAhead,
+    distant: DistantReads,
     saw_null_text: AtomicBool,
 }
 
@@ -56,13 +57,16 @@ impl Partition {
         let cleaning = Arc::new(Cleaning::new(handle.clone()));
         (env.scheduler).add(handle.upkeep_task, Arc::<Upkeep>::downgrade(&upkeep));
         (env.scheduler).add(handle.cleaning_task, Arc::<Cleaning>::downgrade(&cleaning));
-        let queue = env.flusher.queue(move |round| flushed.flush(round));
+        let confirmed = handle.clone();
+        let confirmation = move || confirmed.confirmation(confirmed.is_internal());
+        let queue = (env.flusher).queue(move |round| flushed.flush(round), confirmation);
         Self {
             handle,
             queue,
             upkeep,
             cleaning,
             read_ahead: ReadAhead::default(),
+            distant: DistantReads::default(),
             saw_null_text: AtomicBool::new(false),
         }
     }
@@ -141,24 +145,23 @@ impl Partition {
 
     /// It stays on the worker if all that it needs is in memory or in the page cache.
     pub async fn read(&self, request: ReadRequest) -> Result<Fetched, ReadError> {
-        let read = move |handle: &LogHandle, wait| {
-            let fetched = handle.log(wait)?.read(request, wait);
-            // A deleted topic's log looks empty.
-            handle.check_present()?;
-            if let Err(ReadError::Storage(error)) = &fetched {
-                handle.note_failure(Activity::Read, error);
-            }
-            fetched
-        };
         let would_block = |it: &_| matches!(it, Err(ReadError::Storage(StorageError::WouldBlock)));
-        let mut fetched = read(&self.handle, Wait::No);
+        let mut fetched = self.handle.read(request, Wait::No);
+        if would_block(&fetched)
+            && self.handle.env.replica.is_some()
+            && let Some(log) = self.handle.log_if_open()
+            && log.is_remote_at(request.offset)
+        {
+            let fetched = self.distant.read(&self.handle, request).await?;
+            return Ok(fetched.unwrap_or_else(|| Fetched::nothing(log.offsets(), request.offset)));
+        }
         if would_block(&fetched) && self.read_ahead.catch_up(request.offset).await {
-            fetched = read(&self.handle, Wait::No);
+            fetched = self.handle.read(request, Wait::No);
         }
         let is_cold = would_block(&fetched);
         if is_cold {
             let handle = self.handle.clone();
-            fetched = blocking(move || read(&handle, Wait::Yes)).await?;
+            fetched = blocking(move || handle.read(request, Wait::Yes)).await?;
         }
         fetched.inspect(|it| self.read_ahead.follow(&self.handle, request, it, is_cold))
     }

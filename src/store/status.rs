@@ -5,16 +5,21 @@ use std::sync::Arc;
 use super::assessor::{Obstacle, positions, standing_obstacle};
 use super::cleaning::Cleaning;
 use super::env::Env;
+use super::replica::tiering;
 use crate::cleaner::deadlines::{self, Deadlines};
 use crate::log::{Holder, Log, Offsets, RetiredFile, SegmentMeta, StorageError};
 
 /// A read or an unlink that is under way keeps a retired file for less than this.
 const MOMENT_MS: i64 = 1000;
+/// The bucket lets go of one within this, unless something is wrong.
+const CHECKPOINT_MS: i64 = 30_000;
 
 #[derive(Clone, Debug, Default)]
 pub struct PartitionStatus {
     pub offsets: Offsets,
     pub size_bytes: u64,
+    /// How much of that is only in the bucket.
+    pub remote_bytes: u64,
     pub segments: Vec<SegmentStatus>,
     pub last_pass_ms: Option<i64>,
     /// Of the part that is clean, if that is known.
@@ -97,6 +102,9 @@ pub(super) fn status(cleaning: &Cleaning, log: &Log) -> PartitionStatus {
     let (mut status, held_offset) =
         (cleaning.assessor).assess(log, &config, |it| describe(it, blocker.as_ref(), env));
     status.offsets = log.offsets();
+    if env.replica.is_some() {
+        status.remote_bytes = tiering::remote(log).iter().map(SegmentMeta::bytes).sum();
+    }
     status.had_set_aside = log.had_set_aside();
     status.damage = handle.damage.get().map(ToString::to_string);
     status.pass_progress = *cleaning.progress.lock();
@@ -107,9 +115,19 @@ pub(super) fn status(cleaning: &Cleaning, log: &Log) -> PartitionStatus {
     status.obstacles.extend(blocker);
 
     let (mut retired, now_ms) = (log.retired_files(), env.now_ms());
+    retired.extend(
+        env.replica
+            .iter()
+            .flat_map(|it| it.agenda.debts(&handle.name)),
+    );
     retired.retain(|file| {
-        !matches!(file.holder, Holder::Reader | Holder::Unlinking)
-            || now_ms - file.retired_ms >= MOMENT_MS
+        let is_due = file.deadline_ms.is_some_and(|it| it <= now_ms);
+        let allowed_ms = match file.holder {
+            Holder::Backup | Holder::Failure(_) => 0,
+            Holder::Bucket if !is_due => CHECKPOINT_MS,
+            Holder::Reader | Holder::Unlinking | Holder::Bucket => MOMENT_MS,
+        };
+        now_ms - file.retired_ms >= allowed_ms
     });
     status.obstacles.extend(retired_obstacles(&retired));
     let overdue = retired.iter().filter(|_| config.compact).map(|file| {

@@ -8,6 +8,7 @@ use std::mem;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
@@ -176,6 +177,7 @@ impl LogTable {
             partition.handle.mark_removed();
         }
         in_parallel(partitions, |it| it.close(StorageError::Removed)).await;
+        (self.env.replica.as_ref()).inspect(|it| it.agenda.ask_within(Duration::ZERO));
         self.remove_dirs(names).await
     }
 
@@ -226,7 +228,10 @@ impl LogTable {
     }
 }
 
-async fn in_parallel<T: Send + 'static>(items: Vec<T>, work: impl Fn(T) + Copy + Send + 'static) {
+pub(super) async fn in_parallel<T: Send + 'static>(
+    items: Vec<T>,
+    work: impl Fn(T) + Copy + Send + 'static,
+) {
     let threads = items.len().min(CLOSING_THREADS);
     let queue = Arc::new(Mutex::new(items));
     let mut workers = JoinSet::new();

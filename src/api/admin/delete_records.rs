@@ -37,6 +37,17 @@ pub(super) async fn handle(
                 .with_partitions(partitions),
         );
     }
+    // Only a checkpoint tells the bucket where a log starts.
+    let is_done = |it: &DeleteRecordsPartitionResult| it.error_code == 0;
+    if context.broker.config.bucket.holds_acks
+        && topics.iter().any(|it| it.partitions.iter().any(is_done))
+        && context.broker.store.settle_bucket().await.is_err()
+    {
+        let results = topics.iter_mut().flat_map(|it| &mut it.partitions);
+        for result in results.filter(|it| is_done(it)) {
+            (result.low_watermark, result.error_code) = (-1, ResponseError::RequestTimedOut.code());
+        }
+    }
     DeleteRecordsResponse::default().with_topics(topics)
 }
 

@@ -1,6 +1,7 @@
 //! The settings table, in sections. To add a setting, add a row to its section, then refresh the
 //! reference page with `UPDATE_DOCS=1 cargo test --lib config::reference`.
 
+pub(super) mod bucket;
 pub(super) mod group;
 pub(super) mod http;
 pub(super) mod ignored;
@@ -24,6 +25,7 @@ pub(super) const SECTIONS: &[(&str, &[Setting])] = &[
     ("Creating topics", topics::TopicsConfig::ROWS),
     ("Listeners and connections", network::NetworkConfig::ROWS),
     ("Storage and cleaning", storage::StorageConfig::ROWS),
+    ("The bucket", bucket::BucketConfig::ROWS),
     ("Consumer groups", group::GroupConfig::ROWS),
     ("Transactions", transaction::TransactionConfig::ROWS),
     ("The HTTP port", http::HttpConfig::ROWS),

@@ -10,6 +10,7 @@ use crate::config::values::Values;
 const MINUTE_MS: i64 = 60_000;
 const HOUR_MS: i64 = 60 * MINUTE_MS;
 const FLUSH_MESSAGES: &str = "log.flush.interval.messages";
+const REMOTE_STORAGE: &str = "remote.storage.enable";
 const REPLICA_LIST: &str = "* or a list of PARTITION:BROKER";
 
 section! {
@@ -41,6 +42,12 @@ section! {
             .or_else(&[("log.retention.minutes", MINUTE_MS), ("log.retention.hours", HOUR_MS)]).at_least(-1),
         /// How much of each partition the `delete` policy keeps; -1 is all of it.
         retention_bytes: i64 = long("log.retention.bytes").topic("retention.bytes").default("-1"),
+        /// Lets segments leave the disk, and be read from the bucket. It needs `bucket.url`.
+        remote_storage: bool = boolean(REMOTE_STORAGE).topic_only().default("false"),
+        /// With `remote.storage.enable`, how long a segment stays on the disk. Below 0, for as long as it exists.
+        local_retention_ms: i64 = long("log.local.retention.ms").topic("local.retention.ms").default("-2").at_least(-2),
+        /// With `remote.storage.enable`, how much of each partition stays on the disk. Below 0, all of it.
+        local_retention_bytes: i64 = long("log.local.retention.bytes").topic("local.retention.bytes").default("-2").at_least(-2),
         /// Sync at least this often. Setting it alone lets writes be acknowledged before they are on disk.
         flush_ms: i64 = long("log.flush.interval.ms").topic("flush.ms")
             .or_else(&[("log.flush.scheduler.interval.ms", 1)]).at_least(0),
@@ -128,19 +135,13 @@ section! {
         /// There is no replication.
         _ = list("follower.replication.throttled.replicas").topic_only().default("")
             .checked(REPLICA_LIST, |value| check_replicas("follower", value)).inert(),
-        /// There is no tiered storage, so `true` is refused.
-        _ = boolean("remote.storage.enable").topic_only().default("false").inert(),
-        /// There is no tiered storage.
-        _ = long("log.local.retention.ms").topic("local.retention.ms").default("-2").at_least(-2).inert(),
-        /// There is no tiered storage.
-        _ = long("log.local.retention.bytes").topic("local.retention.bytes").default("-2").at_least(-2).inert(),
-        /// There is no tiered storage.
+        /// With a bucket, every write is copied to it at once, and stays until its topic lets it go.
         _ = long("log.remote.copy.lag.ms").topic("remote.copy.lag.ms").default("0").at_least(-1).inert(),
-        /// There is no tiered storage.
+        /// With a bucket, every write is copied to it at once, and stays until its topic lets it go.
         _ = long("log.remote.copy.lag.bytes").topic("remote.copy.lag.bytes").default("-1").at_least(-1).inert(),
-        /// There is no tiered storage.
+        /// With a bucket, every write is copied to it at once, and stays until its topic lets it go.
         _ = boolean("remote.log.copy.disable").topic_only().default("false").inert(),
-        /// There is no tiered storage.
+        /// With a bucket, every write is copied to it at once, and stays until its topic lets it go.
         _ = boolean("remote.log.delete.on.disable").topic_only().default("false").inert(),
         /// There are no share groups.
         _ = boolean("errors.deadletterqueue.group.enable").topic_only().default("false").inert(),
@@ -207,10 +208,32 @@ pub(in crate::config) fn check(values: &Values) -> Result<(), String> {
             "conflict topic config setting min.compaction.lag.ms ({min}) > max.compaction.lag.ms ({max})"
         ));
     }
-    if values.get("remote.storage.enable") {
+    if !values.get::<bool>(REMOTE_STORAGE) {
+        return Ok(());
+    }
+    if !values.is_set(super::bucket::URL) {
         return Err("Tiered Storage functionality is disabled in the broker. \
                     Topic cannot be configured with remote log storage."
             .to_owned());
+    }
+    for unit in ["bytes", "ms"] {
+        let whole: i64 = values.get(&format!("log.retention.{unit}"));
+        let fault = match values.get(&format!("log.local.retention.{unit}")) {
+            _ if whole < 0 || !has_policy(values, "delete").is_ok_and(|it| it) => continue,
+            local @ -1 => (
+                local,
+                format!("-1 as retention.{unit} value is set as {whole}."),
+            ),
+            local if local > whole => (
+                local,
+                format!("more than retention.{unit} property value: {whole}"),
+            ),
+            _ => continue,
+        };
+        return Err(format!(
+            "Invalid value {} for configuration local.retention.{unit}: Value must not be {}",
+            fault.0, fault.1
+        ));
     }
     Ok(())
 }
