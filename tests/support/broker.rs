@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
-use std::{env, mem};
+use std::{env, fs, mem};
 
 use tempfile::TempDir;
 
@@ -19,7 +19,7 @@ pub fn lastword() -> Command {
 }
 
 fn remove_inherited_settings(command: &mut Command) {
-    let prefixes = ["KAFKA_", "LASTWORD_", "CLUSTER_ID", "RUST_LOG"];
+    let prefixes = ["KAFKA_", "LASTWORD_", "CLUSTER_ID", "RUST_LOG", "AWS_"];
     for (name, _) in env::vars_os() {
         if prefixes
             .iter()
@@ -28,6 +28,8 @@ fn remove_inherited_settings(command: &mut Command) {
             command.env_remove(name);
         }
     }
+    // Without keys, an S3 client would ask the cloud's metadata address for some.
+    command.env("AWS_EC2_METADATA_DISABLED", "true");
 }
 
 /// How a [`Broker`] is started, the first time and at each restart.
@@ -74,8 +76,15 @@ impl BrokerBuilder {
     /// Starts the broker and waits until it is ready.
     #[track_caller]
     pub fn start(self) -> Broker {
+        let mut broker = self.build();
+        broker.restart();
+        broker
+    }
+
+    /// A broker that has its ports and has yet to start.
+    pub fn build(self) -> Broker {
         let scratch = TempDir::new().unwrap();
-        let mut broker = Broker {
+        Broker {
             process: None,
             earlier_log: String::new(),
             port: Port::reserve(),
@@ -83,9 +92,7 @@ impl BrokerBuilder {
             data_dir: self.data_dir.clone().unwrap_or(scratch.path().join("data")),
             recipe: self,
             scratch,
-        };
-        broker.restart();
-        broker
+        }
     }
 }
 
@@ -211,9 +218,31 @@ impl Broker {
     /// Starts again on the same ports and data, after a `kill -9` if it is still running.
     #[track_caller]
     pub fn restart(&mut self) {
+        self.spawn(&[]);
+        self.wait_until_ready();
+    }
+
+    /// [`Broker::restart`] with more arguments for this run, and without waiting.
+    #[track_caller]
+    pub fn spawn(&mut self, arguments: &[&str]) {
         self.kill();
-        self.process = Some(Process::spawn(&mut self.serve_command()));
+        self.process = Some(Process::spawn(self.serve_command().args(arguments)));
+    }
+
+    #[track_caller]
+    pub fn wait_until_ready(&mut self) {
         self.wait_for_log(READY);
+    }
+
+    /// Whether the current run has begun to serve.
+    pub fn is_ready(&self) -> bool {
+        (self.process.as_ref()).is_some_and(|it| it.output().contains(READY))
+    }
+
+    /// `kill -9`, and the data directory goes too.
+    pub fn lose_disk(&mut self) {
+        self.kill();
+        fs::remove_dir_all(&self.data_dir).unwrap();
     }
 
     /// Repairs a stopped broker's damaged data and starts it. Returns what the repair printed.

@@ -17,6 +17,9 @@ mod port;
 mod process;
 pub mod rd;
 mod requests;
+#[cfg(feature = "s3")]
+pub mod s3;
+pub mod s3_proxy;
 pub mod toolchain;
 mod wait;
 
