@@ -67,3 +67,28 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} has {{ $value | humanizePercentage }} of its disk left"
           description: Writes are rejected once free space falls to log.disk.reserve.bytes.
+
+      - alert: LastwordBucketDown
+        expr: lastword_bucket_outage_seconds > 30
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has not reached its bucket for {{ $value | humanizeDuration }}"
+          description: >-
+            With bucket.acks=wait, writes are refused. With background, new writes are only on the
+            broker's disk. `lastword health` gives the cause.
+
+      - alert: LastwordBucketBehind
+        expr: lastword_bucket_lag_seconds > 30
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The bucket of {{ $labels.instance }} is {{ $value | humanizeDuration }} behind"
+          description: Writes come faster than the bucket takes them. A takeover would lose that much.
+
+      - alert: LastwordCheckpointFailing
+        expr: lastword_bucket_checkpoint_failing == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Nothing is erased in the bucket of {{ $labels.instance }}"
+          description: "`lastword health` gives the cause."

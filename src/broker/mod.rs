@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
 use crate::auth::Credentials;
-use crate::bucket::{self, Client};
+use crate::bucket::Client;
 use crate::catalog::{Catalog, CatalogError, Topic};
 use crate::clock::Clock;
 use crate::config::Config;
@@ -42,23 +42,17 @@ pub enum StartError {
 }
 
 impl Broker {
-    /// Opens the data directory, replays the internal logs and creates the declared topics.
-    /// Partitions open later, on first use or in the background.
+    #[cfg(any(test, fuzzing))]
     pub async fn start(
         config: Config,
         fs: Arc<dyn Fs>,
         clock: Clock,
     ) -> Result<Arc<Self>, StartError> {
-        let bucket = config
-            .bucket
-            .url
-            .as_ref()
-            .map(bucket::connect)
-            .transpose()?;
-        Self::start_on(bucket.as_ref(), config, fs, clock).await
+        Self::start_on(None, config, fs, clock).await
     }
 
-    /// The same on this bucket, wherever the settings say that it is.
+    /// Opens the data directory, replays the internal logs and creates the declared topics. Without
+    /// a bucket, partitions open later, on first use or in the background.
     pub async fn start_on(
         bucket: Option<&Client>,
         config: Config,

@@ -33,9 +33,10 @@ impl Examination {
         &self.offline.found
     }
 
+    /// With a bucket, the next checkpoint would put a repair's losses in the place of a sound copy.
     pub fn is_repairable(&self) -> bool {
         let problems = &self.found().problems;
-        problems.iter().all(|it| it.loss != Loss::Unrepairable)
+        self.found().bucket.is_none() && problems.iter().all(|it| it.loss != Loss::Unrepairable)
     }
 
     /// Mends what was found, at the losses that it names.

@@ -8,6 +8,7 @@ use tokio::runtime::Runtime;
 
 use super::{Error, ErrorKind};
 use crate::broker::{Broker, StartError};
+use crate::bucket::{self, Client};
 use crate::catalog::{CatalogError, check_topic_name};
 use crate::clock::Clock;
 use crate::config::{Config, Sources};
@@ -66,6 +67,18 @@ pub(crate) struct Running {
 
 impl Running {
     pub async fn start(config: Config, fs: Arc<dyn Fs>, clock: Clock) -> Result<Self, Error> {
+        let bucket = config.bucket.url.as_ref().map(bucket::connect).transpose();
+        let bucket = bucket.map_err(|error| ErrorKind::InvalidSetting.because(error))?;
+        Self::start_on(bucket, config, fs, clock).await
+    }
+
+    /// The same on this bucket, wherever the settings say that it is.
+    pub async fn start_on(
+        bucket: Option<Client>,
+        config: Config,
+        fs: Arc<dyn Fs>,
+        clock: Clock,
+    ) -> Result<Self, Error> {
         for warning in &config.warnings {
             tracing::warn!("{warning}");
         }
@@ -74,7 +87,7 @@ impl Running {
         let server = Server::bind(&config).await.map_err(bind_error)?;
         // A standby must refuse them, so that they go on to the owner.
         let server = Some(server).filter(|_| !config.bucket.stands_by);
-        let broker = Broker::start(config, fs, clock)
+        let broker = Broker::start_on(bucket.as_ref(), config, fs, clock)
             .await
             .map_err(start_error)?;
         let serving = Self::serve(Arc::clone(&broker), server).await;

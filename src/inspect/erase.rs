@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use ring::digest::{SHA256, digest};
 
-use super::forget::{OUT_OF_REACH, Requester};
+use super::forget::{Requester, out_of_reach};
 use super::report::{Erased, Key, Searched, Tombstone, Unread};
 use super::text::{Encoding, time};
 use super::{InspectError, Inspector, in_partition};
@@ -50,7 +50,9 @@ impl Inspector {
                 None if is_complete => "No record of it is stored.".into(),
                 None => "It stays.".into(),
             },
-            cannot_reach: OUT_OF_REACH.map(String::from).into(),
+            cannot_reach: out_of_reach(&self.broker.config.bucket)
+                .map(String::from)
+                .collect(),
         };
         for (partition, cleared) in &outcome.partitions {
             let index = partition.id().index;

@@ -154,6 +154,7 @@ impl Inspector {
             start_offset: status.offsets.start,
             end_offset: status.offsets.high_watermark,
             size_bytes: status.size_bytes,
+            remote_bytes: status.remote_bytes,
             live_keys: status.live_keys,
             tombstones: tombstones(status),
             last_pass_ms: status.last_pass_ms,
@@ -243,6 +244,7 @@ fn summarize(topic: &Topic, partitions: Vec<PartitionReport>) -> TopicStatus {
             .iter()
             .map(|partition| partition.size_bytes)
             .sum(),
+        remote_bytes: partitions.iter().map(|it| it.remote_bytes).sum(),
         live_keys: partitions.iter().map(|partition| partition.live_keys).sum(),
         tombstones: partitions
             .iter()

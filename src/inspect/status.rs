@@ -103,6 +103,7 @@ impl Inspector {
             omitted,
             health: self.judge(overview.troubles).await,
             promises_off: [self.broker.catalog.promises_off(), overview.promises_off].concat(),
+            bucket: self.broker.store.bucket_status(),
             topics: overview.topics,
             overdue: overview.overdue,
             strays: None,

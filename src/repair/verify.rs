@@ -10,7 +10,7 @@ use crate::fs::{File, Fs};
 use crate::log::names::{self, MANIFEST, SegmentId};
 use crate::log::salvage::{Gap, Salvage, holds_batch};
 use crate::log::tail::{self, UNLISTED};
-use crate::log::{Arrivals, AtPath, Disk, Extent, LogState, Manifest, StorageError};
+use crate::log::{Arrivals, AtPath, Disk, Extent, LogState, Manifest, SegmentMeta, StorageError};
 
 /// One fault in one file.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -53,6 +53,8 @@ pub struct VerifiedLog {
     pub problems: Vec<Problem>,
     /// Bytes past the recovery point that the next start will cut. That is no damage.
     pub torn_bytes: u64,
+    /// They are not on the disk, and were not checked.
+    pub remote_segments: u64,
     pub(super) has_manifest: bool,
     pub(super) segments: Vec<VerifiedSegment>,
 }
@@ -89,12 +91,21 @@ impl Problem {
 }
 
 impl VerifiedLog {
-    pub fn of(disk: &Disk, dir: &Path) -> Result<Self, StorageError> {
+    /// If it `has_bucket`, a sealed segment may be only there.
+    pub fn of(disk: &Disk, dir: &Path, has_bucket: bool) -> Result<Self, StorageError> {
         let fs = &*disk.fs;
         let on_disk = names::segment_ids(&fs.list(dir).at(dir)?);
         let mut log = Self::default();
         match Manifest::read(disk, dir) {
-            Ok((_, state)) => log.check_named(fs, dir, state, &on_disk)?,
+            Ok((_, mut state)) => {
+                let version = &mut state.version;
+                let active = version.active().map(|it| it.id);
+                let is_remote = |it: &mut SegmentMeta| {
+                    has_bucket && !on_disk.contains(&it.id) && Some(it.id) != active
+                };
+                log.remote_segments = version.segments.extract_if(.., is_remote).count() as u64;
+                log.check_named(fs, dir, state, &on_disk)?
+            }
             Err(error) if error.is_not_found() && on_disk.is_empty() => {}
             Err(mut error) => {
                 if error.is_not_found() {

@@ -141,8 +141,10 @@ pub async fn deadlines(life: &Life, history: &RefCell<History>) -> Option<()> {
     let files = life.fs.contents().into_iter();
     let files = files
         .filter(|(path, _)| path.starts_with(DATA_DIR) && !is_set_aside(&path.to_string_lossy()));
-    let stored =
-        String::from_iter(files.map(|(_, bytes)| String::from_utf8_lossy(&bytes).into_owned()));
+    let mut stored = Vec::from_iter(files.map(|it| it.1));
+    life.broker.store.settle_bucket().await.unwrap();
+    stored.extend(life.bucket.objects().await.into_iter().map(|it| it.1));
+    let stored = String::from_iter(stored.iter().map(|it| String::from_utf8_lossy(it)));
     life.pass_time(RETENTION_MS * 11 / 10 - 250).await;
     for at in &PARTITIONS[..2] {
         let read = wire.read_all(*at).await?;

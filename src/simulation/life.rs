@@ -9,27 +9,31 @@ use std::time::Duration;
 
 use crate::broker::Broker;
 use crate::broker::repair::Examination;
+use crate::bucket::faulty::{Bucket, State};
 use crate::clock::Clock;
 use crate::config::Config;
 use crate::embed::Running;
 use crate::fs::sim::SimFs;
 
 pub const DATA_DIR: &str = "/data";
-const WALL_MS: i64 = 1_800_000_000_000;
+pub const WALL_MS: i64 = 1_800_000_000_000;
 /// Far more than a life takes, so that a hang fails and does not wait for ever.
-const HANG: Duration = Duration::from_secs(120);
+pub const HANG: Duration = Duration::from_secs(120);
 
 /// All that outlasts a process.
 pub struct Machine {
     pub fs: SimFs,
     pub clock: Clock,
     config: Config,
+    /// It is used if the settings name one.
+    bucket: Bucket,
 }
 
 pub struct Life {
     pub fs: SimFs,
     pub broker: Arc<Broker>,
     pub address: SocketAddr,
+    pub bucket: Bucket,
 }
 
 impl Machine {
@@ -44,6 +48,7 @@ impl Machine {
             fs: SimFs::new(seed),
             clock: Clock::manual(WALL_MS),
             config: Config::with(&[&fixed, settings].concat()),
+            bucket: Bucket::default(),
         }
     }
 
@@ -57,8 +62,14 @@ impl Machine {
             .build();
         runtime.unwrap().block_on(async {
             let (config, fs) = (self.config.clone(), self.fs.clone());
+            let powered = fs.clone();
+            let link = (self.bucket).link(fs.used_bytes(), move || powered.is_powered());
+            link.set(State::Faulty);
+            let client = config.bucket.url.is_some().then(|| link.client());
             let running =
-                match Running::start(config, Arc::new(fs.clone()), self.clock.clone()).await {
+                match Running::start_on(client, config, Arc::new(fs.clone()), self.clock.clone())
+                    .await
+                {
                     Ok(running) => running,
                     Err(error) if fs.is_powered() => panic!("the broker does not start: {error}"),
                     Err(_) => return None,
@@ -75,6 +86,7 @@ impl Machine {
                 fs,
                 broker,
                 address,
+                bucket: self.bucket.clone(),
             };
             let done = tokio::time::timeout(HANG, work(&life))
                 .await
@@ -105,6 +117,7 @@ impl Machine {
             },
             clock: Clock::manual(self.clock.wall_ms()),
             config: self.config.clone(),
+            bucket: self.bucket.clone(),
         }
     }
 

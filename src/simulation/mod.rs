@@ -15,6 +15,7 @@ mod history;
 mod life;
 mod migration;
 mod nemesis;
+mod rivals;
 mod stalls;
 mod takeover;
 mod wire;
@@ -27,12 +28,21 @@ use fastrand::Rng;
 use self::clients::Idempotent;
 use self::history::History;
 use self::life::{Life, Machine};
+use crate::fs::sim::SimFs;
 
 const LIVES: usize = 4;
+const ON_BUCKET: [(&str, &str); 4] = [
+    ("bucket.url", "s3://simulated"),
+    ("bucket.take.over", "true"),
+    ("bucket.journal.interval.ms", "0"),
+    ("bucket.checkpoint.interval.ms", "1"),
+];
 
-fn run(seed: u64) {
+fn run(seed: u64, has_bucket: bool) {
     let mut rng = Rng::with_seed(seed);
-    let mut machine = Machine::new(seed, &clients::settings(&mut rng));
+    let mut settings = clients::settings(&mut rng);
+    settings.extend(ON_BUCKET.iter().filter(|_| has_bucket));
+    let mut machine = Machine::new(seed, &settings);
     let history = RefCell::new(History::default());
     let mut producers = [0, 1].map(Idempotent::new);
     for _ in 0..LIVES {
@@ -48,6 +58,9 @@ fn run(seed: u64) {
             work(life, &history, &mut producers, &mut rng).await
         });
         machine = machine.next(rng.bool());
+        if has_bucket && rng.bool() {
+            machine.fs = SimFs::new(rng.u64(..));
+        }
     }
     let checked = machine.live(async |life| {
         checks::after_restart(life, &history, &mut producers).await?;
@@ -84,16 +97,26 @@ async fn work(
     Some(())
 }
 
-/// `SIMULATION_SEED=1000 SIMULATION_SECONDS=3600 cargo test simulation::every` tries more.
-#[test]
-fn every_acknowledged_answer_holds_through_faults_and_power_cuts() {
+/// `SIMULATION_SEED=1000 SIMULATION_SECONDS=3600 cargo test simulation::every` tries more than `count`.
+fn seeds(count: u64) -> impl Iterator<Item = u64> + Send {
     let number = |name| Some(std::env::var(name).ok()?.parse::<u64>().unwrap());
     let first = number("SIMULATION_SEED").unwrap_or(0);
     let end = number("SIMULATION_SECONDS").map(|it| Instant::now() + Duration::from_secs(it));
-    for seed in
-        (first..).take_while(|seed| end.map_or(*seed < first + 16, |end| Instant::now() < end))
-    {
+    (first..).take_while(move |seed| end.map_or(*seed < first + count, |end| Instant::now() < end))
+}
+
+#[test]
+fn every_acknowledged_answer_holds_through_faults_and_power_cuts() {
+    for seed in seeds(16) {
         println!("seed {seed}");
-        run(seed);
+        run(seed, false);
+    }
+}
+
+#[test]
+fn on_a_bucket_they_hold_through_lost_disks_too() {
+    for seed in seeds(6) {
+        println!("seed {seed}");
+        run(seed, true);
     }
 }

@@ -79,7 +79,7 @@ use self::journaling::Journaling;
 use self::refusals::Refusals;
 use self::replica::attach::{START_PATIENCE, attach};
 use self::replica::claim;
-use self::replica::start::Starting;
+use self::replica::start::{Starting, unless_fenced};
 use self::replica::tasks::Replication;
 use self::table::LogTable;
 use crate::bucket::Client;
@@ -189,7 +189,8 @@ impl Store {
             return Ok(());
         };
         let tasks = std::mem::take(&mut starting.tasks);
-        replication.begin(&starting.client, tasks).await?;
+        let begun = replication.begin(&starting.client, tasks).await;
+        unless_fenced(&starting.replica, &starting.client, begun).await?;
         starting.finish(&self.env)
     }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::directory::{self, CATALOG_LOG, Lock, PartitionId};
 use super::identity::{IDENTITY_NAME, Identity};
+use super::replica::claim;
 use crate::batch::Entry;
 use crate::clock::Clock;
 use crate::format::segment::{FILTER_FILE, INDEX_FILE};
@@ -22,6 +23,9 @@ pub struct Verification {
     pub logs: u64,
     pub segments: u64,
     pub bytes: u64,
+    /// The bucket that the directory belongs to, and how many segments are only there.
+    pub bucket: Option<String>,
+    pub remote_segments: u64,
     pub problems: Vec<Problem>,
     /// Logs that end in an unfinished write, and its length. The next start cuts it: that is no damage.
     pub torn_tails: Vec<(PathBuf, u64)>,
@@ -67,6 +71,7 @@ impl Offline {
         read_identity(fs, data_dir, &mut Vec::new())?;
         let lock = directory::lock(fs, data_dir)?;
         let identity = read_identity(fs, data_dir, &mut found.problems)?;
+        found.bucket = claim::bucket_of(fs, data_dir)?;
         let journal = Journal::open(disk.clone(), data_dir)?;
         let mut patches = Patches::new();
         for dir in journal.logs().iter().map(|log| data_dir.join(log)) {
@@ -83,7 +88,8 @@ impl Offline {
         let view = Disk::new(restored.clone(), clock, OPEN_FILES_MAX, || {});
         let mut logs = BTreeMap::new();
         for dir in log_dirs(fs, data_dir)? {
-            let verified = VerifiedLog::of(&view, &dir)?;
+            let verified = VerifiedLog::of(&view, &dir, found.bucket.is_some())?;
+            found.remote_segments += verified.remote_segments;
             found.logs += 1;
             logs.insert(dir, verified);
         }

@@ -103,6 +103,8 @@ fn the_alert_rules_and_the_manual_agree_with_what_is_served() {
     let names = |text: &str| {
         name.find_iter(text)
             .map(|found| found.as_str().to_owned())
+            // Only a broker on a bucket has these, and the bucket's tests compare them.
+            .filter(|name| !name.starts_with("lastword_bucket_"))
             .collect::<HashSet<_>>()
     };
     let names_in = |path| names(&fs::read_to_string(repository(path)).unwrap());

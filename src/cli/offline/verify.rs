@@ -53,7 +53,23 @@ pub fn repair(
 
 fn examine(data_dir: &Path, out: &mut impl Write) -> Result<Examination, OfflineError> {
     let examination = Examination::of(Arc::new(RealFs), Clock::system(), data_dir)?;
-    present(examination.found(), out)?;
+    let found = examination.found();
+    present(found, out)?;
+    if let Some(url) = &found.bucket {
+        let remote = count(found.remote_segments, "segment");
+        writeln!(
+            out,
+            "It belongs to the bucket {}. Not checked: {remote} only there.",
+            printable(url)
+        )?;
+        if !found.problems.is_empty() {
+            writeln!(
+                out,
+                "It is not repaired, since the bucket has a copy: move the directory away, and start \
+                 with --take-over."
+            )?;
+        }
+    }
     Ok(examination)
 }
 

@@ -18,5 +18,5 @@ mod run;
 mod tally;
 
 pub(super) use self::jobs::Jobs;
-pub(super) use self::receipt::{OUT_OF_REACH, Requester};
+pub(super) use self::receipt::{Requester, out_of_reach};
 pub use self::receipts::verify;

@@ -5,6 +5,7 @@ use super::mask::Mask;
 use super::order::{Order, Target};
 use super::run::Outcome;
 use super::tally::at;
+use crate::config::BucketConfig;
 use crate::inspect::report::{
     Receipt, SearchRequest, SelectorDigest, Tally, TopicForgotten, UnreadIn,
 };
@@ -16,15 +17,34 @@ const STATED_BYTES_MAX: usize = 1000;
 const GROUPS_LISTED_MAX: usize = 1000;
 const REASONS_MAX: usize = 1000;
 
-pub const OUT_OF_REACH: [&str; 3] = [
+const OUT_OF_REACH: [&str; 3] = [
     "backups and snapshots of the data directory",
     "copies that consumers keep, other topics among them",
     "blocks that the file system has freed but not yet overwritten",
 ];
+const OUT_OF_REACH_WITH_BUCKET: [&str; 2] = [
+    "the disks of brokers that have served this bucket before",
+    "copies that the bucket's provider keeps, such as replicas and soft-deleted objects",
+];
+const OLD_VERSIONS: &str = "old versions of the bucket's objects";
 const NOT_SEARCHED: [&str; 2] = [
     "data that a client encrypted, compressed or encoded inside a record, as in base64",
     "the names of topics, groups, clients, transactions and users",
 ];
+
+/// Where copies may be that no erasure finds.
+pub fn out_of_reach(bucket: &BucketConfig) -> impl Iterator<Item = &'static str> + use<> {
+    let versions = bucket.allows_versions.then_some(OLD_VERSIONS);
+    let of_bucket = OUT_OF_REACH_WITH_BUCKET.into_iter().chain(versions);
+    (OUT_OF_REACH.into_iter()).chain(
+        bucket
+            .url
+            .is_some()
+            .then_some(of_bucket)
+            .into_iter()
+            .flatten(),
+    )
+}
 
 /// Who asked, and why.
 #[derive(Default)]
@@ -182,8 +202,7 @@ impl<'a> Statement<'a> {
                 )
             }),
             cannot_reach: Vec::from_iter(
-                OUT_OF_REACH
-                    .into_iter()
+                out_of_reach(&self.inspector.broker.config.bucket)
                     .chain(NOT_SEARCHED)
                     .map(String::from),
             ),

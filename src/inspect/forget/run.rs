@@ -82,7 +82,10 @@ impl Inspector {
             ))
         })?;
 
-        let outcome = self.clear_all(job, order, method).await;
+        let mut outcome = self.clear_all(job, order, method).await;
+        let settled = self.broker.store.settle_bucket().await;
+        let doubt = |error| format!("the bucket may still hold what was removed: {error}");
+        outcome.reasons.extend(settled.as_ref().err().map(doubt));
         let receipt = statement.receipt(&outcome);
         drop(statement);
         let verdict = if receipt.complete {
@@ -121,6 +124,15 @@ impl Inspector {
                 job.id
             ))
         })?;
+        if settled.is_ok()
+            && !self.broker.config.bucket.holds_acks
+            && let Err(error) = self.broker.store.settle_bucket().await
+        {
+            tracing::warn!(
+                "the receipt of {} is only on this disk for now: {error}",
+                job.id
+            );
+        }
         Ok((outcome, receipt))
     }
 

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Health, Identity};
 use crate::inspect::text::Encoding;
+use crate::store::BucketStatus;
 
 #[derive(Debug, Deserialize, Serialize)]
 pub struct Status {
@@ -15,6 +16,8 @@ pub struct Status {
     /// A sentence for each promise that a setting or a file turns off.
     #[serde(default)]
     pub promises_off: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bucket: Option<BucketStatus>,
     pub topics: Vec<TopicStatus>,
     pub groups: Vec<GroupStatus>,
     pub overdue: Vec<Overdue>,
@@ -45,6 +48,9 @@ pub struct TopicStatus {
     pub tombstone_hold_max_ms: i64,
     pub partition_count: usize,
     pub size_bytes: u64,
+    /// How much of that is only in the bucket.
+    #[serde(default)]
+    pub remote_bytes: u64,
     /// As of each partition's last pass. `None` unless every partition has a count.
     pub live_keys: Option<u64>,
     /// Those stored now, whether or not a pass has met them.
@@ -76,6 +82,9 @@ pub struct PartitionReport {
     pub start_offset: i64,
     pub end_offset: i64,
     pub size_bytes: u64,
+    /// How much of that is only in the bucket.
+    #[serde(default)]
+    pub remote_bytes: u64,
     pub live_keys: Option<u64>,
     pub tombstones: u64,
     pub last_pass_ms: Option<i64>,

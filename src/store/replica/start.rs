@@ -78,7 +78,8 @@ impl Starting {
         }) = left
         {
             let apply = |wall_ms, entries: &[Entry<'_>]| replay.apply(wall_ms, entries);
-            bucket::read_journal(&client, next_journal, &listed, apply).await?;
+            let read = bucket::read_journal(&client, next_journal, &listed, apply).await;
+            unless_fenced(&replica, &client, read).await?;
             copied = checkpoint.logs;
         }
         let short = replay.finish();
@@ -97,7 +98,12 @@ impl Starting {
         };
         let brought = try_join_all(internal.map(bring_back)).await?;
         let brought: Result<(), _> = brought.into_iter().collect();
-        brought.map_err(|error| with_cure(&client, error))?;
+        unless_fenced(
+            &replica,
+            &client,
+            brought.map_err(|it| with_cure(&client, it)),
+        )
+        .await?;
         let starting = Self {
             replica,
             client,
@@ -150,4 +156,18 @@ fn with_cure(client: &Client, error: StorageError) -> StorageError {
         StorageError::Damaged { .. } => client.error(format!("{error}. {CURE}")),
         other => other,
     }
+}
+
+/// A successor deletes what a start is still reading, which is then no damage.
+pub async fn unless_fenced(
+    replica: &Replica,
+    client: &Client,
+    outcome: Result<(), StorageError>,
+) -> Result<(), StorageError> {
+    if outcome.is_err()
+        && let Err(fenced @ StorageError::Fenced { .. }) = replica.ownership.check(client).await
+    {
+        return Err(fenced);
+    }
+    outcome
 }

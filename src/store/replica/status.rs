@@ -1,13 +1,16 @@
 //! The bucket's state as plain data. Times are on the wall clock.
 
+use serde::{Deserialize, Serialize};
+
 use super::tasks::Replication;
 use crate::bucket::Requests;
 
-#[derive(Clone, Debug)]
+/// Its fields are those of `status --json`.
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct BucketStatus {
     pub url: String,
-    pub holds_acks: bool,
-    pub allows_versions: bool,
+    /// `wait` or `background`.
+    pub acks: String,
     /// This broker's host, as the head has it.
     pub owner: String,
     pub epoch: u64,
@@ -18,10 +21,16 @@ pub struct BucketStatus {
     pub buffered_bytes: u64,
     pub last_checkpoint_ms: Option<i64>,
     pub requests: Requests,
-    /// For how long writes have not reached it, and why.
-    pub outage: Option<(u64, String)>,
+    pub outage: Option<Outage>,
     /// Why checkpoints fail, and with them erasure in the bucket.
     pub failure: Option<String>,
+}
+
+/// Writes do not reach the bucket.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Outage {
+    pub for_ms: u64,
+    pub cause: String,
 }
 
 impl BucketStatus {
@@ -32,8 +41,12 @@ impl BucketStatus {
         let failure = replica.agenda.failure().map(|it| it.to_string());
         Self {
             url: journal.client.url().to_owned(),
-            holds_acks: replica.config.holds_acks,
-            allows_versions: replica.config.allows_versions,
+            acks: if replica.config.holds_acks {
+                "wait"
+            } else {
+                "background"
+            }
+            .into(),
             owner: ownership.owner.clone(),
             epoch: ownership.epoch,
             has_standby: ownership.is_watched(),
@@ -41,7 +54,10 @@ impl BucketStatus {
             buffered_bytes: buffered_bytes as u64,
             last_checkpoint_ms: *replication.published_ms.lock(),
             requests: journal.client.requests(),
-            outage: (journal.outage()).map(|it| (it.since.elapsed().as_millis() as u64, it.cause)),
+            outage: journal.outage().map(|it| Outage {
+                for_ms: it.since.elapsed().as_millis() as u64,
+                cause: it.cause,
+            }),
             failure: replication.trouble().map(|it| it.cause).or(failure),
         }
     }
@@ -49,11 +65,11 @@ impl BucketStatus {
     /// In sentences for an operator.
     pub fn troubles(&self) -> Option<String> {
         let Self { url, .. } = self;
-        let effect = match self.holds_acks {
+        let effect = match self.acks == "wait" {
             true => "writes are refused",
             false => "new writes are only on this disk",
         };
-        let outage = self.outage.as_ref().map(|(for_ms, cause)| {
+        let outage = self.outage.as_ref().map(|Outage { for_ms, cause }| {
             format!(
                 "the bucket {url} has been down for {} s, so {effect}: {cause}",
                 for_ms / 1000

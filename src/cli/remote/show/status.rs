@@ -19,6 +19,7 @@ pub fn status(status: &Status) -> String {
             health(&status.health)
         ),
         promises_off(&status.promises_off),
+        bucket(status).unwrap_or_default(),
         topics(&status.topics, now_ms),
     ];
     sections.extend(status.topics.iter().map(|topic| partitions(topic, now_ms)));
@@ -36,6 +37,39 @@ fn promises_off(promises: &[String]) -> String {
         [] => String::new(),
         _ => format!("Promises that are off\n{}", bullets(promises)),
     }
+}
+
+fn bucket(status: &Status) -> Option<String> {
+    let (bucket, topics) = (status.bucket.as_ref()?, status.topics.iter());
+    let (requests, remote_bytes) = (bucket.requests, topics.map(|it| it.remote_bytes).sum());
+    let standby = if bucket.has_standby { "a" } else { "no" };
+    let checkpoint = (bucket.last_checkpoint_ms).map(|it| text::relative(it, status.now_ms));
+    let lines = [
+        format!(
+            "owned by {} in epoch {}, with {standby} standby",
+            quoted(&bucket.owner),
+            bucket.epoch
+        ),
+        format!(
+            "{} ms behind; last checkpoint {}",
+            bucket.lag_ms,
+            or_dash(checkpoint)
+        ),
+        format!(
+            "{} of these topics is only in the bucket",
+            size(remote_bytes)
+        ),
+        format!(
+            "requests since the start: {} GET, {} PUT, {} LIST, {} DELETE; {} failed",
+            requests.get, requests.put, requests.list, requests.delete, requests.failed
+        ),
+    ];
+    Some(format!(
+        "Bucket {} (bucket.acks={})\n{}",
+        bucket.url,
+        bucket.acks,
+        bullets(&lines)
+    ))
 }
 
 fn or_dash(cell: Option<impl ToString>) -> String {
