@@ -28,6 +28,8 @@ pub enum Target {
     TimesKafka(f64),
     /// No more than this, in the row's unit.
     AtMost(f64),
+    /// No less than this, in the row's unit.
+    AtLeast(f64),
 }
 
 impl Row {
@@ -59,6 +61,11 @@ impl Row {
         self
     }
 
+    pub const fn at_least(mut self, bound: f64) -> Row {
+        self.target = Some(Target::AtLeast(bound));
+        self
+    }
+
     pub const fn limited_by(mut self, limit: &'static Row) -> Row {
         self.limit = Some(limit);
         self
@@ -77,7 +84,8 @@ impl Row {
 /// Which of a row's two series a sample belongs to.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Side {
-    /// What the subject is held against: Kafka, or the same job at a tenth of the size.
+    /// What the subject is held against: Kafka, or the same job at a tenth of the size or on a
+    /// bucket with no delay.
     Baseline,
     Subject,
 }

@@ -7,6 +7,7 @@
 
 mod baton;
 mod broker;
+mod bucket;
 mod figures;
 mod frames;
 mod hardware;
@@ -88,6 +89,7 @@ fn measure(options: &Options) -> Figures {
         (Group::Cost, Side::Subject),
         (Group::Scale, Side::Baseline),
         (Group::Scale, Side::Subject),
+        (Group::Bucket, Side::Subject),
     ] {
         figures.fill_from(run(group, Kind::Lastword, side, None));
     }

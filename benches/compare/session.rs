@@ -22,10 +22,11 @@ pub struct Session<'a> {
     pub kind: Kind,
     pub directory: &'a Path,
     options: &'a Options,
-    side: Side,
+    /// Where samples go. A workload on a bucket fills both sides, to load its data only once.
+    pub side: Side,
     figures: Figures,
     /// Held back until the workload has passed all its checks.
-    samples: Vec<(Row, f64)>,
+    samples: Vec<(Row, Side, f64)>,
     is_warming_up: bool,
     shared: Option<Rc<Broker>>,
     /// A failure ends the shared broker.
@@ -78,8 +79,8 @@ impl<'a> Session<'a> {
         let outcome = catch_unwind(AssertUnwindSafe(|| (workload.run)(self)));
         if outcome.is_ok() {
             eprintln!("{label}: {} s", (start.elapsed() - self.waited).as_secs());
-            for (row, value) in self.samples.drain(..) {
-                self.figures.add(&row, self.side, value);
+            for (row, side, value) in self.samples.drain(..) {
+                self.figures.add(&row, side, value);
             }
         } else {
             eprintln!("{label}: failed");
@@ -118,7 +119,7 @@ impl<'a> Session<'a> {
 
     pub fn record(&mut self, row: &Row, value: f64) {
         if !self.is_warming_up {
-            self.samples.push((*row, value));
+            self.samples.push((*row, self.side, value));
         }
     }
 

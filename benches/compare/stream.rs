@@ -2,7 +2,7 @@
 
 use std::io::{Read, Write};
 use std::time::{Duration, Instant};
-use std::{iter, mem};
+use std::{iter, mem, thread};
 
 use bytes::{Buf, Bytes, BytesMut};
 use kafka_protocol::messages::{FetchResponse, ResponseHeader};
@@ -39,13 +39,19 @@ pub struct Transfer {
 }
 
 impl Transfer {
-    /// Records the rate in MB/s, and the broker's CPU in seconds a GB.
+    /// In MB/s.
+    pub fn rate(&self) -> f64 {
+        megabytes_per_second(self.bytes, self.time)
+    }
+
+    /// The broker's, in seconds.
+    pub fn cpu_per_gigabyte(&self) -> f64 {
+        self.broker_cpu.as_secs_f64() / (self.bytes as f64 / GB)
+    }
+
     pub fn record(&self, session: &mut Session, [rate, cpu]: &[Row; 2]) {
-        session.record(rate, megabytes_per_second(self.bytes, self.time));
-        session.record(
-            cpu,
-            self.broker_cpu.as_secs_f64() / (self.bytes as f64 / GB),
-        );
+        session.record(rate, self.rate());
+        session.record(cpu, self.cpu_per_gigabyte());
     }
 }
 
@@ -157,6 +163,18 @@ fn receive_records(socket: &mut impl Read, buffer: &mut Bytes) -> Bytes {
     let answer = response.responses.remove(0).partitions.remove(0);
     assert_eq!(answer.error_code, 0, "{answer:?}");
     answer.records.unwrap_or_default()
+}
+
+/// Writes each stream on a connection of its own, all at once.
+pub fn write_together(broker: &Broker, streams: &[Stream]) -> Transfer {
+    let clients = Vec::from_iter(streams.iter().map(|_| broker.client()));
+    streams[0].measure(streams.len() as u64, || {
+        thread::scope(|scope| {
+            for (stream, mut client) in streams.iter().zip(clients) {
+                scope.spawn(move || stream.write(&mut client));
+            }
+        })
+    })
 }
 
 /// Writes and reads small records for a while, to give a JVM something to compile.

@@ -67,6 +67,7 @@ impl Broker {
         }
         command.env_clear().args(["serve", "--data-dir"]);
         command.arg(self.data_directory());
+        command.envs(self.recipe.environment.iter().cloned());
         if self.recipe.counts_syncs {
             self.preload_sync_counter(&mut command);
         }

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
-use std::{fmt, io};
+use std::{fmt, fs, io};
 
 use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
 use kafka_protocol::messages::{DeleteTopicsRequest, MetadataRequest};
@@ -47,6 +47,8 @@ impl fmt::Display for Kind {
 pub struct Recipe {
     /// As `KEY=VALUE`.
     pub settings: Vec<String>,
+    /// Variables, for lastword.
+    pub environment: Vec<(&'static str, String)>,
     pub tls: bool,
     /// A limit on open files, for lastword.
     pub descriptors: Option<u32>,
@@ -80,8 +82,22 @@ impl Drop for Frozen<'_> {
 
 impl Broker {
     pub fn start(kind: Kind, binary: &Path, parent: &Path, recipe: Recipe) -> Broker {
+        let mut broker = Broker::new(kind, binary, parent, recipe);
+        broker.launch(&[]);
+        broker
+    }
+
+    /// A second lastword on this one's bucket, which waits for this one to fall silent.
+    pub fn standby(&self) -> Broker {
+        let parent = self.directory.path().parent().unwrap();
+        let mut standby = Broker::new(self.kind, &self.binary, parent, self.recipe.clone());
+        standby.process = Some(Process::spawn(standby.lastword_command().arg("--standby")));
+        standby
+    }
+
+    fn new(kind: Kind, binary: &Path, parent: &Path, recipe: Recipe) -> Broker {
         let directory = TempDir::new_in(parent).unwrap();
-        let mut broker = Broker {
+        Broker {
             start_time: Duration::ZERO,
             process: None,
             kind,
@@ -91,9 +107,7 @@ impl Broker {
             tls: recipe.tls.then(|| TlsListener::new(directory.path())),
             recipe,
             directory,
-        };
-        broker.launch();
-        broker
+        }
     }
 
     /// Stops with SIGTERM and starts again.
@@ -105,12 +119,19 @@ impl Broker {
     pub fn restart_after(&mut self, step: impl FnOnce(&Path)) {
         self.process.take().unwrap().terminate().success();
         step(&self.data_directory());
-        self.launch();
+        self.launch(&[]);
     }
 
     pub fn kill_and_restart(&mut self) {
         self.process = None;
-        self.launch();
+        self.launch(&[]);
+    }
+
+    /// Kills lastword, deletes its data directory, and starts it on what the bucket has.
+    pub fn kill_and_take_over(&mut self) {
+        self.process = None;
+        fs::remove_dir_all(self.data_directory()).unwrap();
+        self.launch(&["--take-over"]);
     }
 
     /// Returns once every thread has left its system call and stopped.
@@ -126,14 +147,14 @@ impl Broker {
         Pid::from_raw(self.usage().pid() as i32).unwrap()
     }
 
-    fn launch(&mut self) {
+    fn launch(&mut self, flags: &[&str]) {
         let mut command = match self.kind {
             Kind::Kafka => self.kafka_command(),
             Kind::Lastword => self.lastword_command(),
         };
         machine::flush_disk();
         let start = Instant::now();
-        let mut process = Process::spawn(&mut command);
+        let mut process = Process::spawn(command.args(flags));
         while !self.acknowledges_a_write().unwrap_or(false) {
             assert!(process.is_running(), "{} did not start", self.kind);
             assert!(start.elapsed() < PATIENCE, "{} takes no writes", self.kind);
@@ -145,7 +166,7 @@ impl Broker {
     }
 
     /// Does what a producer does first: asks for its topic, which creates it, and writes.
-    fn acknowledges_a_write(&self) -> io::Result<bool> {
+    pub fn acknowledges_a_write(&self) -> io::Result<bool> {
         let mut client = Client::try_connect(&self.address())?;
         let topic = MetadataRequestTopic::default().with_name(Some(topic_name(FIRST_TOPIC)));
         client.try_call(

@@ -15,19 +15,24 @@ use crate::workloads::{self, Group};
 
 const PAGE: &str = "docs/benchmark.md";
 const CHART: &str = "benchmark.svg";
-const BEGIN: &str = "<!-- figures: begin -->";
-const END: &str = "<!-- figures: end -->";
 
 pub fn publish(figures: &Figures, options: &Options) {
-    let heading = heading(figures, options);
-    let report = |targets| format!("{heading}\n{}", tables::all(figures, targets));
-    println!("\n{}", report(Targets::Shown));
+    let headed = |other: &str, tables| format!("{}\n{tables}", heading(figures, options, other));
+    let kafka = format!("Apache Kafka {}", kafka::CURRENT);
+    let report = |targets| Some(headed(&kafka, tables::all(figures, targets)?));
+    let on_bucket = |targets| Some(headed("MinIO", tables::bucket(figures, targets)?));
+    for text in [report(Targets::Shown), on_bucket(Targets::Shown)] {
+        text.inspect(|text| println!("\n{text}"));
+    }
+    figures.failures().for_each(|label| eprintln!("Failed: {label}."));
     let mut chart_path = options.directory.join(CHART);
     let chart = chart::draw(figures);
     if options.write_docs {
         chart_path = repository(PAGE).with_file_name(CHART);
         let link = format!("![How many times better lastword is than Kafka, by row]({CHART})\n\n");
-        rewrite_page(&(chart.as_ref().map_or(String::new(), |_| link) + &report(Targets::Hidden)));
+        let link = chart.as_ref().map_or(String::new(), |_| link);
+        rewrite_page("figures", report(Targets::Hidden).map(|text| link + &text));
+        rewrite_page("bucket", on_bucket(Targets::Hidden));
     }
     if let Some(chart) = chart {
         fs::write(&chart_path, chart).unwrap();
@@ -35,12 +40,11 @@ pub fn publish(figures: &Figures, options: &Options) {
     }
 }
 
-fn heading(figures: &Figures, options: &Options) -> String {
+fn heading(figures: &Figures, options: &Options, other: &str) -> String {
     let now = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
     let mut text = format!(
-        "lastword {} and Apache Kafka {} on {}: {}.\n",
+        "lastword {} and {other} on {}: {}.\n",
         env!("CARGO_PKG_VERSION"),
-        kafka::CURRENT,
         &now[.."YYYY-MM-DD".len()],
         machine::describe(&options.directory),
     );
@@ -54,17 +58,20 @@ fn heading(figures: &Figures, options: &Options) -> String {
     text
 }
 
-fn rewrite_page(figures: &str) {
+/// A part of the page for which this run has no figures stays as it is.
+fn rewrite_page(part: &str, figures: Option<String>) {
+    let Some(figures) = figures else { return };
+    let [begin, end] = ["begin", "end"].map(|edge| format!("<!-- {part}: {edge} -->"));
     let page = fs::read_to_string(repository(PAGE)).unwrap();
     let (before, rest) = page
-        .split_once(BEGIN)
+        .split_once(&begin)
         .expect("the page has lost its first marker");
     let (_, after) = rest
-        .split_once(END)
+        .split_once(&end)
         .expect("the page has lost its second marker");
     fs::write(
         repository(PAGE),
-        format!("{before}{BEGIN}\n{figures}{END}{after}"),
+        format!("{before}{begin}\n{figures}{end}{after}"),
     )
     .unwrap();
 }

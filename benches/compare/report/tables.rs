@@ -21,7 +21,7 @@ pub enum Targets {
     Hidden,
 }
 
-pub fn all(figures: &Figures, targets: Targets) -> String {
+pub fn all(figures: &Figures, targets: Targets) -> Option<String> {
     let tables: [(Vec<&Row>, &str, &[&str], Cells); 4] = [
         (
             rows_of(Group::BesideKafka).collect(),
@@ -57,7 +57,14 @@ pub fn all(figures: &Figures, targets: Targets) -> String {
     ];
     let written = tables
         .map(|(rows, title, columns, cells)| table(figures, rows, title, columns, cells, targets));
-    Vec::from_iter(written.into_iter().flatten()).join("\n")
+    written.into_iter().flatten().reduce(|all, next| all + "\n" + &next)
+}
+
+/// It has its own place on the page, because it is often measured alone.
+pub fn bucket(figures: &Figures, targets: Targets) -> Option<String> {
+    let rows = rows_of(Group::Bucket).collect();
+    let columns = ["MinIO", "With 50 ms added", "Target", "Met"];
+    table(figures, rows, "On MinIO", &columns, on_bucket, targets)
 }
 
 fn table(
@@ -93,11 +100,7 @@ fn beside_kafka(figures: &Figures, row: &Row) -> Vec<String> {
     let (advantage, ours) = (figures.advantage(row), figures.summary(row, Side::Subject));
     let (target, met) = match row.target {
         Some(Target::TimesKafka(times)) => (number(times), advantage.map(|ours| ours >= times)),
-        Some(Target::AtMost(bound)) => (
-            format!("at most {} {}", number(bound), row.unit),
-            ours.map(|ours| ours.median <= bound),
-        ),
-        None => (String::new(), None),
+        _ => against_bound(row, ours),
     };
     let limit = row
         .limit
@@ -145,6 +148,27 @@ fn scale(figures: &Figures, row: &Row) -> Vec<String> {
         format!("{GROWTH_MAX}×{}", bound.unwrap_or_default()),
         verdict(growth.map(|growth| growth <= GROWTH_MAX && within_bound)),
     ]
+}
+
+fn on_bucket(figures: &Figures, row: &Row) -> Vec<String> {
+    let sides = [Side::Baseline, Side::Subject].map(|side| figures.summary(row, side));
+    let [(target, near), (_, far)] = sides.map(|side| against_bound(row, side));
+    let met = near.map(|_| [near, far].map(verdict).join(", "));
+    let [near, far] = sides.map(spread);
+    vec![near, far, target, met.unwrap_or_default()]
+}
+
+/// The row's bound in words, and whether the median keeps it.
+fn against_bound(row: &Row, ours: Option<Summary>) -> (String, Option<bool>) {
+    let (word, bound, keeps): (_, _, fn(&f64, &f64) -> bool) = match row.target {
+        Some(Target::AtMost(bound)) => ("most", bound, f64::le),
+        Some(Target::AtLeast(bound)) => ("least", bound, f64::ge),
+        _ => return (String::new(), None),
+    };
+    (
+        format!("at {word} {} {}", number(bound), row.unit),
+        ours.map(|ours| keeps(&ours.median, &bound)),
+    )
 }
 
 fn hardware(figures: &Figures, row: &Row) -> Vec<String> {

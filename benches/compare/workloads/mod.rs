@@ -1,5 +1,6 @@
 //! What is measured. Each file declares its rows with their targets, and the code that fills them.
 
+mod bucket;
 mod bulk;
 mod busy;
 mod cleaning;
@@ -26,6 +27,8 @@ pub enum Group {
     Cost,
     /// lastword at full size and at a tenth.
     Scale,
+    /// lastword on MinIO, as it is and with a delay.
+    Bucket,
 }
 
 pub struct Workload {
@@ -65,6 +68,10 @@ pub const ALL: &[Workload] = &[
     scale::CONNECTIONS,
     large_table::LARGE_TABLE,
     long_log::LONG_LOG,
+    bucket::WAIT,
+    bucket::BACKGROUND,
+    bucket::LARGE,
+    bucket::REQUESTS,
 ];
 
 /// The loads whose peak memory [`footprint::PEAK`] reports.

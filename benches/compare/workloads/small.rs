@@ -11,13 +11,16 @@ use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 
 use super::{Group, Workload};
+use crate::broker::Broker;
 use crate::figures::{Row, milliseconds, percentile};
 use crate::frames::{self, Frame, PRODUCE_VERSION};
 use crate::hardware::{self, PlainFile};
 use crate::session::Session;
-use crate::support::PATIENCE;
+use crate::support::{Client, PATIENCE};
 
 const CONNECTIONS: i32 = 64;
+/// Long enough for either broker to park a fetch.
+const PARKING_TIME: Duration = Duration::from_micros(500);
 
 const ONE_PARTITION: [Row; 2] = [
     Row::rate("64 connections, synced writes to 1 partition", "writes/s").times_kafka(14.0),
@@ -63,21 +66,10 @@ fn concurrent(session: &mut Session, [rate, cpu]: &[Row; 2], partitions: i32) {
     let broker = session.broker();
     let topic = broker.topic(partitions, &[]);
     let duration = Duration::from_millis(session.size(1500, 200));
-    // One thread drives them all, to leave the broker as much of the machine as can be.
-    let mut runtime = tokio::runtime::Builder::new_current_thread();
-    let runtime = runtime.enable_all().build().unwrap();
     let mut acknowledged = 0;
     session.rounds(5, |session| {
         let (cpu_before, start) = (broker.usage().cpu(), Instant::now());
-        let mut writers = JoinSet::new();
-        for partition in (0..CONNECTIONS).map(|connection| connection % partitions) {
-            let frame = Frame::produce(&topic, partition..partition + 1, &frames::small_batch());
-            let writer = write_until(broker.address(), frame, start + duration);
-            writers.spawn_on(writer, runtime.handle());
-        }
-        let counts =
-            runtime.block_on(async { tokio::time::timeout(PATIENCE, writers.join_all()).await });
-        let writes: i64 = counts.expect("an ack never came").iter().sum();
+        let writes = write_concurrently(&broker, &topic, partitions, start + duration);
         session.record(rate, writes as f64 / start.elapsed().as_secs_f64());
         let used = broker.usage().cpu() - cpu_before;
         session.record(cpu, used.as_micros() as f64 / writes as f64);
@@ -87,6 +79,21 @@ fn concurrent(session: &mut Session, [rate, cpu]: &[Row; 2], partitions: i32) {
     let ends = (0..partitions).map(|partition| client.end_offset(&topic, partition));
     assert_eq!(ends.sum::<i64>(), acknowledged);
     broker.delete_topic(&topic);
+}
+
+/// Returns the number of writes, over all connections.
+pub fn write_concurrently(broker: &Broker, topic: &str, partitions: i32, end: Instant) -> i64 {
+    // One thread drives them all, to leave the broker as much of the machine as can be.
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    let runtime = runtime.enable_all().build().unwrap();
+    let mut writers = JoinSet::new();
+    for partition in (0..CONNECTIONS).map(|connection| connection % partitions) {
+        let frame = Frame::produce(topic, partition..partition + 1, &frames::small_batch());
+        writers.spawn_on(write_until(broker.address(), frame, end), runtime.handle());
+    }
+    let counts =
+        runtime.block_on(async { tokio::time::timeout(PATIENCE, writers.join_all()).await });
+    counts.expect("an ack never came").iter().sum()
 }
 
 /// Returns the number of writes.
@@ -130,26 +137,13 @@ fn wide(session: &mut Session) {
 }
 
 fn latency(session: &mut Session) {
-    /// Long enough for either broker to park the fetch.
-    const PARKING_TIME: Duration = Duration::from_micros(500);
     let broker = session.broker();
     let topic = broker.topic(1, &[]);
     let batch = frames::small_batch();
-    let frame = Frame::produce(&topic, 0..1, &batch);
-    let (mut reader, mut writer) = (broker.client(), broker.client());
-    let (mut offsets, writes) = (0.., session.size(1000, 50));
+    let (mut clients, writes) = ([broker.client(), broker.client()], session.size(1000, 50));
     session.rounds(5, |session| {
-        let times = offsets.by_ref().take(writes).map(|offset| {
-            frames::long_poll(&topic, offset).send(&mut reader);
-            sleep(PARKING_TIME);
-            let start = Instant::now();
-            frame.send(&mut writer);
-            frames::await_batch(&mut reader, &batch);
-            let time = start.elapsed();
-            frames::await_ack(&mut writer);
-            milliseconds(time)
-        });
-        session.record(&WRITE_TO_READER, percentile(&Vec::from_iter(times), 99));
+        let times = write_to_reader(&mut clients, &topic, writes);
+        session.record(&WRITE_TO_READER, percentile(&times, 99));
         session.measure_limit(|session| {
             let times =
                 PlainFile::create(session.directory).overwrite_synced(&batch, writes, PARKING_TIME);
@@ -158,4 +152,21 @@ fn latency(session: &mut Session) {
         });
     });
     broker.delete_topic(&topic);
+}
+
+/// The milliseconds from sending each write to receiving it in a fetch.
+pub fn write_to_reader([reader, writer]: &mut [Client; 2], topic: &str, writes: usize) -> Vec<f64> {
+    let batch = frames::small_batch();
+    let frame = Frame::produce(topic, 0..1, &batch);
+    let times = (reader.end_offset(topic, 0)..).take(writes).map(|offset| {
+        frames::long_poll(topic, offset).send(reader);
+        sleep(PARKING_TIME);
+        let start = Instant::now();
+        frame.send(writer);
+        frames::await_batch(reader, &batch);
+        let time = start.elapsed();
+        frames::await_ack(writer);
+        milliseconds(time)
+    });
+    times.collect()
 }
