@@ -5,10 +5,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::envelope::Envelope;
 use super::manifest::v2;
 use super::record::Record;
 use super::{
-    catalog, credential, group, identity, journal, manifest, receipt, segment, transaction,
+    bucket, catalog, credential, group, identity, journal, manifest, receipt, segment, transaction,
 };
 
 const ID: &str = "69696969-6969-6969-6969-696969696969";
@@ -155,6 +156,61 @@ fn the_manifest() {
         named(&manifest::decode(&written).unwrap().frames),
         json!(frames)
     );
+}
+
+#[track_caller]
+fn enveloped<T: Serialize + DeserializeOwned>(envelope: Envelope, golden: &str, value: Value) {
+    let encoded = envelope.encode(&typed::<T>(&value));
+    assert_eq!(hex::encode(&encoded), hex::encode(bytes(golden)));
+    assert_eq!(named(&envelope.decode::<T>(&encoded).unwrap()), value);
+}
+
+#[test]
+fn the_objects_in_a_bucket() {
+    let (prefix_id, nonce, stamp) = ([7; 16], [8; 16], json!({"epoch": 3, "serial": 4}));
+    enveloped::<bucket::Head>(
+        bucket::HEAD,
+        "4c574844 0001 07070707070707070707070707070707 026964 01 08080808080808080808080808080808
+         0168 02 010304 050601 c49de31a",
+        json!({
+            "prefix_id": prefix_id, "cluster_id": "id", "epoch": 1, "nonce": nonce, "owner": "h",
+            "counter": 2, "checkpoint": stamp,
+            "pulse": {"interval_ms": 5, "beats_left": 6, "is_heard": true},
+        }),
+    );
+    enveloped::<bucket::Claim>(
+        bucket::CLAIM,
+        "4c57434c 0001 0175 07070707070707070707070707070707 0108080808080808080808080808080808
+         02 01 756d366f",
+        json!({
+            "url": "u", "prefix_id": prefix_id, "nonces": [nonce], "served_epoch": 2, "is_partial": true,
+        }),
+    );
+    let end = json!({"bytes": 10, "next_offset": 11, "fingerprint": 12});
+    let piece = |bytes: u64| json!({"stamp": stamp, "bytes": bytes, "end": end});
+    let copy = json!({"pieces": [piece(13)], "index": piece(14), "filter": piece(15)});
+    let segments = json!([[{"base_offset": 6, "generation": 7}, copy]]);
+    enveloped::<bucket::Checkpoint>(
+        bucket::CHECKPOINT,
+        "4c574350 0001 0101 02 01 01 016c 0105 01 0c07 01 03040d0a160c 01 03040e0a160c 01 03040f0a160c
+         22106025",
+        json!({
+            "identity": [1], "next_journal": 2, "may_trail": true,
+            "logs": [{"name": "l", "manifest": [5], "segments": segments}],
+        }),
+    );
+
+    let header = json!({"stamp": stamp, "wall_ms": 5, "stored": {"start": 1, "end": 2}});
+    let mut body = Vec::new();
+    bucket::push_batch(&mut body, "l", &[&[6], &[7]]);
+    let (front, crc) = bucket::frame_journal(&typed(&header), &body);
+    let golden = bytes("4c57424a 0001 0304 0a 0102 016c 020607 d7021377");
+    assert_eq!([&front, &body, &crc[..]].concat(), golden);
+    let decoded = bucket::decode_journal(&golden).unwrap();
+    assert_eq!(named(&decoded), json!([header, [["l", [6, 7]]]]));
+
+    assert_eq!(hex::encode(bucket::block_crc("o", 1, &[2])), "0f6d1327");
+    assert_eq!(bucket::block_range(1_048_577, 1), 1_048_580..1_048_585);
 }
 
 #[test]
