@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
-use super::Port;
+use super::{Port, wait_for};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
@@ -35,6 +35,7 @@ pub struct Request {
     pub method: String,
     /// The path and the query.
     pub target: String,
+    connection: usize,
 }
 
 type Rule = Box<dyn FnMut(&Request) -> Fault + Send>;
@@ -70,9 +71,10 @@ impl Proxy {
         };
         thread::spawn(move || {
             let clients = listener.incoming().flatten();
-            for client in clients.take_while(|_| !shared.is_dropped.load(SeqCst)) {
+            let clients = clients.take_while(|_| !shared.is_dropped.load(SeqCst));
+            for (connection, client) in clients.enumerate() {
                 let shared = shared.clone();
-                thread::spawn(move || shared.serve(&client));
+                thread::spawn(move || shared.serve(connection, &client));
             }
         });
         proxy
@@ -93,6 +95,21 @@ impl Proxy {
         self.shared.has_new_rule.notify_all();
     }
 
+    /// Ends the faults, but not for what a killed client has left in the sockets.
+    pub fn restore_for_new_connections(&self) {
+        // Connections are accepted in order, so the client's all come before this one.
+        let mut marker = TcpStream::connect(self.address()).unwrap();
+        marker.write_all(b"MARK /\r\n\r\n").unwrap();
+        let first = wait_for("the proxy to accept", || {
+            let requests = self.take_requests();
+            Some(requests.iter().find(|it| it.method == "MARK")?.connection)
+        });
+        self.set_rule(move |request| match request.connection > first {
+            true => Fault::None,
+            false => Fault::Outage,
+        });
+    }
+
     /// The requests that have come since the last call.
     pub fn take_requests(&self) -> Vec<Request> {
         std::mem::take(&mut self.shared.requests.lock())
@@ -108,7 +125,7 @@ impl Drop for Proxy {
 }
 
 impl Shared {
-    fn serve(&self, client: &TcpStream) -> io::Result<()> {
+    fn serve(&self, connection: usize, client: &TcpStream) -> io::Result<()> {
         let server = &TcpStream::connect(&self.server)?;
         client.set_nodelay(true)?;
         server.set_nodelay(true)?;
@@ -118,13 +135,14 @@ impl Shared {
                 let _either_way = relay_responses(server, client, &loses_response);
                 client.shutdown(Shutdown::Both)
             });
-            let _either_way = self.relay_requests(client, server, &loses_response);
+            let _either_way = self.relay_requests(connection, client, server, &loses_response);
             server.shutdown(Shutdown::Both)
         })
     }
 
     fn relay_requests(
         &self,
+        connection: usize,
         mut client: &TcpStream,
         mut server: &TcpStream,
         loses_response: &AtomicBool,
@@ -136,6 +154,7 @@ impl Shared {
             let request = Request {
                 method: words.next().unwrap_or_default(),
                 target: words.next().unwrap_or_default(),
+                connection,
             };
             self.requests.lock().push(request.clone());
             let (fault, was_held) = self.fault_for(&request);

@@ -1,0 +1,94 @@
+//! Objects and files that are damaged or missing.
+
+use std::fs;
+
+use crate::site::{HEAD, Site, name_of};
+use crate::support::{Broker, lastword, run};
+use crate::tools::{assert_mentions, segments};
+
+const WRITTEN: [&str; 4] = [
+    "k=in-a-segment",
+    "k=journal-1",
+    "k=journal-2",
+    "k=journal-3",
+];
+
+/// A killed broker, with one record in a checkpoint and the rest in the journal.
+fn killed(site: &Site) -> Broker {
+    let mut broker = site.broker().start();
+    broker.client().create_topic("t", 1, &[]);
+    broker.client().put("t", "k", "in-a-segment");
+    assert!(broker.stop().success());
+    broker.restart();
+    for value in ["journal-1", "journal-2", "journal-3"] {
+        broker.client().put("t", "k", value);
+    }
+    broker.kill();
+    broker
+}
+
+#[test]
+#[ignore = "needs MinIO"]
+fn a_takeover_names_a_bad_object_and_succeeds_once_it_is_back() {
+    let site = Site::new();
+    killed(&site);
+    let mut keys = vec![HEAD.to_owned(), site.object_with("journal-2")];
+    let mut checkpoints = site.s3.list("p/checkpoints");
+    keys.extend(checkpoints.pop());
+    let catalog = site.s3.list("p/segments").into_iter();
+    keys.extend(catalog.filter(|it| it.contains("catalog") && it.contains(".log.")));
+    assert!(keys.len() > 3, "{keys:?}");
+
+    let mut successor = site.broker().build();
+    for key in &keys {
+        let sound = site.damage(key);
+        let output = successor.failed_start(&["--take-over"]);
+        assert_mentions(output, &[name_of(key), "damaged"]);
+        site.s3.delete(key);
+        let output = successor.failed_start(&["--take-over"]);
+        assert_mentions(output, &[name_of(key), "missing"]);
+        site.s3.put(key, sound);
+    }
+    successor.take_over();
+    assert_eq!(successor.client().contents("t"), WRITTEN);
+}
+
+#[test]
+#[ignore = "needs MinIO"]
+fn a_damaged_file_is_not_repaired_and_never_replaces_the_buckets_copy() {
+    let site = Site::new();
+    let mut broker = killed(&site);
+    broker.restart();
+    assert!(broker.stop().success());
+    let verify = |flags: &[&str]| run(lastword().arg("verify").arg(broker.data_dir()).args(flags));
+    assert_mentions(verify(&[]).exits(0), &["belongs to the bucket"]);
+    let file = segments(broker.data_dir(), "t").remove(0);
+    let mut bytes = fs::read(&file).unwrap();
+    bytes.truncate(bytes.len() - 5);
+    fs::write(&file, &bytes).unwrap();
+
+    for flags in [&[][..], &["--repair", "--yes"]] {
+        assert_mentions(verify(flags).failure(), &["not repaired", "--take-over"]);
+    }
+    assert_eq!(fs::read(&file).unwrap(), bytes);
+    assert_mentions(broker.failed_start(&[]), &["--take-over"]);
+    broker.replace();
+    assert_eq!(broker.client().contents("t"), WRITTEN);
+}
+
+#[test]
+#[ignore = "needs MinIO"]
+fn objects_that_the_broker_did_not_write_are_left_alone() {
+    let site = Site::new();
+    let foreign = [
+        "p/notes.txt",
+        "p/journal/1/readme",
+        "p2/journal/1/000000000000",
+    ];
+    foreign.iter().for_each(|key| site.s3.put(key, "foreign"));
+    let mut broker = killed(&site);
+    broker.replace();
+    assert_eq!(broker.client().contents("t"), WRITTEN);
+    assert!(broker.stop().success());
+    assert_eq!(site.s3.holding("foreign").len(), foreign.len());
+}
