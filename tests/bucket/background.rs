@@ -10,7 +10,7 @@ use crate::session::{Session, TOPIC};
 use crate::site::Site;
 use crate::support::s3_proxy::Fault;
 use crate::support::{BatchBuilder, Broker, topic_name, wait_until};
-use crate::tools::assert_mentions;
+use crate::tools::{ANN, assert_mentions};
 
 fn start(site: &Site) -> Broker {
     let broker = site.background().start();
@@ -45,7 +45,7 @@ fn everything_returns_to_one_moment_and_consumers_are_told_where_the_log_ended()
     assert_eq!(client.committed("g", TOPIC, 0), Some(1));
     assert_ne!(client.fetch("lost", 0, 0).error_code, 0);
     assert_eq!(client.put(TOPIC, "new", "v"), 1);
-    let batches = client.read_batches(TOPIC, 0);
+    let batches = broker.batches(TOPIC, 0);
     let [old, new] = [0, 1].map(|it| batches[it].leader_epoch);
     assert!(new > old);
 
@@ -87,7 +87,7 @@ fn producer_ids_are_not_issued_again_and_one_gap_is_forgiven() {
         [2, 3, 5].map(|it| send(&broker, known, it)),
         [0, 0, OutOfOrderSequenceNumber.code()]
     );
-    assert_eq!(broker.client().contents(TOPIC), ["0=v", "2=v", "3=v"]);
+    assert_eq!(broker.contents(TOPIC), ["0=v", "2=v", "3=v"]);
 }
 
 #[test]
@@ -138,8 +138,26 @@ fn a_clean_stop_loses_nothing_or_says_that_it_would() {
     broker.replace();
     open.client = broker.client();
     assert_eq!(open.end(true), 0);
-    assert_eq!(
-        broker.client().contents(TOPIC),
-        ["first=v", "second=v", "third=v"]
+    assert_eq!(broker.contents(TOPIC), ["first=v", "second=v", "third=v"]);
+}
+
+#[test]
+#[ignore = "needs MinIO"]
+fn a_fenced_broker_completes_no_erasure_and_its_writes_reach_no_successor() {
+    let site = Site::new();
+    let mut old = start(&site);
+    old.client().put(TOPIC, "ann", ANN);
+    old.wait_for_bucket();
+    site.proxy.set(Fault::Outage);
+    let mut new = site.successor();
+    old.client().put(TOPIC, "stale", "v");
+    old.cli(&["forget", "--text", ANN, "--yes"]).exits(1);
+    new.client().put(TOPIC, "new", "v");
+    site.proxy.set(Fault::None);
+    assert_mentions(
+        old.process().wait().exits(1),
+        &["has taken the bucket over"],
     );
+    new.replace();
+    assert_eq!(new.contents(TOPIC), [&format!("ann={ANN}"), "new=v"]);
 }

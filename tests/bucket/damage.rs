@@ -2,9 +2,11 @@
 
 use std::fs;
 
-use crate::site::{HEAD, Site, name_of};
-use crate::support::{Broker, lastword, run};
-use crate::tools::{assert_mentions, segments};
+use kafka_protocol::ResponseError::KafkaStorageError;
+
+use crate::site::{HEAD, Site, fetch_waiting, name_of};
+use crate::support::{Broker, lastword, run, wait_until};
+use crate::tools::{assert_mentions, on_disk, segments};
 
 const WRITTEN: [&str; 4] = [
     "k=in-a-segment",
@@ -50,7 +52,7 @@ fn a_takeover_names_a_bad_object_and_succeeds_once_it_is_back() {
         site.s3.put(key, sound);
     }
     successor.take_over();
-    assert_eq!(successor.client().contents("t"), WRITTEN);
+    assert_eq!(successor.contents("t"), WRITTEN);
 }
 
 #[test]
@@ -73,7 +75,7 @@ fn a_damaged_file_is_not_repaired_and_never_replaces_the_buckets_copy() {
     assert_eq!(fs::read(&file).unwrap(), bytes);
     assert_mentions(broker.failed_start(&[]), &["--take-over"]);
     broker.replace();
-    assert_eq!(broker.client().contents("t"), WRITTEN);
+    assert_eq!(broker.contents("t"), WRITTEN);
 }
 
 #[test]
@@ -88,7 +90,34 @@ fn objects_that_the_broker_did_not_write_are_left_alone() {
     foreign.iter().for_each(|key| site.s3.put(key, "foreign"));
     let mut broker = killed(&site);
     broker.replace();
-    assert_eq!(broker.client().contents("t"), WRITTEN);
+    assert_eq!(broker.contents("t"), WRITTEN);
     assert!(broker.stop().success());
     assert_eq!(site.s3.holding("foreign").len(), foreign.len());
+}
+
+#[test]
+#[ignore = "needs MinIO"]
+fn a_topics_damaged_segment_is_not_downloaded_until_it_is_sound() {
+    let site = Site::new();
+    let mut broker = site.broker().start();
+    let mut client = broker.client();
+    client.create_topic("t", 1, &[("internal.segment.bytes", "100")]);
+    for value in ["in-an-old-segment", "newer", "newest"] {
+        client.put("t", "k", value);
+    }
+    let written = broker.records("t");
+    assert!(broker.stop().success());
+    let key = site.object_with("in-an-old-segment");
+    let sound = site.damage(&key);
+    broker.replace();
+    broker.wait_for_log(&format!("{} is damaged", name_of(&key)));
+    let data = fetch_waiting(&mut broker.client(), "t", 0, 0);
+    assert_eq!(data.error_code, KafkaStorageError.code());
+    assert_eq!(broker.client().put("t", "k", "next"), 3);
+
+    site.s3.put(&key, sound);
+    wait_until("the download", || {
+        on_disk(broker.data_dir(), "in-an-old-segment")
+    });
+    assert_eq!(broker.records("t")[..3], written);
 }

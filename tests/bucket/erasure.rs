@@ -1,8 +1,16 @@
 //! Erasure in the bucket. The tests read every object themselves.
 
+use kafka_protocol::messages::OffsetCommitRequest;
+use kafka_protocol::messages::offset_commit_request::{
+    OffsetCommitRequestPartition, OffsetCommitRequestTopic,
+};
+
 use crate::site::Site;
 use crate::support::s3_proxy::{Fault, Request};
-use crate::support::{BatchBuilder, Broker, Client, batch::now_ms, forget, wait_until};
+use crate::support::{
+    BatchBuilder, Broker, Client, Process, batch::now_ms, forget, lastword, text, topic_name,
+    wait_until,
+};
 use crate::tools::{ANN, assert_mentions, on_disk, table};
 
 const SECRET: &str = "lives-at-12-rue-oubliee";
@@ -44,7 +52,7 @@ fn deadlines_reach_deleted_and_overwritten_values_and_then_the_key() {
     }
     broker.replace();
     let expected = [&*format!("bob={KEPT}"), "ann=moved"];
-    assert_eq!(broker.client().contents("t"), expected);
+    assert_eq!(broker.contents("t"), expected);
 }
 
 #[test]
@@ -67,8 +75,8 @@ fn erase_and_forget_return_only_once_no_object_has_the_value() {
 
         broker.replace();
         let kept = format!("bob={KEPT}");
-        assert_eq!(broker.client().contents("t"), [&*kept, "ann deleted"]);
-        assert_eq!(broker.client().contents("events"), [kept]);
+        assert_eq!(broker.contents("t"), [&*kept, "ann deleted"]);
+        assert_eq!(broker.contents("events"), [kept]);
         let id = receipt["id"].as_str().unwrap();
         assert_eq!(broker.json(&["receipts", "show", id], 0), receipt);
     }
@@ -167,20 +175,25 @@ fn a_receipt_is_not_complete_during_an_outage() {
 
 #[test]
 #[ignore = "needs MinIO"]
-fn under_wait_an_erasure_fails_during_an_outage_and_does_not_hang() {
+fn under_wait_an_erasure_waits_out_an_outage_or_is_refused() {
     let site = Site::new();
     let broker = site.broker().start();
     table(&broker, "t", 1, &[]).put("t", "ann", ANN);
+    site.proxy.set(Fault::Hold);
+    let erase = ["erase", "t", "ann", "--http", &broker.http_address()];
+    let mut under_way = Process::spawn(lastword().args(erase));
+    wait_until("its first write", || {
+        broker.status()["bucket"]["buffered_bytes"] != 0
+    });
     site.proxy.set(Fault::Outage);
-    for command in [
-        &["erase", "t", "ann"][..],
-        &["forget", "--text", ANN, "--yes"],
-    ] {
-        assert_mentions(broker.cli(command).failure(), &["bucket"]);
-    }
+    broker.wait_for_outage();
+    let refusal = broker.cli(&["forget", "--text", ANN, "--yes"]).failure();
+    assert_mentions(refusal, &["nothing was changed", "the bucket is down"]);
+    assert!(under_way.is_running());
+    assert_eq!(broker.contents("t"), [format!("ann={ANN}")]);
+
     site.proxy.set(Fault::None);
-    broker.wait_for_bucket();
-    forget(&broker, &["--text", ANN]);
+    under_way.wait().exits(0);
     assert_eq!(site.s3.holding(ANN), [""; 0]);
 }
 
@@ -205,4 +218,34 @@ fn keys_that_may_not_delete_make_no_complete_receipt() {
     site.proxy.set(Fault::None);
     wait_until("the value to go", || !site.holds(SECRET));
     wait_until("the broker to be healthy", || broker.is_healthy());
+}
+
+#[test]
+#[ignore = "needs MinIO"]
+fn forget_reaches_the_metadata_of_offsets_and_a_topic_that_was_just_deleted() {
+    let site = Site::new();
+    let mut broker = site.broker().start();
+    let mut client = table(&broker, "t", 1, &[]);
+    client.create_topic("dropped", 1, &[]);
+    client.put("dropped", "k", ANN);
+    let partition = OffsetCommitRequestPartition::default()
+        .with_committed_offset(5)
+        .with_committed_metadata(Some(text(ANN)));
+    let topic = OffsetCommitRequestTopic::default()
+        .with_name(topic_name("t"))
+        .with_partitions(vec![partition]);
+    let commit = OffsetCommitRequest::default()
+        .with_group_id(text("g").into())
+        .with_topics(vec![topic]);
+    assert_eq!(
+        client.call(8, &commit).topics[0].partitions[0].error_code,
+        0
+    );
+    broker.replace();
+    assert_mentions(site.s3.holding(ANN).join(" "), &["groups", "dropped"]);
+    assert_eq!(broker.client().delete_topic("dropped"), 0);
+    forget(&broker, &["--text", ANN]);
+    assert_eq!(site.s3.holding(ANN), [""; 0]);
+    broker.replace();
+    assert_eq!(broker.client().committed("g", "t", 0), Some(5));
 }

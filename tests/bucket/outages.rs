@@ -1,6 +1,6 @@
 //! A bucket that is down, throttles or loses its answers.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use kafka_protocol::ResponseError::{NotEnoughReplicas, NotEnoughReplicasAfterAppend};
 
@@ -24,7 +24,7 @@ fn under_wait_writes_are_refused_and_reads_go_on() {
         [NotEnoughReplicasAfterAppend, NotEnoughReplicas].map(|it| it.code())
     );
     assert_ne!(client.try_commit("g", "t", 0, 2).unwrap(), 0);
-    assert_eq!(client.contents("t"), ["before=v"]);
+    assert_eq!(broker.contents("t"), ["before=v"]);
     assert_eq!(client.end_offset("t", 0), 1);
     assert_eq!(client.committed("g", "t", 0), Some(1));
 
@@ -49,10 +49,7 @@ fn under_wait_writes_are_refused_and_reads_go_on() {
     client.put("t", "after", "v");
     wait_until("the broker to be healthy", || broker.is_healthy());
     broker.replace();
-    assert_eq!(
-        broker.client().contents("t"),
-        ["before=v", "under-way=v", "after=v"]
-    );
+    assert_eq!(broker.contents("t"), ["before=v", "under-way=v", "after=v"]);
 }
 
 #[test]
@@ -72,7 +69,7 @@ fn a_producer_rides_out_a_bucket_that_does_not_answer() {
     assert_eq!(producer.flush(), [1, 2]);
     broker.replace();
     assert_eq!(
-        broker.client().contents("t"),
+        broker.contents("t"),
         ["before=v", "under-way=v", "during=v"]
     );
 }
@@ -94,7 +91,7 @@ fn in_the_background_an_outage_stops_no_client_and_memory_stays_bounded() {
         let buffered = broker.status()["bucket"]["buffered_bytes"].as_u64();
         assert!(buffered.unwrap() as usize <= BUFFER_BYTES + 2 * VALUE_BYTES);
     }
-    let written = client.read_all("t", 0);
+    let written = broker.records("t");
     assert_eq!(written.len(), 20);
     broker.wait_for_outage();
     assert_mentions(broker.cli(&["health"]).exits(1), &["only on this disk"]);
@@ -103,7 +100,7 @@ fn in_the_background_an_outage_stops_no_client_and_memory_stays_bounded() {
     site.proxy.set(Fault::None);
     broker.wait_for_bucket();
     broker.replace();
-    assert!(broker.client().read_all("t", 0) == written);
+    assert!(broker.records("t") == written);
     assert_eq!(broker.client().committed("g", "t", 0), Some(19));
 }
 
@@ -112,14 +109,20 @@ fn in_the_background_an_outage_stops_no_client_and_memory_stays_bounded() {
 fn every_kind_of_request_is_tried_again() {
     for fault in [Fault::Error(503, "SlowDown"), Fault::LoseResponse] {
         let site = Site::new();
-        let mut failed = HashSet::new();
+        let mut tries = HashMap::new();
         site.proxy.set_rule(move |request| {
-            let key = (request.method.clone(), request.target.clone());
-            // A probe starts afresh after a lost answer, so it could never end.
-            let is_spared = fault == Fault::LoseResponse && request.target.contains("/probes/");
-            match !is_spared && !failed.remove(&key) && failed.insert(key) {
-                true => fault,
-                false => Fault::None,
+            // A probe starts afresh under a new name, so all of them count as one.
+            let name = request.target.split("/probes/").next().unwrap().to_owned();
+            let count = tries.entry((request.method.clone(), name)).or_insert(0);
+            *count += 1;
+            let period = if request.target.contains("/probes/") {
+                8
+            } else {
+                3
+            };
+            match *count % period {
+                1 => fault,
+                _ => Fault::None,
             }
         });
         let mut broker = site.broker().start();
@@ -135,7 +138,7 @@ fn every_kind_of_request_is_tried_again() {
         assert!(broker.metric("lastword_bucket_failed_requests_total") > Some(0.0));
         broker.replace();
         assert_eq!(
-            broker.client().contents("t"),
+            broker.contents("t"),
             ["0=first", "2=last", "1 deleted", "3=journal"]
         );
     }

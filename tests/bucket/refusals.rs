@@ -104,12 +104,12 @@ fn a_directory_that_is_not_the_owners() {
     let mut present = site.successor();
     present.client().put("t", "later", "v");
     let host = present.status()["bucket"]["owner"].to_string();
-    present.kill();
+    assert!(present.stop().success());
     for broker in [&former, &site.broker().build()] {
         site.assert_refuses(broker, &[], &["owned by", &host, "--take-over"]);
     }
     former.take_over();
-    assert_eq!(former.client().contents("t"), ["k=v", "later=v"]);
+    assert_eq!(former.contents("t"), ["k=v", "later=v"]);
 }
 
 #[test]

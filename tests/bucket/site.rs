@@ -4,11 +4,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
+use kafka_protocol::messages::fetch_response::PartitionData;
 use serde_json::Value;
 
 use crate::support::s3::{self, ACCESS_KEY, S3, SECRET_KEY};
 use crate::support::s3_proxy::Proxy;
-use crate::support::{BatchBuilder, Broker, BrokerBuilder, Client, rd, run, wait_until};
+use crate::support::{
+    Batch, BatchBuilder, Broker, BrokerBuilder, Client, Record, rd, run, wait_until,
+};
 use crate::tools::{assert_mentions, files};
 
 pub const URL: &str = "s3://lastword/p";
@@ -110,6 +113,20 @@ pub fn try_put(client: &mut Client, topic: &str, key: &str, value: &str) -> i16 
     client.try_produce(topic, 0, batch).unwrap().error_code
 }
 
+#[track_caller]
+pub fn fetch_waiting(
+    client: &mut Client,
+    topic: &str,
+    partition: i32,
+    offset: i64,
+) -> PartitionData {
+    let request = Client::fetch_request(topic, partition, offset)
+        .with_min_bytes(1)
+        .with_max_wait_ms(60_000);
+    let mut response = client.call(12, &request);
+    response.responses.remove(0).partitions.remove(0)
+}
+
 impl Broker {
     #[track_caller]
     pub fn take_over(&mut self) {
@@ -154,6 +171,34 @@ impl Broker {
             let bucket = &self.status()["bucket"];
             bucket["lag_ms"] == 0 && bucket["buffered_bytes"] == 0 && bucket["outage"].is_null()
         });
+    }
+
+    /// [`Client::read_batches`] with fetches that wait, as those from the bucket must.
+    #[track_caller]
+    pub fn batches(&self, topic: &str, partition: i32) -> Vec<Batch> {
+        let (mut client, mut all, mut offset) = (self.client(), Vec::new(), 0);
+        let end_offset = client.end_offset(topic, partition);
+        while offset < end_offset {
+            let data = fetch_waiting(&mut client, topic, partition, offset);
+            assert_eq!(data.error_code, 0, "{data:?}");
+            all.extend(Batch::parse_all(&data.records.unwrap_or_default()));
+            let next = all.last().map_or(0, |it| it.last_offset + 1);
+            assert!(next > offset, "nothing covers offset {offset}");
+            offset = next;
+        }
+        all
+    }
+
+    /// Those of partition 0.
+    #[track_caller]
+    pub fn records(&self, topic: &str) -> Vec<Record> {
+        let batches = self.batches(topic, 0).into_iter().filter(|it| !it.control);
+        batches.flat_map(|it| it.records).collect()
+    }
+
+    #[track_caller]
+    pub fn contents(&self, topic: &str) -> Vec<String> {
+        self.records(topic).iter().map(Record::to_string).collect()
     }
 
     /// Partition 0 as a `read_committed` consumer sees it.

@@ -44,7 +44,7 @@ fn a_standby_leaves_an_idle_owner_alone_and_replaces_a_dead_one() {
 
     owner.kill();
     standby.wait_until_ready();
-    assert_eq!(standby.client().contents("t"), ["k=needle", "k=last"]);
+    assert_eq!(standby.contents("t"), ["k=needle", "k=last"]);
 }
 
 #[test]
@@ -70,7 +70,7 @@ fn an_owner_that_was_cut_off_is_emptied_and_becomes_the_standby() {
     // The owner's own directory waits for nobody.
     second.set("bucket.standby.timeout.ms", 600_000);
     second.restart();
-    assert_eq!(second.client().contents("t"), ["k=needle", "k=second"]);
+    assert_eq!(second.contents("t"), ["k=needle", "k=second"]);
 }
 
 #[test]

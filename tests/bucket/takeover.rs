@@ -1,6 +1,8 @@
 //! Takeovers and restarts under `bucket.acks=wait`, and coming to a bucket and leaving it.
 
-use std::fs;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::{fs, thread};
 
 use kafka_protocol::ResponseError::{OffsetOutOfRange, UnknownTopicOrPartition};
 use kafka_protocol::messages::alter_user_scram_credentials_request::ScramCredentialUpsertion;
@@ -42,12 +44,12 @@ fn records_and_offsets_outlive_one_disk_after_another() {
             client.produce("t", partition, batch.header("h", None).delete("d").build());
         }
         client.commit("g", "t", 1, round);
-        let before = [0, 1].map(|it| client.read_batches("t", it));
+        let before = [0, 1].map(|it| broker.batches("t", it));
         assert_eq!(before.concat().len(), round as usize * Codec::ALL.len());
 
         broker.replace();
         let mut client = broker.client();
-        assert_eq!([0, 1].map(|it| client.read_batches("t", it)), before);
+        assert_eq!([0, 1].map(|it| broker.batches("t", it)), before);
         assert_eq!(client.committed("g", "t", 1), Some(round));
         assert_eq!(identity(&mut client), first);
     }
@@ -155,7 +157,7 @@ fn deleted_topics_and_records_stay_deleted() {
 
     broker.replace();
     let mut client = broker.client();
-    assert_eq!(client.contents("again"), ["new=v"]);
+    assert_eq!(broker.contents("again"), ["new=v"]);
     assert_eq!(
         ["gone", "cut"].map(|it| client.fetch(it, 0, 0).error_code),
         [UnknownTopicOrPartition.code(), OffsetOutOfRange.code()]
@@ -180,7 +182,7 @@ fn a_batch_that_is_sent_again_is_stored_once() {
     for _ in 0..2 {
         broker.replace();
         assert_eq!([0, 1, 2].map(|it| send(&broker, it)), [0, 1, 2]);
-        assert_eq!(broker.client().contents("t"), ["0=v", "1=v", "2=v"]);
+        assert_eq!(broker.contents("t"), ["0=v", "1=v", "2=v"]);
     }
     assert_ne!(broker.client().init_producer().0, id);
 }
@@ -196,12 +198,12 @@ fn a_directory_with_data_is_copied_before_it_is_served() {
     local.cli(&["compact", "t"]).exits(0);
     client.delete("t", "k0");
     client.commit("g", "t", 0, 8);
-    let before = client.read_all("t", 0);
+    let before = local.records("t");
     local.kill();
 
     site.broker().data_dir(local.data_dir()).start().kill();
     let successor = site.successor();
-    assert_eq!(successor.client().read_all("t", 0), before);
+    assert_eq!(successor.records("t"), before);
     assert_eq!(successor.client().committed("g", "t", 0), Some(8));
     assert_eq!(successor.json(&["get", "t", "k1"], 0)["value"], "9");
 }
@@ -223,7 +225,7 @@ fn the_owner_restarts_without_a_flag() {
     broker.replace();
     broker.restart();
     assert_eq!(
-        broker.client().contents("t"),
+        broker.contents("t"),
         ["killed=v", "stopped=v", "lost-disk=v"]
     );
 }
@@ -249,7 +251,7 @@ fn a_paused_broker_acknowledges_nothing_once_it_is_replaced() {
         &["has taken the bucket over", "still holds data"],
     );
     new.replace();
-    assert_eq!(new.client().contents("t"), ["before=v", "after=v"]);
+    assert_eq!(new.contents("t"), ["before=v", "after=v"]);
 }
 
 #[test]
@@ -269,14 +271,16 @@ fn a_write_that_lands_after_the_takeover_is_not_acknowledged_and_is_swept_away()
     });
     let mut new = site.successor();
     new.client().put("t", "k", "new");
+    assert!(new.stop().success());
 
     site.proxy.set(Fault::None);
     let answer = client.receive::<ProduceRequest>(9);
     assert!(!answer.is_ok_and(|(_, it)| it.responses[0].partition_responses[0].error_code == 0));
     old.process().wait().exits(1);
     assert!(on_disk(old.data_dir(), LATE));
+    wait_until("the late object", || site.holds(LATE));
     new.replace();
-    assert_eq!(new.client().contents("t"), ["k=new"]);
+    assert_eq!(new.contents("t"), ["k=new"]);
     wait_until("the sweep", || !site.holds(LATE));
 }
 
@@ -304,8 +308,87 @@ fn a_directory_moves_to_another_prefix_and_then_leaves_the_bucket() {
     site.proxy.set(Fault::Outage);
     let local = Broker::builder().data_dir(broker.data_dir()).start();
     local.client().put("t", "third", "v");
+    assert_eq!(local.contents("t"), ["first=v", "second=v", "third=v"]);
+}
+
+#[test]
+#[ignore = "needs MinIO"]
+fn a_takeover_from_a_busy_broker_keeps_all_that_it_acknowledged() {
+    const WRITERS: i32 = 4;
+    let site = Site::new();
+    let mut old = site
+        .broker()
+        .set("bucket.checkpoint.interval.ms", 1)
+        .start();
+    let small = [("internal.segment.bytes", "20000")];
+    old.client().create_topic("t", WRITERS, &small);
+    let value = |number: i64| format!("{number:01000}");
+    let write_until_fenced = |partition| {
+        let mut client = old.client();
+        let mut is_acknowledged = move |number: &i64| {
+            let batch = BatchBuilder::new().put("k", value(*number)).build();
+            (client.try_produce("t", partition, batch)).is_ok_and(|it| it.error_code == 0)
+        };
+        thread::spawn(move || (0..20_000).take_while(&mut is_acknowledged).count())
+    };
+    let writers = Vec::from_iter((0..WRITERS).map(write_until_fenced));
+    wait_until("a checkpoint amid the writes", || {
+        site.s3
+            .list("p/segments")
+            .iter()
+            .any(|it| it.contains("/t-0."))
+            && old.client().end_offset("t", 0) > 50
+    });
+    let new = site.successor();
+    for (partition, writer) in (0..).zip(writers) {
+        let acknowledged = writer.join().unwrap();
+        let batches = new.batches("t", partition);
+        assert!((acknowledged..=acknowledged + 1).contains(&batches.len()));
+        for record in batches.iter().flat_map(|it| &it.records) {
+            assert_eq!(record.to_string(), format!("k={}", value(record.offset)));
+        }
+    }
+    old.process().wait().exits(1);
+}
+
+#[test]
+#[ignore = "needs MinIO"]
+fn a_takeover_that_is_killed_at_any_request_can_be_made_again() {
+    let site = Site::new();
+    let mut broker = site.broker().start();
+    broker.client().create_topic("t", 1, &[]);
+    broker.client().put("t", "checkpoint", "v");
+    broker.restart();
+    broker.client().put("t", "journal", "v");
+    broker.lose_disk();
+    for allowed in 0.. {
+        let (mut count, is_stuck) = (0, Arc::new(AtomicBool::new(false)));
+        let flag = is_stuck.clone();
+        site.proxy.set_rule(move |_| {
+            count += 1;
+            flag.store(count > allowed, SeqCst);
+            if count > allowed {
+                Fault::Outage
+            } else {
+                Fault::None
+            }
+        });
+        broker.spawn(&["--take-over"]);
+        wait_until("the start to end or stick", || {
+            assert!(broker.process().is_running());
+            is_stuck.load(SeqCst) || broker.is_ready()
+        });
+        if broker.is_ready() {
+            assert!(allowed > 10);
+            break;
+        }
+        broker.kill();
+    }
+    site.proxy.set(Fault::None);
+    broker.restart();
+    assert_eq!(broker.contents("t"), ["checkpoint=v", "journal=v"]);
     assert_eq!(
-        local.client().contents("t"),
-        ["first=v", "second=v", "third=v"]
+        site.successor().contents("t"),
+        ["checkpoint=v", "journal=v"]
     );
 }

@@ -6,11 +6,12 @@ use kafka_protocol::ResponseError::KafkaStorageError;
 use kafka_protocol::messages::ListOffsetsRequest;
 use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
 
-use crate::site::{Site, name_of, try_put};
+use crate::session::{Session, TOPIC};
+use crate::site::{Site, fetch_waiting, name_of, try_put};
 use crate::support::s3_proxy::Fault;
 use crate::support::{
     Batch, BatchBuilder, Broker, Client, Record, batch::now_ms, forget, lastword, run, topic_name,
-    wait_for, wait_until,
+    wait_until,
 };
 use crate::tools::{ANN, assert_mentions, on_disk, segments, table};
 
@@ -39,7 +40,7 @@ fn fill(broker: &Broker) -> Vec<Record> {
         client.produce("t", 0, batch.build());
     }
     wait_for_eviction(broker);
-    let records = client.read_all("t", 0);
+    let records = broker.records("t");
     let expected = (0..RECORDS).map(|it| format!("k{it}={}", value(it)));
     assert!(records.iter().map(ToString::to_string).eq(expected));
     records
@@ -87,7 +88,7 @@ fn a_topic_is_read_from_the_bucket_across_a_restart_and_a_takeover() {
     for start in [Broker::restart, Broker::replace] {
         start(&mut broker);
         let mut client = broker.client();
-        assert!(client.read_all("t", 0) == records);
+        assert!(broker.records("t") == records);
         assert_eq!(offset_at(&mut client, EARLIEST), 0);
         assert_eq!(offset_at(&mut client, records[3].timestamp), 3);
         assert!(offset_at(&mut client, EARLIEST_LOCAL) >= 10);
@@ -115,7 +116,7 @@ fn segments_leave_by_age_and_come_back_when_tiering_is_turned_off() {
     assert!(broker.stop().success());
     fs::remove_file(broker.data_dir().join("lastword.claim")).unwrap();
     let local = Broker::builder().data_dir(broker.data_dir()).start();
-    assert!(local.client().read_all("t", 0) == records);
+    assert!(local.records("t") == records);
 }
 
 #[test]
@@ -150,7 +151,7 @@ fn a_compacted_topic_is_looked_up_compacted_and_erased_in_the_bucket() {
     let mut expected = vec![format!("filler={}", value(99).repeat(2))];
     expected.extend(kept.map(|it| format!("k{it}={}", value(it))));
     expected.extend(["k1 deleted", "ann deleted", "k5=newer"].map(String::from));
-    assert_eq!(broker.client().contents("t"), expected);
+    assert_eq!(broker.contents("t"), expected);
 }
 
 #[test]
@@ -158,6 +159,8 @@ fn a_compacted_topic_is_looked_up_compacted_and_erased_in_the_bucket() {
 fn retention_deletes_segments_from_the_bucket_without_reading_them() {
     let site = Site::new();
     let (mut broker, _) = tiered(&site);
+    // The deadline of expiry needs the timestamp of the first record.
+    broker.client().alter_topic("t", &[("retention.ms", "-1")]);
     broker.set("log.retention.check.interval.ms", 100);
     broker.restart();
     site.proxy.take_requests();
@@ -186,12 +189,12 @@ fn a_backup_is_whole_and_verify_counts_what_it_cannot_check() {
     let on_the_old_prefix = site.broker().data_dir(&copy).build();
     site.assert_refuses(&on_the_old_prefix, &["--take-over"], &["never its owner"]);
     let mut local = Broker::builder().data_dir(&copy).start();
-    assert!(local.client().read_all("t", 0) == records);
+    assert!(local.records("t") == records);
     assert!(local.stop().success());
     let builder = site.broker().set("bucket.url", "s3://lastword/restored");
     let mut restored = builder.data_dir(&copy).start();
     restored.replace();
-    assert!(restored.client().read_all("t", 0) == records);
+    assert!(restored.records("t") == records);
 }
 
 #[test]
@@ -203,18 +206,16 @@ fn a_bad_object_is_named_and_never_served() {
     let keys = ["value-02", "value-06"].map(|it| site.object_with(it));
     let sound = keys.clone().map(|key| (site.damage(&key), key));
     site.s3.delete(&keys[1]);
-    broker.restart();
-    let mut client = broker.client();
     for (offset, key, what) in [(2, &keys[0], "damaged"), (6, &keys[1], "missing")] {
-        let data = wait_for("an answer", || {
-            let data = client.fetch("t", 0, offset);
-            assert!(data.records.as_ref().is_none_or(|it| it.is_empty()));
-            Some(data).filter(|it| it.error_code != 0)
-        });
+        // The log names only a partition's first failure of a kind.
+        broker.restart();
+        let data = fetch_waiting(&mut broker.client(), "t", 0, offset);
+        assert!(data.records.is_none_or(|it| it.is_empty()));
         assert_eq!(data.error_code, KafkaStorageError.code());
-        broker.wait_for_log(&format!("{} is {what}", name_of(key)));
+        let cause = format!("{} is {what}", name_of(key));
+        broker.wait_for_log(&cause);
+        assert_mentions(broker.cli(&["health"]).exits(1), &[&cause]);
     }
-    broker.cli(&["health"]).exits(1);
     let copy = broker.scratch().join("copy");
     let refusal = broker.cli(&["backup", copy.to_str().unwrap()]).failure();
     assert_mentions(refusal, &["the object"]);
@@ -224,7 +225,7 @@ fn a_bad_object_is_named_and_never_served() {
     for (bytes, key) in sound {
         site.s3.put(&key, bytes);
     }
-    assert!(client.read_all("t", 0) == records);
+    assert!(broker.records("t") == records);
 }
 
 #[test]
@@ -240,7 +241,7 @@ fn a_slow_read_from_the_bucket_holds_up_no_other_partition() {
             true => Fault::Hold,
             false => Fault::None,
         });
-    let mut request = Client::fetch_request("t", 0, 0);
+    let mut request = Client::fetch_request("t", 0, 4);
     request
         .topics
         .extend(Client::fetch_request("near", 0, 0).topics);
@@ -252,7 +253,78 @@ fn a_slow_read_from_the_bucket_holds_up_no_other_partition() {
     });
     assert_eq!(Vec::from_iter(answers), [(0, 0), (0, 1)]);
     site.proxy.set(Fault::None);
-    assert!(broker.client().read_all("t", 0) == records);
+    assert!(broker.records("t") == records);
+}
+
+#[test]
+#[ignore = "needs MinIO"]
+fn during_an_outage_only_reads_from_the_bucket_fail() {
+    let site = Site::new();
+    let (mut broker, records) = tiered(&site);
+    broker.restart();
+    site.proxy.set(Fault::Outage);
+    let mut client = broker.client();
+    assert_eq!(
+        [4, 11].map(|it| fetch_waiting(&mut client, "t", 0, it).error_code),
+        [KafkaStorageError.code(), 0]
+    );
+    site.proxy.set(Fault::None);
+    assert!(broker.records("t") == records);
+}
+
+#[test]
+#[ignore = "needs MinIO"]
+fn a_cut_within_a_segment_and_then_the_topics_end_reach_the_bucket() {
+    let site = Site::new();
+    let (mut broker, _) = tiered(&site);
+    let mut client = broker.client();
+    client.alter_topic("t", &[("delete.retention.ms", "1000")]);
+    client.delete_records("t", 3);
+    wait_until("the cut records to go", || !site.holds("value-02"));
+    broker.replace();
+    let kept = (3..RECORDS).map(|it| format!("k{it}={}", value(it)));
+    assert_eq!(broker.committed_contents("t"), Vec::from_iter(kept));
+    assert_eq!(broker.client().delete_topic("t"), 0);
+    wait_until("the topic to go", || !site.holds("value-"));
+}
+
+#[test]
+#[ignore = "needs MinIO"]
+fn aborts_and_sequences_are_remembered_for_segments_that_have_left() {
+    let site = Site::new();
+    let mut broker = site.broker().start();
+    let mut client = broker.client();
+    client.create_topic(TOPIC, 1, &TIERED);
+    let (id, epoch) = client.init_producer();
+    let first = BatchBuilder::new().producer(id, epoch, 0).put("first", "v");
+    client.produce(TOPIC, 0, first.build());
+    let mut session = Session::start(&broker, "app");
+    for number in 0..6 {
+        session.write(0, "k", Some(&value(number)));
+        assert_eq!(session.end(number == 1), 0);
+    }
+    wait_until("the segments to leave", || {
+        !on_disk(broker.data_dir(), "value-03")
+    });
+    broker.replace();
+    assert_eq!(broker.client().produce(TOPIC, 0, first.build()), 0);
+    let committed = ["first=v", &format!("k={}", value(1))];
+    assert_eq!(broker.committed_contents(TOPIC), committed);
+}
+
+#[test]
+#[ignore = "needs MinIO"]
+fn a_directory_that_leaves_too_early_serves_no_log_with_holes() {
+    let site = Site::new();
+    let (mut broker, _) = tiered(&site);
+    assert!(broker.stop().success());
+    fs::remove_file(broker.data_dir().join("lastword.claim")).unwrap();
+    let verified = run(lastword().arg("verify").arg(broker.data_dir()));
+    assert_mentions(verified.exits(1), &["missing"]);
+    let elsewhere = site.broker().set("bucket.url", "s3://lastword/other");
+    let elsewhere = elsewhere.data_dir(broker.data_dir()).build();
+    assert_mentions(elsewhere.failed_start(&[]), &["missing"]);
+    assert_eq!(site.successor().records("t").len(), RECORDS);
 }
 
 #[cfg(target_os = "linux")]
@@ -305,7 +377,7 @@ fn a_topic_outgrows_its_disk_which_fills_only_while_the_bucket_is_down() {
     client.alter_topic("t", &[("remote.storage.enable", "false")]);
     let in_the_bucket = remote_bytes(&broker);
     assert!(in_the_bucket > 0.0);
-    let records = client.read_all("t", 0).into_iter();
+    let records = broker.records("t").into_iter();
     let expected = (0..written).map(|it| format!("{it}={value}"));
     assert!(records.map(|it| it.to_string()).eq(expected));
 }
