@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::{RwLock, RwLockWriteGuard};
 
@@ -55,15 +55,17 @@ impl Crew {
         });
     }
 
-    /// Waits until everyone has got somewhere with the broker that is running now.
-    pub fn wait_for_progress(&self) {
-        // The first step to end may have had its answer from the broker before.
-        let goals: Vec<usize> = self
-            .progress
-            .iter()
-            .map(|(_, steps)| steps.load(SeqCst) + 2)
-            .collect();
-        for ((name, steps), goal) in self.progress.iter().zip(goals) {
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.progress.iter().map(|(name, _)| name.as_str())
+    }
+
+    /// Waits until everyone has got somewhere with the broker that is running now, and says how long
+    /// each of [`Crew::names`] took.
+    pub fn wait_for_progress(&self) -> Vec<Duration> {
+        let start = Instant::now();
+        let wait = |name: &str, steps: &AtomicUsize| {
+            // The first step to end may have had its answer from the broker before.
+            let goal = steps.load(SeqCst) + 2;
             wait_until(&format!("{name} to get on"), || {
                 assert!(
                     !self.threads.iter().any(JoinHandle::is_finished),
@@ -71,7 +73,14 @@ impl Crew {
                 );
                 steps.load(SeqCst) >= goal
             });
-        }
+            start.elapsed()
+        };
+        thread::scope(|scope| {
+            let waits: Vec<_> = (self.progress.iter())
+                .map(|(name, steps)| scope.spawn(|| wait(name, steps)))
+                .collect();
+            waits.into_iter().map(|it| it.join().unwrap()).collect()
+        })
     }
 
     /// Holds the writers between steps, so that their histories say exactly what the topics hold.

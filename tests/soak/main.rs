@@ -1,7 +1,8 @@
 //! Writers, groups and the cleaner at work while the broker is killed again and again.
 //!
-//! `SOAK_KILLS` sets the length of the run. `SOAK_SEED` repeats the writes and pauses of an earlier
-//! one, though not the scheduler's part in it.
+//! `SOAK_KILLS` sets the length of the run, and `SOAK_TAKEOVERS` that of the run on a bucket, where
+//! each kill loses the disk too. `SOAK_SEED` repeats the writes and pauses of an earlier run, though
+//! not the scheduler's part in it.
 
 #[path = "../support/mod.rs"]
 mod support;
@@ -9,17 +10,24 @@ mod support;
 mod checker;
 mod crew;
 mod history;
+#[cfg(feature = "s3")]
+mod java;
 mod raw_writer;
 mod readers;
+#[cfg(feature = "s3")]
+mod takeover;
 mod usage;
 mod writers;
 
 use std::env;
+use std::sync::Arc;
 use std::thread::sleep;
 use std::time::Duration;
 
 use crew::Crew;
 use fastrand::Rng;
+use history::History;
+use readers::Group;
 use support::Broker;
 use usage::Usage;
 
@@ -39,42 +47,84 @@ fn from_environment(name: &str) -> Option<u64> {
     )
 }
 
-#[test]
-fn nothing_is_lost_repeated_or_brought_back_through_many_kills() {
-    let kills = from_environment("SOAK_KILLS").unwrap_or(3);
-    let seed = from_environment("SOAK_SEED").unwrap_or(1);
-    println!("SOAK_KILLS={kills} SOAK_SEED={seed}");
-    let mut random = Rng::with_seed(seed);
+/// The broker, or the brokers that take turns.
+trait Site {
+    fn serving(&mut self) -> &mut Broker;
 
-    let mut broker = Broker::start();
+    fn start_writers(&mut self, crew: &mut Crew, random: &mut Rng) -> Vec<Arc<History>>;
+
+    fn start_readers(&mut self, crew: &mut Crew) -> Vec<Arc<Group>>;
+
+    /// Kills the broker after `delay`, and returns once one serves again.
+    fn kill_after(&mut self, delay: Duration);
+
+    /// Checks of its own, after each kill and with the writers paused.
+    fn check(&mut self) {}
+}
+
+impl Site for Broker {
+    fn serving(&mut self) -> &mut Broker {
+        self
+    }
+
+    fn start_writers(&mut self, crew: &mut Crew, random: &mut Rng) -> Vec<Arc<History>> {
+        writers::start(crew, &self.address(), &[], random)
+    }
+
+    fn start_readers(&mut self, crew: &mut Crew) -> Vec<Arc<Group>> {
+        readers::start(crew, &self.address(), &[], 2)
+    }
+
+    fn kill_after(&mut self, delay: Duration) {
+        sleep(delay);
+        self.restart();
+    }
+}
+
+fn create_compacted(broker: &Broker, topic: &str, partitions: i32) {
     let retention = RETENTION.as_millis().to_string();
     let compacted = [
         ("cleanup.policy", "compact"),
         ("delete.retention.ms", &retention),
     ];
+    broker.client().create_topic(topic, partitions, &compacted);
+}
+
+/// Makes as many kills as the variable `length` says, and stops the last broker.
+fn soak(site: &mut impl Site, length: &str) {
+    let kills = from_environment(length).unwrap_or(3);
+    let seed = from_environment("SOAK_SEED").unwrap_or(1);
+    println!("{length}={kills} SOAK_SEED={seed}");
+    let mut random = Rng::with_seed(seed);
+
+    let broker = site.serving();
     broker.client().create_topic(EVENTS, PARTITIONS, &[]);
-    broker.client().create_topic(STATE, PARTITIONS, &compacted);
+    create_compacted(broker, STATE, PARTITIONS);
 
     let mut crew = Crew::default();
-    let histories = writers::start(&mut crew, &broker, &mut random);
-    let groups = readers::start(&mut crew, &broker);
+    let histories = site.start_writers(&mut crew, &mut random);
+    let groups = site.start_readers(&mut crew);
     crew.wait_for_progress();
 
-    let mut usage = Vec::new();
+    let (mut usage, mut delays) = (Vec::new(), Vec::new());
     for _ in 0..kills {
         // Often longer than the retention, since nothing is purged that soon after a start.
-        sleep(RETENTION.mul_f64(1.5 * random.f64()));
-        broker.restart();
-        crew.wait_for_progress();
+        site.kill_after(RETENTION.mul_f64(1.5 * random.f64()));
+        // At once, since the groups' next commits would cover up a lost one.
+        let broker = site.serving();
+        groups.iter().for_each(|group| group.check_offsets(broker));
+        delays.push(crew.wait_for_progress());
         let _paused = crew.pause();
-        usage.push(Usage::of(&mut broker));
-        checker::check_topics(&broker, &histories);
-        groups.iter().for_each(|group| group.check_offsets(&broker));
+        usage.push(Usage::of(broker));
+        checker::check_topics(broker, &histories);
+        groups.iter().for_each(|group| group.check_offsets(broker));
+        site.check();
     }
 
+    let broker = site.serving();
     let paused = crew.pause();
-    checker::check_topics(&broker, &histories);
-    checker::wait_until_compacted(&broker, &histories);
+    checker::check_topics(broker, &histories);
+    checker::wait_until_compacted(broker, &histories);
     groups
         .iter()
         .for_each(|group| group.check_deliveries(&histories));
@@ -82,8 +132,30 @@ fn nothing_is_lost_repeated_or_brought_back_through_many_kills() {
     drop(paused);
     crew.join();
 
+    for (index, name) in crew.names().enumerate() {
+        let delays = delays.iter().map(|all| all[index]).collect();
+        print_spread(&format!("{name} got on"), delays);
+    }
     usage::assert_flat(&usage);
     assert!(broker.stop().success());
-    let log = broker.log();
+}
+
+fn print_spread(what: &str, mut times: Vec<Duration>) {
+    times.sort();
+    if let Some(most) = times.last() {
+        let (median, count) = (times[times.len() / 2], times.len());
+        println!("{what} {count} times: median {median:.1?}, at most {most:.1?}");
+    }
+}
+
+#[track_caller]
+fn assert_clean(log: &str) {
     assert!(!log.contains("ERROR") && !log.contains("panicked"), "{log}");
+}
+
+#[test]
+fn nothing_is_lost_repeated_or_brought_back_through_many_kills() {
+    let mut broker = Broker::start();
+    soak(&mut broker, "SOAK_KILLS");
+    assert_clean(&broker.log());
 }

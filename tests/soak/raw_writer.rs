@@ -9,14 +9,15 @@ use kafka_protocol::messages::{
 use kafka_protocol::protocol::Request;
 
 use crate::history::{Change, NUMBER};
-use crate::support::{BatchBuilder, Broker, Client, Codec, text, topic_name, wait_for};
+use crate::support::{BatchBuilder, Client, Codec, text, topic_name, wait_for};
 use crate::writers::{Writer, commits};
 use crate::{EVENTS, STATE};
 
 const CONCURRENT_TRANSACTIONS: i16 = 51;
 
 pub struct RawWriter {
-    address: String,
+    /// Separated by commas.
+    addresses: String,
     client: Client,
     transactional_id: Option<TransactionalId>,
     producer_id: ProducerId,
@@ -24,17 +25,21 @@ pub struct RawWriter {
     sequence: i32,
 }
 
+fn connect(addresses: &str) -> Option<Client> {
+    (addresses.split(',')).find_map(|address| Client::try_connect(address).ok())
+}
+
 impl RawWriter {
-    pub fn new(broker: &Broker, transactional_id: Option<&str>) -> RawWriter {
+    pub fn new(addresses: &str, transactional_id: Option<&str>) -> RawWriter {
         let transactional_id = transactional_id.map(|id| TransactionalId(text(id)));
         let request = InitProducerIdRequest::default()
             .with_transactional_id(transactional_id.clone())
             .with_transaction_timeout_ms(600_000);
-        let mut client = broker.client();
+        let mut client = connect(addresses).unwrap();
         let response = client.call(4, &request);
         assert_eq!(response.error_code, 0, "{response:?}");
         RawWriter {
-            address: broker.address(),
+            addresses: addresses.to_owned(),
             client,
             transactional_id,
             producer_id: response.producer_id,
@@ -57,7 +62,7 @@ impl RawWriter {
                     Some(error_code(response)).filter(|&code| code != CONCURRENT_TRANSACTIONS)
                 }
                 Err(_) => {
-                    self.client = Client::try_connect(&self.address).ok()?;
+                    self.client = connect(&self.addresses)?;
                     None
                 }
             }

@@ -10,28 +10,44 @@ use rdkafka::producer::{BaseRecord, Producer};
 use crate::crew::Crew;
 use crate::history::{Change, History, NUMBER};
 use crate::raw_writer::RawWriter;
-use crate::support::{Broker, PATIENCE, rd, wait_for};
+use crate::support::{PATIENCE, rd, wait_for};
 use crate::{EVENTS, PARTITIONS, STATE};
 
 /// Enough that many a key is left alone for longer than its tombstone stays.
 const KEYS_PER_WRITER: u32 = 400;
+/// Each stock client has a writer of each kind, whose name ends in it.
+pub const KINDS: [&str; 2] = ["transactional", "idempotent"];
 
-pub fn start(crew: &mut Crew, broker: &Broker, random: &mut Rng) -> Vec<Arc<History>> {
+pub fn transactional_id(name: &str) -> Option<&str> {
+    name.ends_with(KINDS[0]).then_some(name)
+}
+
+/// `settings` are for librdkafka.
+pub fn start(
+    crew: &mut Crew,
+    addresses: &str,
+    settings: &[(&str, &str)],
+    random: &mut Rng,
+) -> Vec<Arc<History>> {
     let mut histories = Vec::new();
     let mut add = |name: String, partition, writer: Box<dyn Writer>| {
         histories.push(employ(crew, name, partition, writer, random.fork()));
     };
     for partition in 0..PARTITIONS {
         let name = format!("idempotent{partition}");
-        add(name, partition, Box::new(RawWriter::new(broker, None)));
+        add(name, partition, Box::new(RawWriter::new(addresses, None)));
         let name = format!("transactional{partition}");
         add(
             name.clone(),
             partition,
-            Box::new(RawWriter::new(broker, Some(&name))),
+            Box::new(RawWriter::new(addresses, Some(&name))),
         );
     }
-    add("librdkafka".into(), 0, Box::new(Librdkafka::new(broker)));
+    for (partition, kind) in (0..).zip(KINDS) {
+        let name = format!("librdkafka-{kind}");
+        let writer = Librdkafka::new(addresses, settings, transactional_id(&name));
+        add(name, partition, Box::new(writer));
+    }
     histories
 }
 
@@ -40,7 +56,7 @@ pub trait Writer: Send + 'static {
     fn write(&mut self, partition: i32, changes: &[Change], random: &mut Rng) -> bool;
 }
 
-fn employ(
+pub fn employ(
     crew: &mut Crew,
     name: String,
     partition: i32,
@@ -74,27 +90,43 @@ pub fn commits(random: &mut Rng) -> bool {
     random.u8(..4) > 0
 }
 
-/// A stock transactional client. A restart is no reason for any of its transactions to fail.
-struct Librdkafka(rd::Producer);
+/// A stock client. A restart is no reason for any of its writes or transactions to fail.
+struct Librdkafka {
+    producer: rd::Producer,
+    is_transactional: bool,
+}
 
 impl Librdkafka {
-    fn new(broker: &Broker) -> Librdkafka {
-        let settings = [
-            ("transactional.id", "librdkafka"),
-            ("transaction.timeout.ms", "600000"),
+    fn new(addresses: &str, settings: &[(&str, &str)], id: Option<&str>) -> Librdkafka {
+        let mut settings = settings.to_vec();
+        settings.extend([
+            ("enable.idempotence", "true"),
             ("compression.type", "lz4"),
             ("linger.ms", "0"),
-        ];
-        let producer = rd::Producer::new(&broker.address(), &settings);
-        producer.0.init_transactions(PATIENCE).unwrap();
-        Librdkafka(producer)
+        ]);
+        if let Some(id) = id {
+            settings.extend([
+                ("transactional.id", id),
+                ("transaction.timeout.ms", "600000"),
+            ]);
+        }
+        let producer = rd::Producer::new(addresses, &settings);
+        if id.is_some() {
+            producer.0.init_transactions(PATIENCE).unwrap();
+        }
+        Librdkafka {
+            producer,
+            is_transactional: id.is_some(),
+        }
     }
 }
 
 impl Writer for Librdkafka {
     fn write(&mut self, partition: i32, changes: &[Change], random: &mut Rng) -> bool {
-        let producer = &self.0.0;
-        producer.begin_transaction().unwrap();
+        let producer = &self.producer.0;
+        if self.is_transactional {
+            producer.begin_transaction().unwrap();
+        }
         for topic in [EVENTS, STATE] {
             for change in changes {
                 let number = change.number.to_string();
@@ -111,7 +143,10 @@ impl Writer for Librdkafka {
             }
         }
         // Or an abort would discard the records before they were sent.
-        self.0.flush();
+        self.producer.flush();
+        if !self.is_transactional {
+            return true;
+        }
         let commit = commits(random);
         retry(|| match commit {
             true => producer.commit_transaction(PATIENCE),
