@@ -70,7 +70,11 @@ fn an_owner_that_was_cut_off_is_emptied_and_becomes_the_standby() {
     // The owner's own directory waits for nobody.
     second.set("bucket.standby.timeout.ms", 600_000);
     second.restart();
-    assert_eq!(second.contents("t"), ["k=needle", "k=second"]);
+    second.kill();
+    first.set("bucket.standby.timeout.ms", 500);
+    first.set("bucket.standby", true);
+    first.restart();
+    assert_eq!(first.contents("t"), ["k=needle", "k=second"]);
 }
 
 #[test]
