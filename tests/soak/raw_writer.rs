@@ -14,6 +14,8 @@ use crate::writers::{Writer, commits};
 use crate::{EVENTS, STATE};
 
 const CONCURRENT_TRANSACTIONS: i16 = 51;
+/// What a fenced broker says until it has stopped: NOT_LEADER_OR_FOLLOWER, COORDINATOR_NOT_AVAILABLE.
+const ASK_ANOTHER: [i16; 2] = [6, 15];
 
 pub struct RawWriter {
     /// Separated by commas.
@@ -56,12 +58,12 @@ impl RawWriter {
         request: &R,
         error_code: fn(R::Response) -> i16,
     ) {
+        let has_another = self.addresses.contains(',');
         let code = wait_for("an answer", || {
-            match self.client.try_call(version, request) {
-                Ok(response) => {
-                    Some(error_code(response)).filter(|&code| code != CONCURRENT_TRANSACTIONS)
-                }
-                Err(_) => {
+            match self.client.try_call(version, request).map(error_code) {
+                Ok(CONCURRENT_TRANSACTIONS) => None,
+                Ok(code) if !(has_another && ASK_ANOTHER.contains(&code)) => Some(code),
+                _ => {
                     self.client = connect(&self.addresses)?;
                     None
                 }
