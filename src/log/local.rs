@@ -251,6 +251,13 @@ impl Log {
         live.segments.get(place).is_some_and(|it| it.is_remote())
     }
 
+    /// Where the last segment ends that is not on the disk.
+    pub fn remote_end(&self) -> Option<i64> {
+        let live = self.live.lock();
+        let place = live.segments.iter().rposition(|it| it.is_remote())?;
+        Some(live.state.version.segments[place].next_offset())
+    }
+
     pub fn backlog(&self) -> Backlog {
         self.live.lock().backlog
     }

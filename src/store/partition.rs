@@ -139,6 +139,12 @@ impl Partition {
         Ok(self.handle.opened().await?.offsets())
     }
 
+    /// The offset from which all is on the disk, if some records before it are only in the bucket.
+    pub async fn local_start(&self) -> Result<Option<i64>, StorageError> {
+        let log = self.handle.opened().await?;
+        Ok(log.remote_end().filter(|&it| it > log.offsets().start))
+    }
+
     pub async fn epochs(&self) -> Result<EpochHistory, StorageError> {
         Ok(self.handle.opened().await?.epochs())
     }

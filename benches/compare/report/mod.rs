@@ -24,7 +24,9 @@ pub fn publish(figures: &Figures, options: &Options) {
     for text in [report(Targets::Shown), on_bucket(Targets::Shown)] {
         text.inspect(|text| println!("\n{text}"));
     }
-    figures.failures().for_each(|label| eprintln!("Failed: {label}."));
+    figures
+        .failures()
+        .for_each(|label| eprintln!("Failed: {label}."));
     let mut chart_path = options.directory.join(CHART);
     let chart = chart::draw(figures);
     if options.write_docs {

@@ -57,7 +57,10 @@ pub fn all(figures: &Figures, targets: Targets) -> Option<String> {
     ];
     let written = tables
         .map(|(rows, title, columns, cells)| table(figures, rows, title, columns, cells, targets));
-    written.into_iter().flatten().reduce(|all, next| all + "\n" + &next)
+    written
+        .into_iter()
+        .flatten()
+        .reduce(|all, next| all + "\n" + &next)
 }
 
 /// It has its own place on the page, because it is often measured alone.

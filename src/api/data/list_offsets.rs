@@ -84,11 +84,13 @@ async fn look_up(
     };
     let found = match timestamp {
         LATEST => (partition.offsets().await).map(|offsets| untimed(offsets.limit(committed_only))),
-        EARLIEST | EARLIEST_LOCAL => {
-            (partition.offsets().await).map(|offsets| untimed(offsets.start))
-        }
+        EARLIEST => (partition.offsets().await).map(|offsets| untimed(offsets.start)),
+        EARLIEST_LOCAL => match partition.local_start().await? {
+            Some(offset) => Ok(untimed(offset)),
+            None => (partition.offsets().await).map(|offsets| untimed(offsets.start)),
+        },
         MAX_TIMESTAMP => partition.max_timestamp(committed_only).await,
-        LATEST_TIERED => Ok(None),
+        LATEST_TIERED => (partition.local_start().await).map(|start| untimed(start? - 1)),
         _ => partition.offset_for_time(timestamp, committed_only).await,
     }?;
     let epochs = partition.epochs().await?;

@@ -1,7 +1,7 @@
 //! A topic of 10 GB that is mostly in the bucket: taking it over, and reading it from its start.
 
-use std::path::Path;
 use std::ops::Range;
+use std::path::Path;
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::thread;
 use std::time::Duration;
@@ -10,11 +10,11 @@ use super::{many_streams, on_each_side, record_share};
 use crate::broker::Broker;
 use crate::bucket::Bucket;
 use crate::figures::{MB, MIB, Row, Side, megabytes_per_second, milliseconds};
+use crate::machine;
 use crate::session::Session;
 use crate::stream::{self, Stream};
 use crate::support::Codec;
 use crate::workloads::{Group, Workload};
-use crate::machine;
 
 const SLICES: u64 = 10;
 /// The writer's batches in flight: enough to fill the broker's buffer for the bucket.
@@ -38,8 +38,16 @@ pub const LARGE: Workload = Workload {
     about: "takeovers with 1 GB and 10 GB in the bucket, and that topic read beside plain GETs",
     group: Group::Bucket,
     rows: &[
-        SMALL_TAKEOVER, LARGE_TAKEOVER, BUSY_TAKEOVER, READ[0], READ[1], READ[2], READ_DISK,
-        WRITE_DISK, READ_MEMORY, WRITE_MEMORY,
+        SMALL_TAKEOVER,
+        LARGE_TAKEOVER,
+        BUSY_TAKEOVER,
+        READ[0],
+        READ[1],
+        READ[2],
+        READ_DISK,
+        WRITE_DISK,
+        READ_MEMORY,
+        WRITE_MEMORY,
     ],
     run,
 };

@@ -91,7 +91,9 @@ fn run(session: &mut Session) {
         // Only a standby that was watching can do this.
         if let Some(standby) = standby {
             let _frozen = broker.freeze();
-            wait_until("a takeover", || standby.acknowledges_a_write().unwrap_or(false));
+            wait_until("a takeover", || {
+                standby.acknowledges_a_write().unwrap_or(false)
+            });
         }
     }
 }
@@ -107,7 +109,10 @@ fn verb_of(request: &Request) -> usize {
 
 /// Sends writes evenly, without waiting for the ack of one that is less than half a second old.
 fn trickle(broker: &Broker, topic: &str, rate: u32, seconds: u32) {
-    let (frame, start) = (Frame::produce(topic, 0..1, &frames::small_batch()), Instant::now());
+    let (frame, start) = (
+        Frame::produce(topic, 0..1, &frames::small_batch()),
+        Instant::now(),
+    );
     let paced = (0..rate * seconds).map(|number| {
         let due = start + Duration::from_secs(number.into()) / rate;
         sleep(due.saturating_duration_since(Instant::now()));
