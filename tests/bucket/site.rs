@@ -113,6 +113,7 @@ pub fn try_put(client: &mut Client, topic: &str, key: &str, value: &str) -> i16 
     client.try_produce(topic, 0, batch).unwrap().error_code
 }
 
+/// It has no time limit of its own, so one that is not woken fails the test.
 #[track_caller]
 pub fn fetch_waiting(
     client: &mut Client,
@@ -122,7 +123,7 @@ pub fn fetch_waiting(
 ) -> PartitionData {
     let request = Client::fetch_request(topic, partition, offset)
         .with_min_bytes(1)
-        .with_max_wait_ms(60_000);
+        .with_max_wait_ms(i32::MAX);
     let mut response = client.call(12, &request);
     response.responses.remove(0).partitions.remove(0)
 }
