@@ -79,12 +79,12 @@ impl Bucket {
         objects
     }
 
-    /// `None` deletes it.
-    pub async fn set(&self, name: &str, bytes: Option<Vec<u8>>) {
-        match bytes {
-            Some(bytes) => drop(self.store.put(&name.into(), bytes.into()).await.unwrap()),
-            None => self.store.delete(&name.into()).await.unwrap(),
+    pub async fn holding(objects: Vec<(String, Vec<u8>)>) -> Self {
+        let bucket = Self::default();
+        for (name, bytes) in objects {
+            bucket.store.put(&name.into(), bytes.into()).await.unwrap();
         }
+        bucket
     }
 }
 

@@ -1,23 +1,27 @@
 //! Trying a store before anything depends on it. Some accept a condition and ignore it.
 
 use super::client::Client;
-use super::head::new_nonce;
+use super::head::{Seen, new_nonce};
 use super::names;
 use crate::format::bucket::Stamp;
 use crate::log::StorageError;
 
-/// `epoch` is the one that the caller would claim, so that the present owner leaves the probe alone.
-pub async fn probe(client: &Client, epoch: u64, allows_versions: bool) -> Result<(), StorageError> {
-    let fault = loop {
+pub async fn probe(client: &Client, allows_versions: bool) -> Result<(), StorageError> {
+    let owner =
+        async || Ok::<_, StorageError>(Seen::read(client).await?.map_or(0, |it| it.head.epoch));
+    loop {
+        // The owner leaves a later epoch's objects alone, but its successor may sweep the probe.
+        let epoch = owner().await? + 1;
         let serial = u128::from_be_bytes(new_nonce()) as u64;
         let name = names::probe(Stamp { epoch, serial });
         let tried = try_conditions(client, &name, allows_versions).await?;
         client.delete(&[name]).await?;
-        if let Some(verdict) = tried {
-            break verdict.err();
+        match tried {
+            Some(Ok(())) => return Ok(()),
+            Some(Err(reason)) if owner().await? < epoch => return Err(client.error(reason)),
+            _ => {}
         }
-    };
-    fault.map_or(Ok(()), |reason| Err(client.error(reason)))
+    }
 }
 
 /// `None` if a lost answer has spoilt the trial.

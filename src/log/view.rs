@@ -53,6 +53,8 @@ pub struct Fetched {
     pub next_offset: i64,
     /// There is more to read past this answer.
     pub more: bool,
+    /// The records are on their way from the bucket. The log's watchers hear when they have come.
+    pub is_pending: bool,
 }
 
 #[derive(Debug)]
@@ -80,6 +82,7 @@ impl Fetched {
             only_cover: false,
             next_offset: offset,
             more: false,
+            is_pending: false,
         }
     }
 }

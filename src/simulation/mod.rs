@@ -10,6 +10,7 @@
 
 mod checks;
 mod clients;
+mod damage;
 mod forgetting;
 mod history;
 mod life;

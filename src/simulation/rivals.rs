@@ -89,28 +89,34 @@ impl World {
         Machine { fs, link }
     }
 
-    async fn start(&self, on: &Machine, takes_over: bool) -> Result<Arc<Broker>, StartError> {
+    async fn start(
+        &self,
+        on: &Machine,
+        takes_over: bool,
+        broken_rule: Option<Rule>,
+    ) -> Result<Arc<Broker>, StartError> {
         let role = (
             "bucket.take.over",
             if takes_over { "true" } else { "false" },
         );
         let config = Config::with(&[&self.settings[..], &[role]].concat());
         let mut client = on.link.client();
-        client.broken_rule = self.broken_rule;
+        client.broken_rule = broken_rule;
         let (fs, clock) = (Arc::new(on.fs.clone()), Clock::manual(WALL_MS));
         Broker::start_on(Some(&client), config, fs, clock).await
     }
 
     /// One process, until it is killed or fenced.
     async fn live(self: Arc<Self>, on: Machine, takes_over: bool, mut rng: Rng) {
-        let broker = match self.start(&on, takes_over).await {
+        let broker = match self.start(&on, takes_over, self.broken_rule).await {
             Ok(broker) => broker,
             Err(error) => {
                 // A successor may delete what a start is reading. Nothing else may stop it.
                 let (error, head) = (error.to_string(), self.bucket.objects().await);
                 let is_contested = ["not by this data directory", "has taken the bucket over"];
                 let is_fair = is_contested.iter().any(|it| error.contains(it));
-                if on.fs.is_powered() && !is_fair {
+                // With a rule broken, only a loss counts.
+                if on.fs.is_powered() && !is_fair && self.broken_rule.is_none() {
                     let names = Vec::from_iter(head.into_iter().map(|it| it.0));
                     (self.told.lock().faults).push(format!("no start: {error} in {names:?}"));
                 }
@@ -177,7 +183,9 @@ impl World {
     }
 
     async fn found(&self) {
-        let broker = self.start(&self.machine(SimFs::new(0), 0), false).await;
+        let broker = self
+            .start(&self.machine(SimFs::new(0), 0), false, None)
+            .await;
         let broker = broker.unwrap();
         let tiered = [
             ("remote.storage.enable", "true"),
@@ -217,6 +225,7 @@ impl World {
                     lives.spawn(self.clone().live(machine.clone(), draw < 4, rng.fork()));
                 }
                 5 | 6 => machine.link.set(State::Paused),
+                7 => machine.link.set(State::Down),
                 _ => machine.link.set(State::Faulty),
             }
             // Some moves come in the middle of a start, and some after it.
@@ -238,7 +247,7 @@ impl World {
     async fn judge(&self, rng: &mut Rng) -> Result<usize, String> {
         let machine = self.machine(SimFs::new(0), 0);
         let broker = self
-            .start(&machine, true)
+            .start(&machine, true, None)
             .await
             .map_err(|it| it.to_string())?;
         while self.bucket.deliver_late(rng).await {}
@@ -310,7 +319,7 @@ fn partition(broker: &Broker, topic: usize) -> Arc<Partition> {
     broker.catalog.topic(TOPICS[topic]).unwrap().partitions[0].clone()
 }
 
-async fn read_all(partition: &Partition) -> Result<Vec<(i64, Write)>, String> {
+pub(super) async fn read_all(partition: &Partition) -> Result<Vec<(i64, Write)>, String> {
     let (mut offset, mut writes, mut scratch) = (0, Vec::new(), Vec::new());
     let end = partition.offsets().await.map_err(|it| it.to_string())?;
     while offset < end.high_watermark {

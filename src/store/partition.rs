@@ -159,7 +159,10 @@ impl Partition {
             && log.is_remote_at(request.offset)
         {
             let fetched = self.distant.read(&self.handle, request).await?;
-            return Ok(fetched.unwrap_or_else(|| Fetched::nothing(log.offsets(), request.offset)));
+            return Ok(fetched.unwrap_or_else(|| Fetched {
+                is_pending: true,
+                ..Fetched::nothing(log.offsets(), request.offset)
+            }));
         }
         if would_block(&fetched) && self.read_ahead.catch_up(request.offset).await {
             fetched = self.handle.read(request, Wait::No);

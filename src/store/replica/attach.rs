@@ -59,8 +59,7 @@ pub async fn attach(
     };
     let mut seen = attaching.look().await?;
     attaching.plan(seen.as_ref())?;
-    let next_epoch = seen.as_ref().map_or(0, |it| it.head.epoch) + 1;
-    bucket::probe(client, next_epoch, config.allows_versions).await?;
+    bucket::probe(client, config.allows_versions).await?;
     let lock = directory::make_and_lock(fs, attaching.dir)?;
     loop {
         seen = attaching.stand_by(seen).await?;

@@ -85,7 +85,7 @@ impl Checkpointer {
             // It also keeps an object from before the cut from landing after the sweep.
             if journal.drain(moment.next_journal).await || !copies.iter().any(|it| it.is_later) {
                 let logs = copies.into_iter().filter_map(|it| it.copy);
-                break (moment.at, moment.next_journal, logs.collect());
+                break (moment.at, moment.next_journal, Vec::from_iter(logs));
             }
         };
         let checkpoint = Checkpoint {
@@ -125,7 +125,7 @@ impl Checkpointer {
     }
 
     /// It lists no internal log that the checkpoint lacks, which would pass for a lost one.
-    async fn identity(&self, logs: &Vec<LogCopy>) -> Result<Vec<u8>, StorageError> {
+    async fn identity(&self, logs: &[LogCopy]) -> Result<Vec<u8>, StorageError> {
         let env = self.env.clone();
         let mut identity = blocking(move || env.identity.lock().clone()).await?;
         let has = |name: String| logs.iter().any(|it| *it.name == name);

@@ -232,6 +232,7 @@ mod tests {
             }],
             only_cover: false,
             more: false,
+            is_pending: false,
         };
         let aborted = AbortedTransaction::default()
             .with_producer_id(5.into())

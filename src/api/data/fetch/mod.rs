@@ -15,6 +15,7 @@ use std::time::Duration;
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::{FetchRequest, FetchResponse};
 use tokio::sync::Notify;
+use tokio::time::{Instant, sleep_until};
 use uuid::Uuid;
 
 use self::pass::Pass;
@@ -36,6 +37,9 @@ pub(in crate::api) type Covers = HashSet<(Uuid, i32, i64)>;
 const KAFKA_GO_VERSION: i16 = 10;
 /// kafka-go rounds its wait down to a millisecond when it sends it.
 const ROUNDING: Duration = Duration::from_millis(2);
+/// An empty answer looks like the end of the log to a simple client. So, as in Kafka, a fetch that
+/// has nothing else outlasts its own wait for a read from the bucket, by this much at most.
+const BUCKET_WAIT: Duration = Duration::from_secs(5);
 
 pub(super) async fn handle(context: &mut Context, request: FetchRequest) -> Result<Reply, Refusal> {
     if !WHOLE_REQUEST_EPOCHS.contains(&request.session_epoch) {
@@ -46,7 +50,7 @@ pub(super) async fn handle(context: &mut Context, request: FetchRequest) -> Resu
         .map(|topic| topic_by_name_or_id(context, &topic.topic, topic.topic_id))
         .collect();
     let mut pass = Pass::read(context, &request, &topics).await;
-    if request.max_wait_ms > 0 && !pass.is_enough(request.min_bytes) {
+    if pass.awaits_bucket() || (request.max_wait_ms > 0 && !pass.is_enough(request.min_bytes)) {
         drop(pass);
         pass = long_poll(context, &request, &topics).await;
     }
@@ -63,22 +67,27 @@ pub(super) async fn handle(context: &mut Context, request: FetchRequest) -> Resu
 async fn long_poll(context: &Context, request: &FetchRequest, topics: &[Found]) -> Pass {
     let grown = Arc::new(Notify::new());
     let _watches = watch(request, topics, &grown);
-    let mut max_wait = Duration::from_millis(request.max_wait_ms.unsigned_abs().into());
+    let mut max_wait = Duration::from_millis(request.max_wait_ms.max(0).unsigned_abs().into());
     if context.version <= KAFKA_GO_VERSION {
         max_wait += ROUNDING;
     }
-    let mut timeout = pin!(tokio::time::sleep(max_wait));
+    let deadline = Instant::now() + max_wait;
+    let mut timeout = pin!(sleep_until(deadline));
     let mut crowded_out = pin!(context.crowded_out());
-    let mut is_last = false;
+    let (mut is_late, mut is_last) = (false, false);
     loop {
         let pass = Pass::read(context, request, topics).await;
-        if is_last || pass.is_enough(request.min_bytes) {
+        let is_done = is_late || pass.is_enough(request.min_bytes);
+        if is_last || (is_done && !pass.awaits_bucket()) {
             return pass;
         }
         drop(pass);
         is_last = tokio::select! {
             biased;
-            () = &mut timeout => true,
+            () = &mut timeout => {
+                timeout.as_mut().reset(deadline + BUCKET_WAIT);
+                std::mem::replace(&mut is_late, true)
+            }
             () = &mut crowded_out => true,
             () = grown.notified() => false,
         };

@@ -78,6 +78,12 @@ impl Pass {
         self.is_final || self.answers.is_empty() || self.new_bytes >= size(min_bytes)
     }
 
+    /// It has nothing to tell but that records are on their way from the bucket.
+    pub fn awaits_bucket(&self) -> bool {
+        let is_pending = |answer: &Answer| answer.as_ref().is_ok_and(|it| it.is_pending);
+        !self.is_final && !self.has_records && self.answers.iter().any(is_pending)
+    }
+
     async fn read_partition(
         &mut self,
         context: &Context,
