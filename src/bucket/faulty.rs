@@ -23,7 +23,7 @@ use super::client::Client;
 #[derive(Clone, Default)]
 pub struct Bucket {
     store: Arc<InMemory>,
-    late: Arc<Mutex<Vec<Box<dyn FnOnce() -> Arrival + Send>>>>,
+    late: Arc<Mutex<Vec<Arrival>>>,
 }
 
 type Arrival = std::pin::Pin<Box<dyn Future<Output = ()> + Send>>;
@@ -63,7 +63,7 @@ impl Bucket {
             rng.choice(0..late.len()).map(|it| late.swap_remove(it))
         };
         match request {
-            Some(request) => request().await,
+            Some(request) => request.await,
             None => return false,
         }
         true
@@ -129,7 +129,7 @@ impl Link {
             0 => Err(failure("503 Slow Down")),
             1 => request(store).await.and(Err(failure("502 Bad Gateway"))),
             2 => {
-                let arrive = move || Box::pin(async move { drop(request(store).await) }) as Arrival;
+                let arrive = Box::pin(async move { drop(request(store).await) });
                 self.bucket.late.lock().push(Box::new(arrive));
                 Err(failure("504 Gateway Timeout"))
             }

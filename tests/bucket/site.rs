@@ -174,20 +174,10 @@ impl Broker {
         });
     }
 
-    /// [`Client::read_batches`] with fetches that wait, as those from the bucket must.
+    /// Its fetches ask for no wait, and must get the bucket's records all the same.
     #[track_caller]
     pub fn batches(&self, topic: &str, partition: i32) -> Vec<Batch> {
-        let (mut client, mut all, mut offset) = (self.client(), Vec::new(), 0);
-        let end_offset = client.end_offset(topic, partition);
-        while offset < end_offset {
-            let data = fetch_waiting(&mut client, topic, partition, offset);
-            assert_eq!(data.error_code, 0, "{data:?}");
-            all.extend(Batch::parse_all(&data.records.unwrap_or_default()));
-            let next = all.last().map_or(0, |it| it.last_offset + 1);
-            assert!(next > offset, "nothing covers offset {offset}");
-            offset = next;
-        }
-        all
+        self.client().read_batches(topic, partition)
     }
 
     /// Those of partition 0.

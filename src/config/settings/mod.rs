@@ -1,5 +1,5 @@
 //! The settings table, in sections. To add a setting, add a row to its section, then refresh the
-//! reference page with `UPDATE_DOCS=1 cargo test --lib config::reference`.
+//! reference page with `cargo run -- config --reference > docs/settings.md`.
 
 pub(super) mod bucket;
 pub(super) mod group;
