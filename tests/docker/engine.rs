@@ -88,6 +88,7 @@ impl Drop for Container {
 pub struct Project {
     file: &'static str,
     pub port: Port,
+    variables: Vec<(&'static str, String)>,
 }
 
 impl Project {
@@ -95,10 +96,16 @@ impl Project {
         Project {
             file,
             port: Port::reserve(),
+            variables: Vec::new(),
         }
     }
 
-    fn name(&self) -> String {
+    /// Sets a variable that the file reads.
+    pub fn set(&mut self, name: &'static str, value: impl ToString) {
+        self.variables.push((name, value.to_string()));
+    }
+
+    pub fn name(&self) -> String {
         format!("lastword-test-{}", self.port.number())
     }
 
@@ -115,6 +122,7 @@ impl Project {
             ("PORT", &port),
             ("LASTWORD_PORT", &port),
         ]);
+        command.envs(self.variables.iter().cloned());
         command.args(["compose", "--project-name", &self.name(), "--file"]);
         finish(command.arg(repository(self.file)).args(arguments))
     }

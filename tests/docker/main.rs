@@ -1,11 +1,12 @@
 //! The container image, on a real engine. `docker/test` runs these.
 //!
-//! To try a change without compiling in Docker, name an image that holds the binary as `/lastword`
-//! in `LASTWORD_BUILDER`.
+//! To try a change without compiling in Docker, name an image that holds the binary as `/lastword`,
+//! and Debian's CA certificates, in `LASTWORD_BUILDER`.
 
 #[path = "../support/mod.rs"]
 mod support;
 
+mod bucket;
 mod compose;
 mod engine;
 mod image;
