@@ -20,6 +20,8 @@ use crate::log::StorageError;
 /// How long one try may take, beside the time for its bytes.
 pub(super) const TRY_TIMEOUT: Duration = Duration::from_secs(5);
 const BYTES_PER_SECOND_MIN: u64 = 256 * 1024;
+/// Transfers share the link, so each try that runs out of time allows the next twice as much.
+const SLACK_MAX: u64 = 32;
 const PAUSE_MIN: Duration = Duration::from_millis(10);
 const PAUSE_MAX: Duration = Duration::from_secs(1);
 /// S3 lists, and deletes, this many objects in one request.
@@ -159,10 +161,10 @@ impl Client {
         name: &str,
         range: Option<Range<u64>>,
     ) -> Result<Option<(Bytes, Option<String>)>, StorageError> {
-        let path = Path::from(name);
-        let get = || async {
+        let (path, range) = (&Path::from(name), &range);
+        let get = |slack| async move {
             let options = GetOptions::new().with_range(range.clone());
-            let found = match within(0, self.store.get_opts(&path, options)).await? {
+            let found = match within(0, self.store.get_opts(path, options)).await? {
                 Err(error @ Error::NotFound { .. }) if !lacks_bucket(&error) => return Ok(None),
                 found => found?,
             };
@@ -170,7 +172,7 @@ impl Client {
                 found.meta.e_tag.clone(),
                 found.range.end - found.range.start,
             );
-            let bytes = within(size, found.bytes()).await??;
+            let bytes = within(size * slack, found.bytes()).await??;
             self.requests.lock().bytes_received += size;
             Ok(Some((bytes, etag)))
         };
@@ -179,7 +181,8 @@ impl Client {
 
     /// The name must never be given other contents, so that a late try does no harm.
     pub async fn put(&self, name: &str, payload: PutPayload) -> Result<(), StorageError> {
-        let put = || async { Ok(self.try_put(name, &payload, PutMode::Overwrite).await??) };
+        let (payload, mode) = (&payload, &PutMode::Overwrite);
+        let put = |slack| async move { Ok(self.try_put(name, payload, mode, slack).await??) };
         self.retry(Verb::Put, name, put).await.map(drop)
     }
 
@@ -198,8 +201,8 @@ impl Client {
                 version: None,
             })
         });
-        let put = || async {
-            match self.try_put(name, &payload, mode.clone()).await? {
+        let put = |_| async {
+            match self.try_put(name, &payload, &mode, 1).await? {
                 Err(Error::Precondition { .. } | Error::AlreadyExists { .. }) => Ok(None),
                 stored => Ok(Some(stored?)),
             }
@@ -211,13 +214,15 @@ impl Client {
         &self,
         name: &str,
         payload: &PutPayload,
-        mode: PutMode,
+        mode: &PutMode,
+        slack: u64,
     ) -> Result<Result<PutResult, Error>, Failure> {
         let (path, size) = (Path::from(name), payload.content_length() as u64);
         self.requests.lock().bytes_sent += size;
         within(
-            size,
-            self.store.put_opts(&path, payload.clone(), mode.into()),
+            size * slack,
+            self.store
+                .put_opts(&path, payload.clone(), mode.clone().into()),
         )
         .await
     }
@@ -225,7 +230,7 @@ impl Client {
     /// The names under `dir`, or all of them.
     pub async fn list(&self, dir: Option<&str>) -> Result<Vec<String>, StorageError> {
         let path = dir.map(Path::from);
-        let list = || async {
+        let list = |_| async {
             let (mut listing, mut names) = (self.store.list(path.as_ref()), Vec::new());
             // The time for about a page of XML.
             while let Some(object) = within(1 << 20, listing.try_next()).await?? {
@@ -240,7 +245,7 @@ impl Client {
 
     pub async fn delete(&self, names: &[String]) -> Result<(), StorageError> {
         for page in names.chunks(PAGE_OBJECTS) {
-            let delete = || async {
+            let delete = |_| async {
                 let paths = Vec::from_iter(page.iter().map(|name| Ok(Path::from(&**name))));
                 let mut deleted = self.store.delete_stream(stream::iter(paths).boxed());
                 while let Some(outcome) = within(16 << 20, deleted.next()).await? {
@@ -260,14 +265,15 @@ impl Client {
         &self,
         verb: Verb,
         name: &str,
-        request: impl Fn() -> F,
+        request: impl Fn(u64) -> F,
     ) -> Result<T, StorageError> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let listed = Listed(self, NEXT_ID.fetch_add(1, Ordering::Relaxed));
-        let (since, mut pause) = (Instant::now(), PAUSE_MIN);
+        let (since, mut pause, mut slack) = (Instant::now(), PAUSE_MIN, 1);
         loop {
             *verb.count_in(&mut self.requests.lock()) += 1;
-            let failure = match request().await {
+            let began = Instant::now();
+            let failure = match request(slack).await {
                 Ok(answer) => return Ok(answer),
                 Err(failure) => failure,
             };
@@ -278,6 +284,9 @@ impl Client {
                 return Err(self.error(cause));
             }
             (self.troubles.lock()).insert(listed.1, Trouble { since, cause });
+            if began.elapsed() >= TRY_TIMEOUT {
+                slack = SLACK_MAX.min(slack * 2);
+            }
             sleep(pause).await;
             pause = PAUSE_MAX.min(pause * 2);
         }
@@ -351,7 +360,22 @@ impl From<Error> for Failure {
 
 #[cfg(test)]
 mod tests {
+    use object_store::memory::InMemory;
+
     use super::*;
+
+    #[tokio::test]
+    async fn a_transfer_that_ran_out_of_time_gets_more() {
+        let client =
+            Client::new(Arc::new(InMemory::new()), "s3://slow").lane(Some(TRY_TIMEOUT * 2));
+        let transfer = |slack| async move {
+            if slack == 1 {
+                within(0, std::future::pending::<()>()).await?;
+            }
+            Ok(slack)
+        };
+        assert_eq!(client.retry(Verb::Put, "a", transfer).await.unwrap(), 2);
+    }
 
     #[test]
     fn an_answers_body_stays_out_of_the_error() {

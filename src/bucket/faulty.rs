@@ -130,7 +130,7 @@ impl Link {
             1 => request(store).await.and(Err(failure("502 Bad Gateway"))),
             2 => {
                 let arrive = Box::pin(async move { drop(request(store).await) });
-                self.bucket.late.lock().push(Box::new(arrive));
+                self.bucket.late.lock().push(arrive);
                 Err(failure("504 Gateway Timeout"))
             }
             _ => request(store).await,

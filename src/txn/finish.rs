@@ -71,8 +71,9 @@ impl Transactions {
         }
         for (key, ticket) in tickets {
             // Else the topic is gone, or a later epoch has been there and left nothing of ours open.
+            // A marker that the bucket has yet to confirm is in its log, ahead of all that follows.
             if let Err(AppendError::Storage(error)) = ticket.await
-                && !matches!(error, StorageError::Removed)
+                && !matches!(error, StorageError::Removed | StorageError::Unconfirmed)
             {
                 owed.insert(key);
                 result = Err(error);

@@ -1,12 +1,14 @@
 //! Objects and files that are damaged or missing.
 
 use std::fs;
+use std::os::unix::fs::FileExt;
 
 use kafka_protocol::ResponseError::KafkaStorageError;
 
 use crate::site::{HEAD, Site, fetch_waiting, name_of};
+use crate::support::s3_proxy::Request;
 use crate::support::{Broker, lastword, run, wait_until};
-use crate::tools::{assert_mentions, on_disk, segments};
+use crate::tools::{assert_mentions, on_disk, segments, table};
 
 const WRITTEN: [&str; 4] = [
     "k=in-a-segment",
@@ -120,4 +122,26 @@ fn a_topics_damaged_segment_is_not_downloaded_until_it_is_sound() {
         on_disk(broker.data_dir(), "in-an-old-segment")
     });
     assert_eq!(broker.records("t")[..3], written);
+}
+
+#[test]
+#[ignore = "needs MinIO"]
+fn checkpoints_that_a_damaged_file_fails_leave_no_pieces_behind() {
+    let site = Site::new();
+    let broker = site.broker().start();
+    let mut client = table(&broker, "other", 1, &[]);
+    client.put("other", "k", "v");
+    client.create_topic("t", 1, &[]);
+    // The first piece is sound, and is sent before the damage is found.
+    (0..10).for_each(|_| _ = client.put("t", "k", &"v".repeat(1_000_000)));
+    let file = segments(broker.data_dir(), "t").remove(0);
+    let file = fs::OpenOptions::new().write(true).open(file).unwrap();
+    file.write_all_at(b"damage", 9_900_000).unwrap();
+
+    broker.cli(&["erase", "other", "k"]).exits(1);
+    let is_piece = |it: &Request| it.method == "PUT" && it.target.contains("/segments/t-0");
+    assert!(site.proxy.take_requests().iter().any(is_piece));
+    wait_until("the pieces to go", || {
+        !(site.s3.list("p").iter()).any(|key| key.contains("/segments/t-0"))
+    });
 }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use kafka_protocol::ResponseError::{NotEnoughReplicas, NotEnoughReplicasAfterAppend};
 
+use crate::session::{Session, TOPIC};
 use crate::site::{Site, URL, try_put};
 use crate::support::s3_proxy::Fault;
 use crate::support::{BatchBuilder, rd, wait_until};
@@ -142,4 +143,31 @@ fn every_kind_of_request_is_tried_again() {
             ["0=first", "2=last", "1 deleted", "3=journal"]
         );
     }
+}
+
+#[test]
+#[ignore = "needs MinIO"]
+fn a_transaction_that_an_outage_overtakes_gets_one_marker() {
+    let site = Site::new();
+    let broker = site.broker().start();
+    broker.client().create_topic(TOPIC, 1, &[]);
+    let mut session = Session::start(&broker, "id");
+    session.write(0, "k", Some("v"));
+    // The decision gets through, and its marker does not.
+    let mut puts = 0;
+    site.proxy.set_rule(move |request| {
+        puts += u32::from(request.method == "PUT");
+        match puts {
+            2.. => Fault::Error(500, "InternalError"),
+            _ => Fault::None,
+        }
+    });
+    assert_eq!(session.end(true), 0);
+    wait_until("time for retries", || {
+        broker.metric("lastword_bucket_outage_seconds") > Some(5.0)
+    });
+    site.proxy.set(Fault::None);
+    broker.wait_for_bucket();
+    assert_eq!(broker.client().end_offset(TOPIC, 0), 2);
+    assert_eq!(broker.committed_contents(TOPIC), ["k=v"]);
 }

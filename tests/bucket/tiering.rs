@@ -381,3 +381,20 @@ fn a_topic_outgrows_its_disk_which_fills_only_while_the_bucket_is_down() {
     let expected = (0..written).map(|it| format!("{it}={value}"));
     assert!(records.map(|it| it.to_string()).eq(expected));
 }
+
+#[test]
+#[ignore = "needs MinIO"]
+fn a_takeover_reads_no_segment_of_a_topic() {
+    let site = Site::new();
+    let mut broker = site.broker().start();
+    let mut client = broker.client();
+    client.create_topic("t", 1, &[TIERED[0], ("retention.ms", "-1")]);
+    client.put("t", "k", &"v".repeat(900_000));
+    assert!(broker.stop().success());
+    site.proxy.take_requests();
+    broker.replace();
+    let mut reads = site.proxy.take_requests();
+    reads.retain(|it| it.method == "GET" && it.target.contains("/segments/t-0"));
+    assert!(reads.is_empty(), "{reads:?}");
+    assert_eq!(broker.records("t").len(), 1);
+}

@@ -24,6 +24,8 @@ use crate::store::table::LogTable;
 
 const LOGS_AT_ONCE: usize = 64;
 const SEGMENTS_AT_ONCE: usize = 16;
+/// A log that passes have changed under this many tries fails the checkpoint, which says so.
+const TRIES_MAX: usize = 16;
 
 pub struct Checkpointer {
     env: Arc<Env>,
@@ -32,11 +34,13 @@ pub struct Checkpointer {
     uploads: Uploads,
     /// What the last checkpoint has, and what has been sent since.
     uploaded: Mutex<Copies>,
+    /// `None` while the head may name some other checkpoint.
+    last: Mutex<Option<Published>>,
 }
 
 /// A checkpoint that the head has named.
 #[derive(Clone, Copy)]
-pub struct Published {
+struct Published {
     stamp: Stamp,
     next_journal: Stamp,
 }
@@ -59,6 +63,7 @@ impl Checkpointer {
         Self {
             uploads: Uploads::new(replica.ownership.epoch),
             uploaded: Mutex::new(Copies::clone(&replica.published.load())),
+            last: Mutex::new(None),
             env,
             logs,
             replica,
@@ -66,11 +71,7 @@ impl Checkpointer {
     }
 
     /// `may_trail` says that writes may be acknowledged, from now on, before the bucket has them.
-    pub async fn checkpoint(
-        &self,
-        client: &Client,
-        may_trail: bool,
-    ) -> Result<Published, StorageError> {
+    pub async fn checkpoint(&self, client: &Client, may_trail: bool) -> Result<(), StorageError> {
         let (replica, journal) = (&self.replica, &self.replica.journal);
         let (at, next_journal, logs) = loop {
             let (env, logs, replica) = (self.env.clone(), self.logs.clone(), replica.clone());
@@ -97,6 +98,7 @@ impl Checkpointer {
         let stamp = self.uploads.next_stamp();
         let bytes = CHECKPOINT.encode(&checkpoint);
         client.put(&names::checkpoint(stamp), bytes.into()).await?;
+        *self.last.lock() = None;
         replica.ownership.publish(client, stamp).await?;
         *self.uploaded.lock() = copies_in(&checkpoint);
         replica.published.store(self.uploaded.lock().clone().into());
@@ -105,17 +107,22 @@ impl Checkpointer {
             serial: next_journal,
             ..stamp
         };
-        Ok(Published {
+        *self.last.lock() = Some(Published {
             stamp,
             next_journal,
-        })
+        });
+        Ok(())
     }
 
-    /// Deletes what the last checkpoint does not need. No other may have been tried since.
-    pub async fn sweep(&self, client: &Client, last: Published) -> Result<(), StorageError> {
+    /// Deletes what the last checkpoint does not need, nor the next. None may be under way.
+    pub async fn sweep(&self, client: &Client) -> Result<(), StorageError> {
+        let Some(last) = *self.last.lock() else {
+            return Ok(());
+        };
         let mut needed = HashSet::from([names::checkpoint(last.stamp)]);
         needed.extend(self.replica.reader.objects_in_use());
-        for (log, segments) in &**self.replica.published.load() {
+        let published = self.replica.published.load_full();
+        for (log, segments) in published.iter().chain(&*self.uploaded.lock()) {
             for (&id, copy) in segments {
                 let files = SEGMENT_EXTENSIONS.map(|it| names::pieces(log, id, copy, it));
                 needed.extend(files.into_iter().flatten().map(|(name, _)| name));
@@ -140,7 +147,7 @@ impl Checkpointer {
         mut outline: Outline,
     ) -> Result<Copied, StorageError> {
         let mut is_later = false;
-        loop {
+        for _ in 0..TRIES_MAX {
             match self.copy_outline(client, &handle, &outline).await {
                 // A later catalog might have forgotten a topic that the journal still has writes for.
                 Err(StorageError::Cancelled) if !is_catalog(&handle) => is_later = true,
@@ -160,6 +167,8 @@ impl Checkpointer {
                 }
             }
         }
+        let name = &handle.name;
+        Err(client.error(format!("{name} is rewritten faster than it can be sent")))
     }
 
     async fn copy_outline(
@@ -169,6 +178,10 @@ impl Checkpointer {
         outline: &Outline,
     ) -> Result<LogCopy, StorageError> {
         let name = &handle.name;
+        let ids = HashSet::<_>::from_iter(outline.segments.iter().map(|it| it.0.id));
+        if let Some(uploaded) = self.uploaded.lock().get_mut(name) {
+            uploaded.retain(|id, _| ids.contains(id));
+        }
         let copy_segment = async |(meta, is_sealed): (SegmentMeta, bool)| {
             let upload = Upload {
                 uploads: &self.uploads,

@@ -61,9 +61,18 @@ impl Starting {
         let mut tasks = JoinSet::new();
         tasks.spawn(tasks::keep_head(disk.clone(), dir.clone(), replica.clone()));
 
-        if let Some(left) = left.as_ref().filter(|_| kept.is_none()) {
-            tracing::info!("taking over the bucket {}", client.url());
-            restore::lay_down(fs, &dir, &left.checkpoint)?;
+        let url = client.url();
+        match &left {
+            Some(left) if kept.is_none() => {
+                tracing::info!("taking over the bucket {url}");
+                restore::lay_down(fs, &dir, &left.checkpoint)?;
+            }
+            Some(_) => tracing::info!("going on as the owner of the bucket {url}"),
+            None if config.takes_over => tracing::warn!(
+                "the bucket {url} holds no cluster to take over, so this directory's begins there: \
+                 if you expected one, check bucket.url"
+            ),
+            None => tracing::info!("the bucket {url} holds no cluster: copying this one to it"),
         }
         let open = || directory::open(fs, &dir, None, disk.clock.wall_ms());
         let mut opened = kept.map_or_else(open, Ok)?;

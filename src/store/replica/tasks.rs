@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::checkpointer::{Checkpointer, Published};
+use super::checkpointer::Checkpointer;
 use super::follower::Replica;
 use super::tiering;
 use crate::bucket::{self, Client, Rule, Trouble};
@@ -63,13 +63,12 @@ impl Replication {
     ) -> Result<(), StorageError> {
         *self.tasks.lock() = tasks;
         self.spawn("the bucket's journal", self.clone().send_journal());
-        let mut first = None;
         if client.obeys(Rule::CheckpointBeforeServing) {
-            first = Some(self.checkpoint(client).await?);
+            self.checkpoint(client).await?;
         } else {
             self.replica.journal.cut();
         }
-        self.spawn("the bucket's checkpoints", self.clone().run_rounds(first));
+        self.spawn("the bucket's checkpoints", self.clone().run_rounds());
         self.spawn("local retention", self.clone().evict());
         self.spawn("downloads from the bucket", self.clone().bring_back());
         Ok(())
@@ -141,15 +140,14 @@ impl Replication {
         stop(&self.env.disk, &self.env.config.data_dir, replica, &error);
     }
 
-    async fn checkpoint(&self, client: &Client) -> Result<Published, StorageError> {
+    async fn checkpoint(&self, client: &Client) -> Result<(), StorageError> {
         let may_trail = !self.replica.config.holds_acks && !self.is_final.load(Ordering::SeqCst);
-        let published = self.checkpointer.checkpoint(client, may_trail).await?;
+        self.checkpointer.checkpoint(client, may_trail).await?;
         *self.published_ms.lock() = Some(self.env.disk.clock.wall_ms());
-        Ok(published)
+        Ok(())
     }
 
-    /// `last` is `None` while the head may name some other checkpoint.
-    async fn run_rounds(self: Arc<Self>, mut last: Option<Published>) {
+    async fn run_rounds(self: Arc<Self>) {
         let (replica, agenda, client) = (&self.replica, &self.replica.agenda, &self.client);
         let mut next_sweep = Instant::now();
         while self.env.disk.failure().is_none() {
@@ -161,12 +159,11 @@ impl Replication {
             let round = agenda.begin_if_due();
             let mut outcome = Ok(());
             if round.is_some() {
-                let published = self.checkpoint(client).await;
-                (last, outcome) = (published.clone().ok(), published.map(drop));
+                outcome = self.checkpoint(client).await;
             }
-            let is_due = next_sweep <= Instant::now() || replica.reader.has_let_go();
-            if let Some(last) = last.filter(|_| round.is_some() || is_due) {
-                outcome = self.checkpointer.sweep(client, last).await;
+            // After a failure too, or each try would leave its pieces behind.
+            if round.is_some() || next_sweep <= Instant::now() || replica.reader.has_let_go() {
+                outcome = outcome.and(self.checkpointer.sweep(client).await);
                 next_sweep = Instant::now() + SWEEP_INTERVAL;
             }
             match &outcome {

@@ -96,8 +96,12 @@ impl Upload<'_> {
             UNINDEXED_BYTES_MAX
         };
         if unindexed_bytes >= bytes_max {
-            let read = move |it: &Segment| Ok(Some((it.encode_index(end.bytes)?, end)));
-            copy.index = self.send(INDEX_EXTENSION, MIB, read, puts).await?;
+            // A takeover would otherwise download every log's tail before it serves.
+            let read = move |it: &Segment| match it.is_remote() {
+                true => Ok(None),
+                false => Ok(Some((it.encode_index(end.bytes)?, end))),
+            };
+            copy.index = (self.send(INDEX_EXTENSION, MIB, read, puts).await?).or(copy.index);
         }
         let may_have_filter = self.is_sealed && end.bytes >= SMALL_SEGMENT_BYTES;
         if may_have_filter && copy.filter.is_none() && self.handle.config().compact {
