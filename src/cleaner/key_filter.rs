@@ -35,9 +35,9 @@ impl KeyFilter {
                 && saved.secret_identity == hasher.identity();
             Ok(is_own.then_some(Self(parts)))
         };
-        path(log, meta)?;
-        let loaded: Result<_, FormatError> =
-            decode(&log.find_segment(meta.id)?.read_sibling(FILTER_EXTENSION)?);
+        let segment =
+            (log.find_segment(meta.id)).filter(|_| meta.bytes() >= SMALL_SEGMENT_BYTES)?;
+        let loaded: Result<_, FormatError> = decode(&segment.read_sibling(FILTER_EXTENSION)?);
         loaded.ok()?
     }
 

@@ -74,7 +74,8 @@ impl<'a> Cut<'a> {
     }
 
     /// Writes the log, checked and synced, into the new directory `target`, unless it was never
-    /// written. Each segment is let go as soon as it is copied. An error is one of the target's.
+    /// written. Each segment is let go as soon as it is copied. An error is one of the target's, or of
+    /// the bucket's.
     pub fn copy_to(self, target: &Path) -> Result<Option<Copied>, StorageError> {
         let Some(state) = self.state else {
             return Ok(None);
@@ -134,6 +135,8 @@ fn copy_checked(
     match scanned {
         Ok(None) => writer.finish().map(|()| None),
         Ok(Some(unwritten)) => Err(unwritten),
+        // There is no file to copy as it is, and the bucket may just be down.
+        Err(unread) if segment.is_remote() => Err(unread),
         Err(unread) => Ok(Some(unread)),
     }
 }

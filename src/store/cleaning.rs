@@ -275,7 +275,7 @@ impl Task for Cleaning {
         let (handle, config) = (&self.assessor.handle, self.assessor.handle.config());
         let Some(log) = handle
             .log_if_open()
-            .filter(|_| handle.check_active().is_ok())
+            .filter(|_| handle.check_active().is_ok() && !handle.is_held.load(Ordering::SeqCst))
         else {
             return Due::default();
         };

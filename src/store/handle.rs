@@ -34,6 +34,8 @@ pub struct LogHandle {
     pub cleaning_task: TaskId,
     /// The end of a transaction, or a confirmation, must wake the cleaning task.
     pub awaits_marker: AtomicBool,
+    /// No pass may begin, because passes have kept a checkpoint from copying the log.
+    pub is_held: AtomicBool,
     pub watchers: Arc<Watchers>,
     pub failures: Failures,
     /// The first damage found. A log that did not open because of it is not tried again.
@@ -65,6 +67,7 @@ impl LogHandle {
             upkeep_task: env.scheduler.new_id(),
             cleaning_task: env.scheduler.new_id(),
             awaits_marker: AtomicBool::new(false),
+            is_held: AtomicBool::new(false),
             watchers: Arc::default(),
             failures: Failures::default(),
             damage: OnceLock::new(),

@@ -1,5 +1,8 @@
 //! Erasure in the bucket. The tests read every object themselves.
 
+use std::thread;
+use std::time::Duration;
+
 use kafka_protocol::messages::OffsetCommitRequest;
 use kafka_protocol::messages::offset_commit_request::{
     OffsetCommitRequestPartition, OffsetCommitRequestTopic,
@@ -248,4 +251,31 @@ fn forget_reaches_the_metadata_of_offsets_and_a_topic_that_was_just_deleted() {
     assert_eq!(site.s3.holding(ANN), [""; 0]);
     broker.replace();
     assert_eq!(broker.client().committed("g", "t", 0), Some(5));
+}
+
+#[test]
+#[ignore = "needs MinIO"]
+fn a_table_that_is_rewritten_faster_than_it_is_sent_stops_no_erasure() {
+    let site = Site::new();
+    let broker = site.background().start();
+    let mut busy = table(&broker, "busy", 1, &[("internal.segment.bytes", "100")]);
+    table(&broker, "t", 1, &[]).put("t", "ann", SECRET);
+    site.proxy.set_rule(|request| {
+        match request.method == "PUT" && request.target.contains("/segments/busy") {
+            true => Fault::Delay(Duration::from_secs(1)),
+            false => Fault::None,
+        }
+    });
+    let mut rewrite = || {
+        (0..40).for_each(|key| _ = busy.put("busy", &format!("k{key}"), "v"));
+        broker.cli(&["compact", "busy"]).exits(0);
+    };
+    rewrite();
+    thread::scope(|scope| {
+        let erasure = scope.spawn(|| broker.json(&["erase", "t", "ann"], 0));
+        while !erasure.is_finished() {
+            rewrite();
+        }
+    });
+    assert!(!site.holds(SECRET));
 }

@@ -398,3 +398,17 @@ fn a_takeover_reads_no_segment_of_a_topic() {
     assert!(reads.is_empty(), "{reads:?}");
     assert_eq!(broker.records("t").len(), 1);
 }
+
+#[test]
+#[ignore = "needs MinIO"]
+fn a_backup_that_cannot_read_the_bucket_fails_and_blames_no_data() {
+    let site = Site::new();
+    let (mut broker, _) = tiered(&site);
+    broker.restart();
+    site.proxy.set(Fault::Error(500, "InternalError"));
+    let target = tempfile::tempdir().unwrap();
+    let target = target.path().join("backup");
+    let output = broker.cli(&["backup", target.to_str().unwrap()]).exits(1);
+    assert_mentions(&output, &["InternalError"]);
+    assert!(!target.join("lastword.meta").exists(), "{output}");
+}

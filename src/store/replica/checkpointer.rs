@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::follower::{Copies, Replica, copies_in};
+use super::hold::{self, Hold};
 use super::upload::{Upload, Uploads};
 use crate::bucket::{self, Client, names};
 use crate::format::Mirror;
@@ -24,7 +25,9 @@ use crate::store::table::LogTable;
 
 const LOGS_AT_ONCE: usize = 64;
 const SEGMENTS_AT_ONCE: usize = 16;
-/// A log that passes have changed under this many tries fails the checkpoint, which says so.
+/// A log that passes have changed under this many tries has them held back.
+const TRIES_UNHELD: usize = 2;
+/// After this many it fails the checkpoint, which says so.
 const TRIES_MAX: usize = 16;
 
 pub struct Checkpointer {
@@ -147,8 +150,13 @@ impl Checkpointer {
         mut outline: Outline,
     ) -> Result<Copied, StorageError> {
         let mut is_later = false;
-        for _ in 0..TRIES_MAX {
-            match self.copy_outline(client, &handle, &outline).await {
+        let mut hold = None;
+        for tries in 0..TRIES_MAX {
+            if tries >= TRIES_UNHELD {
+                hold.get_or_insert_with(|| Hold::on(&handle));
+            }
+            let copied = self.copy_outline(client, &handle, &outline);
+            match hold::while_flowing(&mut hold, client, copied).await {
                 // A later catalog might have forgotten a topic that the journal still has writes for.
                 Err(StorageError::Cancelled) if !is_catalog(&handle) => is_later = true,
                 copy => {

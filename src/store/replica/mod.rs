@@ -8,6 +8,7 @@ pub mod attach;
 pub mod checkpointer;
 pub mod claim;
 pub mod follower;
+pub mod hold;
 pub mod restore;
 pub mod start;
 pub mod status;

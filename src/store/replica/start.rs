@@ -110,7 +110,7 @@ impl Starting {
         unless_fenced(
             &replica,
             &client,
-            brought.map_err(|it| with_cure(&client, it)),
+            brought.map_err(|it| with_cure(&client, &copied, it)),
         )
         .await?;
         let starting = Self {
@@ -130,7 +130,7 @@ impl Starting {
         in_parallel(logs.all(), |it| drop(it.handle.log(Wait::Yes))).await;
         for partition in logs.all() {
             let opened = partition.handle.opened().await;
-            opened.map_err(|error| with_cure(&self.client, error))?;
+            opened.map_err(|error| with_cure(&self.client, &self.copied, error))?;
         }
         let lacks = |copy: &&LogCopy| {
             let copied = Manifest::decode(&copy.manifest).expect("it was checked");
@@ -160,9 +160,13 @@ impl Starting {
 const CURE: &str =
     "To serve the bucket's copy, move the data directory away and start with --take-over";
 
-fn with_cure(client: &Client, error: StorageError) -> StorageError {
+fn with_cure(client: &Client, copied: &[LogCopy], error: StorageError) -> StorageError {
+    let cure = match copied {
+        [] => "It has no copy yet, so run `lastword verify --repair` first",
+        _ => CURE,
+    };
     match error {
-        StorageError::Damaged { .. } => client.error(format!("{error}. {CURE}")),
+        StorageError::Damaged { .. } => client.error(format!("{error}. {cure}")),
         other => other,
     }
 }

@@ -57,7 +57,7 @@ pub fn evict(
 
 /// The segments that should be on the disk and are not, newest first. It does no I/O.
 pub fn absent(handle: &LogHandle, log: &Log) -> Vec<SegmentMeta> {
-    if handle.config().remote_storage {
+    if handle.config().remote_storage || log.remote_end().is_none() {
         return Vec::new();
     }
     remote(log)
