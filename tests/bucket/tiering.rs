@@ -406,9 +406,8 @@ fn a_backup_that_cannot_read_the_bucket_fails_and_blames_no_data() {
     let (mut broker, _) = tiered(&site);
     broker.restart();
     site.proxy.set(Fault::Error(500, "InternalError"));
-    let target = tempfile::tempdir().unwrap();
-    let target = target.path().join("backup");
-    let output = broker.cli(&["backup", target.to_str().unwrap()]).exits(1);
-    assert_mentions(&output, &["InternalError"]);
+    let target = broker.scratch().join("backup");
+    let output = broker.cli(&["backup", target.to_str().unwrap()]).exits(2);
+    assert_mentions(&output, &["unfinished", "InternalError"]);
     assert!(!target.join("lastword.meta").exists(), "{output}");
 }
