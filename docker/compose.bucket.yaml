@@ -39,7 +39,7 @@ services:
       <<: *settings
       KAFKA_ADVERTISED_LISTENERS: CONTAINERS://a:9092,HOST://localhost:${LASTWORD_PORT:-9092}
       # Starts the cluster if the prefix is empty.
-      KAFKA_BUCKET_STANDBY_BOOTSTRAP: "true"
+      KAFKA_BUCKET_BOOTSTRAP: "true"
     volumes:
       - data-a:/var/lib/kafka/data
 

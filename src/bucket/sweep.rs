@@ -12,24 +12,25 @@ const DELETES_MAX: usize = 3;
 
 /// Call it only with a checkpoint of one's own as the last word in the head. It keeps `needed`, the
 /// journal from `next_journal` on, all of later epochs, and whatever lastword did not write.
+/// It gives those of `needed` that are not there.
 pub async fn sweep(
     client: &Client,
     needed: &HashSet<String>,
     next_journal: Stamp,
-) -> Result<(), StorageError> {
+) -> Result<HashSet<String>, StorageError> {
     let is_garbage = |name: &String| {
         names::stamp_of(name).is_some_and(|stamp| match stamp.epoch > next_journal.epoch {
             true => !client.obeys(Rule::SpareLaterEpochs),
-            false if stamp >= next_journal && *name == names::journal(stamp) => false,
-            false => !needed.contains(name),
+            false => stamp < next_journal || *name != names::journal(stamp),
         })
     };
     let mut deletes = 0;
     loop {
         let mut garbage = client.list(None).await?;
-        garbage.retain(is_garbage);
+        let mut missing = needed.clone();
+        garbage.retain(|name| !missing.remove(name) && is_garbage(name));
         match garbage.first() {
-            None => return Ok(()),
+            None => return Ok(missing),
             Some(name) if deletes == DELETES_MAX => {
                 return Err(client.error(format!("the object {name} is deleted, but still listed")));
             }

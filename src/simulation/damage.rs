@@ -21,6 +21,7 @@ async fn take_over(bucket: &Bucket, fs: &SimFs) -> Result<Arc<Broker>, String> {
         ("log.retention.ms", "-1"),
         ("bucket.url", "s3://simulated"),
         ("bucket.take.over", "true"),
+        ("bucket.bootstrap", "true"),
         ("bucket.journal.interval.ms", "0"),
     ]);
     let powered = fs.clone();

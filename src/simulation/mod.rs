@@ -32,8 +32,9 @@ use self::life::{Life, Machine};
 use crate::fs::sim::SimFs;
 
 const LIVES: usize = 4;
-const ON_BUCKET: [(&str, &str); 4] = [
+const ON_BUCKET: [(&str, &str); 5] = [
     ("bucket.url", "s3://simulated"),
+    ("bucket.bootstrap", "true"),
     ("bucket.take.over", "true"),
     ("bucket.journal.interval.ms", "0"),
     ("bucket.checkpoint.interval.ms", "1"),

@@ -145,3 +145,18 @@ fn checkpoints_that_a_damaged_file_fails_leave_no_pieces_behind() {
         !(site.s3.list("p").iter()).any(|key| key.contains("/segments/t-0"))
     });
 }
+
+#[test]
+#[ignore = "needs MinIO"]
+fn an_owner_sends_again_a_segment_that_has_gone_missing() {
+    let site = Site::new();
+    let mut broker = killed(&site);
+    broker.restart();
+    assert!(broker.stop().success());
+    site.s3.delete(&site.object_with("in-a-segment"));
+    broker.restart();
+    broker.wait_for_log("is sent again");
+    assert!(broker.stop().success());
+    broker.replace();
+    assert_eq!(broker.contents("t"), WRITTEN);
+}

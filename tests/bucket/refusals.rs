@@ -151,3 +151,11 @@ fn no_key_reaches_the_most_talkative_log_or_any_report() {
     assert_no_keys(&broker.log());
     assert!(!site.holds(SECRET_KEY) && !site.holds(ACCESS_KEY));
 }
+
+#[test]
+#[ignore = "needs MinIO"]
+fn a_takeover_of_an_empty_prefix() {
+    let site = Site::new();
+    let broker = site.broker().build();
+    site.assert_refuses(&broker, &["--take-over"], &["no cluster to take over"]);
+}

@@ -91,7 +91,7 @@ fn a_standby_founds_no_cluster_unless_it_is_told_to() {
     assert!(!waiting.is_ready());
     assert_eq!(site.s3.list("p"), [""; 0]);
 
-    waiting.set("bucket.standby.bootstrap", true);
+    waiting.set("bucket.bootstrap", true);
     waiting.restart();
     assert_eq!(waiting.status()["bucket"]["epoch"], 1);
 }

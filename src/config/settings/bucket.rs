@@ -18,8 +18,8 @@ section! {
         stands_by: bool = boolean(STANDBY).default("false").ours(),
         /// How long the owner must be silent before a standby takes over.
         standby_timeout_ms: u64 = int("bucket.standby.timeout.ms").default("10000").at_least(200).ours(),
-        /// Whether a standby that finds the prefix empty starts a new cluster in it. Otherwise it waits for one.
-        standby_bootstraps: bool = boolean("bucket.standby.bootstrap").default("false").ours(),
+        /// Whether a standby or a takeover that finds the prefix empty starts a new cluster in it. Otherwise the one waits, and the other fails.
+        bootstraps: bool = boolean("bucket.bootstrap").default("false").ours(),
         /// The least time between two journal objects, unless one is full. A longer one costs less, and makes acks slower.
         journal_interval_ms: u64 = int("bucket.journal.interval.ms").default("100").between(0, 10_000).ours(),
         /// The most time from a write to a checkpoint. An erasure, or a long journal, brings one sooner.

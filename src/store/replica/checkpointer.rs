@@ -5,6 +5,7 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
@@ -15,8 +16,8 @@ use super::hold::{self, Hold};
 use super::upload::{Upload, Uploads};
 use crate::bucket::{self, Client, names};
 use crate::format::Mirror;
-use crate::format::bucket::{CHECKPOINT, Checkpoint, LogCopy, Stamp};
-use crate::log::names::SEGMENT_EXTENSIONS;
+use crate::format::bucket::{CHECKPOINT, Checkpoint, LogCopy, SegmentCopy, Stamp};
+use crate::log::names::{SEGMENT_EXTENSIONS, SegmentId};
 use crate::log::{Outline, SegmentMeta, StorageError, Wait};
 use crate::store::directory::CATALOG_LOG;
 use crate::store::env::{Env, blocking};
@@ -126,12 +127,40 @@ impl Checkpointer {
         needed.extend(self.replica.reader.objects_in_use());
         let published = self.replica.published.load_full();
         for (log, segments) in published.iter().chain(&*self.uploaded.lock()) {
-            for (&id, copy) in segments {
-                let files = SEGMENT_EXTENSIONS.map(|it| names::pieces(log, id, copy, it));
-                needed.extend(files.into_iter().flatten().map(|(name, _)| name));
-            }
+            needed.extend(
+                segments
+                    .iter()
+                    .flat_map(|(&id, it)| objects_of(log, id, it)),
+            );
         }
-        bucket::sweep(client, &needed, last.next_journal).await
+        let missing = bucket::sweep(client, &needed, last.next_journal).await?;
+        if let Some(name) = missing.iter().min() {
+            // A successor deletes them rightly.
+            self.replica.ownership.check(client).await?;
+            let (error, count) = (client.missing(name), missing.len());
+            tracing::error!("{error} ({count} in all). What the disk still has is sent again");
+            self.send_again(&missing, last);
+        }
+        Ok(())
+    }
+
+    /// Has the next checkpoint replace the objects that something else has deleted, where it can.
+    fn send_again(&self, missing: &HashSet<String>, last: Published) {
+        let mut is_due = missing.contains(&names::checkpoint(last.stamp));
+        for (name, segments) in &mut *self.uploaded.lock() {
+            let is_local = |id| {
+                let partition = self.logs.named(name);
+                let segment = partition.and_then(|it| it.handle.log_if_open()?.find_segment(id));
+                segment.is_some_and(|it| !it.is_remote())
+            };
+            let is_lost = |&id: &_, copy: &mut _| {
+                objects_of(name, id, copy).any(|it| missing.contains(&it)) && is_local(id)
+            };
+            is_due |= segments.extract_if(.., is_lost).count() > 0;
+        }
+        if is_due {
+            self.replica.agenda.ask_within(Duration::ZERO);
+        }
     }
 
     /// It lists no internal log that the checkpoint lacks, which would pass for a lost one.
@@ -219,6 +248,15 @@ impl Checkpointer {
             segments,
         })
     }
+}
+
+fn objects_of<'a>(
+    log: &'a str,
+    id: SegmentId,
+    copy: &'a SegmentCopy,
+) -> impl Iterator<Item = String> {
+    let files = SEGMENT_EXTENSIONS.map(|it| names::pieces(log, id, copy, it));
+    files.into_iter().flatten().map(|(name, _)| name)
 }
 
 fn is_catalog(handle: &LogHandle) -> bool {

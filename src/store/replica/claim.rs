@@ -53,8 +53,8 @@ pub fn bucket_of(fs: &dyn Fs, dir: &Path) -> Result<Option<String>, StorageError
 pub fn refuse_if_claimed(fs: &dyn Fs, dir: &Path) -> Result<(), StorageError> {
     bucket_of(fs, dir)?.map_or(Ok(()), |url| {
         let reason = format!(
-            "it belongs to the bucket {url}: set bucket.url, or see \"Leaving the bucket\" in \
-             docs/bucket.md"
+            "it belongs to the bucket {url}: serve it with bucket.url, delete it if another broker \
+             has taken over, or see \"Leaving the bucket\" in docs/bucket.md"
         );
         Err(unusable(dir, reason))
     })
@@ -143,7 +143,13 @@ impl Holdings {
         }
         match head {
             Some(head) if self.is_named_by(head) => Ok(Plan::Keep),
-            _ if config.stands_by && !config.standby_bootstraps => Ok(Plan::AwaitCluster),
+            _ if config.stands_by && !config.bootstraps => Ok(Plan::AwaitCluster),
+            // Else a mistyped prefix would pass for a cluster that has lost everything.
+            _ if config.takes_over && !config.bootstraps && !self.has_logs => Err(
+                "it holds no cluster to take over: check bucket.url, or set bucket.bootstrap=true \
+                 to start a new one"
+                    .into(),
+            ),
             Some(head) if !config.takes_over && !config.stands_by => Err(format!(
                 "the broker on {:?} has begun to fill it: to replace that broker, start with \
                  --take-over",

@@ -68,10 +68,6 @@ impl Starting {
                 restore::lay_down(fs, &dir, &left.checkpoint)?;
             }
             Some(_) => tracing::info!("going on as the owner of the bucket {url}"),
-            None if config.takes_over => tracing::warn!(
-                "the bucket {url} holds no cluster to take over, so this directory's begins there: \
-                 if you expected one, check bucket.url"
-            ),
             None => tracing::info!("the bucket {url} holds no cluster: copying this one to it"),
         }
         let open = || directory::open(fs, &dir, None, disk.clock.wall_ms());
