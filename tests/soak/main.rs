@@ -91,7 +91,7 @@ fn create_compacted(broker: &Broker, topic: &str, partitions: i32) {
 }
 
 /// Makes as many kills as the variable `length` says, and stops the last broker.
-fn soak(site: &mut impl Site, length: &str) {
+fn soak(site: &mut impl Site, length: &str) -> Vec<Usage> {
     let kills = from_environment(length).unwrap_or(3);
     let seed = from_environment("SOAK_SEED").unwrap_or(1);
     println!("{length}={kills} SOAK_SEED={seed}");
@@ -136,8 +136,8 @@ fn soak(site: &mut impl Site, length: &str) {
         let delays = delays.iter().map(|all| all[index]).collect();
         print_spread(&format!("{name} got on"), delays);
     }
-    usage::assert_flat(&usage);
     assert!(broker.stop().success());
+    usage
 }
 
 fn print_spread(what: &str, mut times: Vec<Duration>) {
@@ -156,6 +156,6 @@ fn assert_clean(log: &str) {
 #[test]
 fn nothing_is_lost_repeated_or_brought_back_through_many_kills() {
     let mut broker = Broker::start();
-    soak(&mut broker, "SOAK_KILLS");
+    usage::assert_flat(&soak(&mut broker, "SOAK_KILLS"), 0);
     assert_clean(&broker.log());
 }

@@ -1,6 +1,7 @@
 //! Two brokers take turns on one bucket, and each kill loses the disk. The clients know both
 //! addresses, and nobody tells them which one serves.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -12,8 +13,8 @@ use crate::history::History;
 use crate::java::Java;
 use crate::readers::{self, Group};
 use crate::support::s3::{self, S3};
-use crate::support::{Broker, kafka, wait_until};
-use crate::{Site, assert_clean, create_compacted, print_spread, soak, writers};
+use crate::support::{Broker, kafka, wait_for, wait_until};
+use crate::{PARTITIONS, Site, assert_clean, create_compacted, print_spread, soak, usage, writers};
 
 /// A compacted topic. The writers' values cannot be looked for in the bucket: most are compressed,
 /// and `EVENTS` keeps them all.
@@ -41,6 +42,8 @@ struct Pair {
     current_java: Java,
     old_java: Java,
     s3: S3,
+    /// The keys of objects that were read and lack `SECRET`.
+    harmless: HashSet<String>,
     /// How long each took, until the successor served.
     takeovers: Vec<(Way, Duration)>,
 }
@@ -61,8 +64,30 @@ impl Pair {
             brokers,
             addresses,
             s3,
+            harmless: HashSet::new(),
             takeovers: Vec::new(),
         }
+    }
+
+    /// Reads each object once, or it would never catch up with the writers. Only the head changes.
+    fn bucket_holds_secret(&mut self) -> bool {
+        wait_for("a listing whose objects are all there", || {
+            let mut is_whole = true;
+            for key in self.s3.list("") {
+                if self.harmless.contains(&key) && !key.ends_with("/head") {
+                    continue;
+                }
+                match self.s3.get(&key) {
+                    Some(bytes) if memchr::memmem::find(&bytes, SECRET.as_bytes()).is_some() => {
+                        return Some(true);
+                    }
+                    Some(_) => _ = self.harmless.insert(key),
+                    // Its bytes may have moved to one that the listing lacks.
+                    None => is_whole = false,
+                }
+            }
+            is_whole.then_some(false)
+        })
     }
 }
 
@@ -92,13 +117,13 @@ impl Site for Pair {
     fn kill_after(&mut self, delay: Duration) {
         let turn = self.takeovers.len();
         let (way, key) = (WAYS[turn % WAYS.len()], turn.to_string());
-        let [owner, successor] = &mut self.brokers;
 
         // The kill comes before this erasure, during it or soon after it.
-        owner.client().put(SECRETS, &key, SECRET);
-        assert!(!self.s3.holding(SECRET).is_empty(), "acked, and not copied");
-        owner.client().delete(SECRETS, &key);
+        self.serving().client().put(SECRETS, &key, SECRET);
+        assert!(self.bucket_holds_secret(), "acked, and not copied");
+        self.serving().client().delete(SECRETS, &key);
 
+        let [owner, successor] = &mut self.brokers;
         if way == Way::Standby {
             successor.spawn(&["--standby"]);
             successor.wait_for_log("standing by");
@@ -122,7 +147,7 @@ impl Site for Pair {
 
     fn check(&mut self) {
         wait_until("the erased value to leave the bucket", || {
-            self.s3.holding(SECRET).is_empty()
+            !self.bucket_holds_secret()
         });
         let (turn, objects) = (self.takeovers.len(), self.s3.list("").len());
         println!("takeover {turn}: {objects} objects in the bucket");
@@ -133,7 +158,7 @@ impl Site for Pair {
 #[ignore = "needs MinIO and Java"]
 fn nothing_is_lost_repeated_or_left_in_the_bucket_through_many_lost_disks() {
     let mut pair = Pair::start();
-    soak(&mut pair, "SOAK_TAKEOVERS");
+    let samples = soak(&mut pair, "SOAK_TAKEOVERS");
     for way in WAYS {
         let times = pair.takeovers.iter().filter(|it| it.0 == way);
         let times = times.map(|it| it.1).collect();
@@ -142,4 +167,7 @@ fn nothing_is_lost_repeated_or_left_in_the_bucket_through_many_lost_disks() {
     for broker in &pair.brokers {
         assert_clean(&broker.log());
     }
+    assert!(pair.s3.holding(SECRET).is_empty());
+    // A takeover begins a new segment in each partition, and nothing merges those of `EVENTS`.
+    usage::assert_flat(&samples, PARTITIONS as usize);
 }

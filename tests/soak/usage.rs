@@ -41,9 +41,10 @@ impl Usage {
 }
 
 /// The second half of the run may exceed the first only by what a pass in progress, or clients
-/// that have not all reconnected, account for.
-pub fn assert_flat(samples: &[Usage]) {
+/// that have not all reconnected, account for, and by `files_per_kill`.
+pub fn assert_flat(samples: &[Usage], files_per_kill: usize) {
     let (early, late) = samples.split_at(samples.len().div_ceil(2));
+    let new_files = files_per_kill * late.len();
     let (early, late) = (Usage::peak(early), Usage::peak(late));
     println!("first half {early:?}\nsecond half {late:?}");
     assert!(
@@ -54,5 +55,5 @@ pub fn assert_flat(samples: &[Usage]) {
         late.descriptors <= early.descriptors + 24,
         "descriptors grow"
     );
-    assert!(late.files <= early.files + 24, "files grow");
+    assert!(late.files <= early.files + new_files + 24, "files grow");
 }
