@@ -232,11 +232,9 @@ fn the_files_of_the_storage_core_form_no_circle() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     let sources = sources(&root, &root);
     for module in ACYCLIC {
-        let own = Vec::from_iter(
-            sources
-                .iter()
-                .filter(|it| it.path.parent() == Some(module.as_ref())),
-        );
+        let is_test = |it: &Source| it.path.iter().any(|part| part == "tests");
+        let own =
+            Vec::from_iter((sources.iter()).filter(|it| it.module() == *module && !is_test(it)));
         assert!(own.len() > 2);
         assert_eq!(tangles(module, &own), [""; 0]);
     }

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use super::holder::RetiredFile;
 use super::meta::SegmentMeta;
-use super::retired::RetiredFile;
 use crate::fs::File;
 
 /// Hears of every change to every log, each named as its directory is. No call blocks.

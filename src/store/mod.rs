@@ -62,7 +62,7 @@ pub use self::identity::{IDENTITY_NAME, epoch_began_by_ms, random_cluster_id};
 pub use self::internal::{Appender, InternalLog};
 pub use self::partition::Partition;
 pub use self::refusals::Pipeline;
-pub use self::replica::status::BucketStatus;
+pub use self::replica::summary::BucketStatus;
 pub use self::reserve::DiskUsage;
 pub use self::status::{Estimate, PartitionStatus, SegmentState, SegmentStatus};
 pub use self::watchers::WatchGuard;

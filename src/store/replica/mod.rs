@@ -11,7 +11,7 @@ pub mod follower;
 pub mod hold;
 pub mod restore;
 pub mod start;
-pub mod status;
+pub mod summary;
 pub mod tasks;
 pub mod tiering;
 pub mod upload;
