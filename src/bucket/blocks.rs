@@ -1,5 +1,7 @@
 //! A piece as blocks, each with a checksum, so that a read of a part is checked too.
 
+use std::ops::Range;
+
 use bytes::Bytes;
 use object_store::PutPayload;
 
@@ -17,19 +19,25 @@ pub async fn put_piece(client: &Client, name: &str, mut bytes: Bytes) -> Result<
     client.put(name, PutPayload::from_iter(parts)).await
 }
 
-pub(super) async fn get_block(
+/// Reads these blocks in one request. Each is judged by itself.
+pub(super) async fn get_blocks(
     client: &Client,
     name: &str,
     piece_bytes: u64,
-    number: u64,
-) -> Result<Bytes, StorageError> {
-    let range = block_range(piece_bytes, number);
-    let found = client.get(name, Some(range.clone())).await?;
-    let (bytes, _) = found.ok_or_else(|| client.missing(name))?;
-    let is_whole = bytes.len() as u64 == range.end - range.start;
-    match bytes.split_last_chunk().filter(|_| is_whole) {
-        Some((block, crc)) if *crc == block_crc(name, number, block) => Ok(bytes.slice_ref(block)),
-        Some(_) => Err(client.unreadable(name, "a checksum is wrong".into())),
-        None => Err(client.unreadable(name, "it is cut short".into())),
-    }
+    numbers: Range<u64>,
+) -> Vec<Result<Bytes, StorageError>> {
+    let range = |number| block_range(piece_bytes, number);
+    let start = range(numbers.start).start;
+    let found = (client.get(name, Some(start..range(numbers.end - 1).end))).await;
+    let found = found.and_then(|it| it.ok_or_else(|| client.missing(name)));
+    let check = |number| {
+        let ((bytes, _), range) = (found.as_ref().map_err(Clone::clone)?, range(number));
+        let own = bytes.get((range.start - start) as usize..(range.end - start) as usize);
+        match own.and_then(<[u8]>::split_last_chunk) {
+            Some((it, crc)) if *crc == block_crc(name, number, it) => Ok(bytes.slice_ref(it)),
+            Some(_) => Err(client.unreadable(name, "a checksum is wrong".into())),
+            None => Err(client.unreadable(name, "it is cut short".into())),
+        }
+    };
+    numbers.map(check).collect()
 }

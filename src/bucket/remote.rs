@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::time::Instant;
 
-use super::blocks::get_block;
+use super::blocks::get_blocks;
 use super::client::Client;
 use super::names;
 use crate::format::bucket::{BLOCK_BYTES, SegmentCopy};
@@ -25,8 +25,10 @@ use crate::log::{Remote, StorageError};
 /// A read holds a thread, and perhaps a pass.
 const PATIENCE: Duration = Duration::from_secs(3);
 const CACHED_BLOCKS_MAX: usize = 96;
-/// All readers together are this many blocks ahead at most, and one of them half as many.
+/// All readers together are about this many blocks ahead at most.
 const BLOCKS_AHEAD_MAX: usize = 48;
+/// A read ahead takes this many in one request, which a store serves faster and for less.
+const BLOCKS_PER_GET: usize = 5;
 const KEPT: Duration = Duration::from_secs(5);
 
 pub struct Reader {
@@ -137,8 +139,9 @@ impl Drop for RemoteSegment {
 }
 
 impl RemoteFile {
-    /// The block that holds `position`, fetched or on its way, and where it ends.
-    fn block(&self, position: u64) -> Option<(Arc<Block>, u64)> {
+    /// The block that holds `position`, fetched or on its way, and where it ends. A request for it
+    /// takes up to `count` blocks of its piece.
+    fn block(&self, position: u64, count: usize) -> Option<(Arc<Block>, u64)> {
         let place = self.pieces.partition_point(|it| it.1 <= position);
         let (name, piece_end) = self.pieces.get(place)?;
         let piece_start = place.checked_sub(1).map_or(0, |it| self.pieces[it].1);
@@ -147,48 +150,63 @@ impl RemoteFile {
         let end = (start + BLOCK_BYTES).min(*piece_end);
 
         let mut cache = self.reader.cache.lock();
-        let is_it = |it: &&Arc<Block>| it.position == start && it.file.ptr_eq(&self.this);
-        if let Some(block) = cache.iter().rfind(is_it) {
+        let find = |at| (cache.iter()).rfind(|it| it.position == at && it.file.ptr_eq(&self.this));
+        if let Some(block) = find(start) {
             return Some((block.clone(), end));
         }
-        let block = Arc::new(Block {
-            file: self.this.clone(),
-            position: start,
-            asked: Instant::now(),
-            bytes: OnceLock::new(),
-        });
-        if cache.len() >= CACHED_BLOCKS_MAX {
-            cache.pop_front();
-        }
-        cache.push_back(block.clone());
+        let starts = (start..*piece_end).step_by(BLOCK_BYTES as usize);
+        let lacking = starts.take(count).take_while(|&at| find(at).is_none());
+        let blocks = Vec::from_iter(lacking.map(|position| {
+            Arc::new(Block {
+                file: self.this.clone(),
+                position,
+                asked: Instant::now(),
+                bytes: OnceLock::new(),
+            })
+        }));
+        let surplus = (cache.len() + blocks.len()).saturating_sub(CACHED_BLOCKS_MAX);
+        cache.drain(..surplus);
+        cache.extend(blocks.iter().cloned());
         drop(cache);
         let (client, name) = (self.reader.client.clone(), name.clone());
-        let (filling, piece_bytes) = (Filling(block.clone()), piece_end - piece_start);
+        let (first, numbers) = (blocks[0].clone(), number..number + blocks.len() as u64);
+        let (filling, piece_bytes) = (Filling(blocks), piece_end - piece_start);
         self.reader.runtime.spawn(async move {
-            let bytes = get_block(&client, &name, piece_bytes, number).await;
-            filling.0.bytes.get_or_init(|| bytes);
+            let read = get_blocks(&client, &name, piece_bytes, numbers).await;
+            for (block, bytes) in filling.0.iter().zip(read) {
+                block.bytes.get_or_init(|| bytes);
+            }
             drop(filling);
         });
-        Some((block, end))
+        Some((first, end))
     }
 
     /// Readers share the lead, so that none pushes another's blocks out of the cache unread.
     fn read_ahead(&self, mut position: u64) {
         let cache = self.reader.cache.lock();
         let recent = cache.iter().rev().take(BLOCKS_AHEAD_MAX);
-        let readers = HashSet::<_>::from_iter(recent.map(|it| it.file.as_ptr())).len();
+        let mut readers = Vec::from_iter(recent.filter_map(|it| it.file.upgrade()));
         drop(cache);
-        for _ in 0..BLOCKS_AHEAD_MAX / readers.max(2) {
-            match self.block(position) {
+        readers.retain(|it| it.read_to.load(Ordering::Relaxed) < it.bytes());
+        let readers = HashSet::<_>::from_iter(readers.iter().map(Arc::as_ptr)).len();
+        let lead = BLOCKS_AHEAD_MAX / readers.max(1);
+        for _ in 0..lead {
+            match self.block(position, lead.min(BLOCKS_PER_GET)) {
                 Some((_, end)) => position = end,
                 None => break,
             }
         }
     }
 
+    fn bytes(&self) -> u64 {
+        self.pieces.last().map_or(0, |it| it.1)
+    }
+
     fn read(&self, mut buffer: &mut [u8], mut position: u64, may_wait: bool) -> io::Result<()> {
         while !buffer.is_empty() {
-            let (block, end) = self.block(position).ok_or(io::ErrorKind::UnexpectedEof)?;
+            let (block, end) = self
+                .block(position, 1)
+                .ok_or(io::ErrorKind::UnexpectedEof)?;
             if self.read_to.swap(end, Ordering::Relaxed) == block.position {
                 self.read_ahead(end);
             }
@@ -210,12 +228,14 @@ impl RemoteFile {
     }
 }
 
-/// Frees a block's readers even if the runtime drops its task.
-struct Filling(Arc<Block>);
+/// Frees the blocks' readers even if the runtime drops their task.
+struct Filling(Vec<Arc<Block>>);
 
 impl Drop for Filling {
     fn drop(&mut self) {
-        self.0.bytes.get_or_init(|| Err(StorageError::Stopped));
+        for block in &self.0 {
+            block.bytes.get_or_init(|| Err(StorageError::Stopped));
+        }
     }
 }
 
@@ -227,7 +247,7 @@ impl std::fmt::Debug for RemoteFile {
 
 impl File for RemoteFile {
     fn size(&self) -> io::Result<u64> {
-        Ok(self.pieces.last().map_or(0, |it| it.1))
+        Ok(self.bytes())
     }
 
     fn read_at(&self, buffer: &mut [u8], position: u64) -> io::Result<()> {

@@ -57,10 +57,10 @@ fn run(session: &mut Session) {
     machine::require_room(session.directory, 2 * SLICES * slice_bytes);
     let bucket = Bucket::start(session);
     let mut broker = session.fresh_broker(bucket.recipe("wait"));
-    let [local, segment] = [2, 8].map(|part| (slice_bytes / part).to_string());
+    let segment = (slice_bytes / 8).to_string();
     let settings = [
         ("remote.storage.enable", "true"),
-        ("local.retention.bytes", &local),
+        ("local.retention.bytes", &segment),
         ("segment.bytes", &segment),
     ];
     let stream = Stream::create(&broker, slice_bytes, Codec::None, &settings);
