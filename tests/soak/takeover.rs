@@ -20,8 +20,12 @@ use crate::{PARTITIONS, Site, assert_clean, create_compacted, print_spread, soak
 /// and `EVENTS` keeps them all.
 const SECRETS: &str = "secrets";
 const SECRET: &str = "a value that must leave the bucket";
-/// Its own default, which other tests shorten.
-const LIBRDKAFKA: &[(&str, &str)] = &[("reconnect.backoff.max.ms", "10000")];
+const LIBRDKAFKA: &[(&str, &str)] = &[
+    // Its own default, which other tests shorten.
+    ("reconnect.backoff.max.ms", "10000"),
+    // As the docs advise. The default is 5 minutes.
+    ("metadata.recovery.rebootstrap.trigger.ms", "10000"),
+];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Way {
