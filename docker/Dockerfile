@@ -1,7 +1,6 @@
 # From the repository's root: docker build -f docker/Dockerfile -t lastword .
 
-# An image that already holds the binary as /lastword, and Debian's CA certificates, can be given
-# instead, and nothing is compiled.
+# An image that already holds the binary as /lastword can be given instead, and nothing is compiled.
 ARG BUILDER=rust:1-bookworm
 
 FROM ${BUILDER} AS builder
@@ -13,6 +12,8 @@ RUN mkdir -p src benches && touch src/lib.rs src/main.rs benches/compare.rs \
 COPY src src
 RUN test -x /lastword \
  || { touch src/lib.rs && cargo build --release --locked && cp target/release/lastword /lastword; }
+# For a bucket over HTTPS. The base has no CA certificates, and their package would bring OpenSSL.
+RUN mkdir /certs && { cp /etc/ssl/certs/ca-certificates.crt /certs || echo "the image will trust no CA"; }
 
 # Not `scratch`: Testcontainers and compose health checks need bash and the usual tools.
 FROM debian:bookworm-slim
@@ -20,8 +21,7 @@ LABEL org.opencontainers.image.title="lastword" \
       org.opencontainers.image.licenses="Apache-2.0"
 COPY LICENSE docker/image/ /usr/local/share/lastword/
 RUN bash /usr/local/share/lastword/install
-# For a bucket over HTTPS. The base has none, and their package would bring OpenSSL with it.
-COPY --from=builder /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
+COPY --from=builder /certs/ /etc/ssl/certs/
 COPY --from=builder /lastword /usr/local/bin/lastword
 
 ENV LASTWORD_IMAGE=1 PATH=/opt/kafka/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin

@@ -318,6 +318,10 @@ async fn within<T>(bytes: u64, request: impl Future<Output = T>) -> Result<T, Fa
     })
 }
 
+pub(super) fn root_cause(error: &dyn std::error::Error) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
+}
+
 fn lacks_bucket(error: &Error) -> bool {
     error.to_string().contains("<Code>NoSuchBucket</Code>")
 }
@@ -339,12 +343,10 @@ impl From<Error> for Failure {
             Some("PermanentRedirect" | "AuthorizationHeaderMalformed") => ": check AWS_REGION",
             _ => "",
         };
-        let causes =
-            std::iter::successors(Some(&error as &dyn std::error::Error), |it| it.source());
         let cause = match (status, code) {
             (Some(status), Some(code)) => format!("{status} ({code}){hint}"),
             (Some(only), None) | (None, Some(only)) => only.to_owned(),
-            (None, None) => causes.last().map(ToString::to_string).unwrap_or_default(),
+            (None, None) => root_cause(&error),
         };
         let is_passing = |status: &str| {
             ["408", "409", "429", "5"]

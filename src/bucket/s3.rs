@@ -29,6 +29,8 @@ fn store(url: &BucketUrl) -> Result<Store, String> {
     use object_store::prefix::PrefixStore;
     use object_store::{ClientConfigKey, RetryConfig};
 
+    use super::client::root_cause;
+
     #[allow(
         deprecated,
         reason = "as for the listeners: ring is far smaller to build"
@@ -45,11 +47,15 @@ fn store(url: &BucketUrl) -> Result<Store, String> {
         .with_unsigned_payload(true);
     let value = |key| builder.get_config_value(&key);
     let is_true = |text: Option<String>| text.is_some_and(|it| it.eq_ignore_ascii_case("true"));
+    let mut needs_tls = true;
     if let Some(endpoint) = value(Key::S3Endpoint).or(value(Key::Endpoint)) {
         let scheme = endpoint.parse::<axum::http::Uri>().ok();
         match scheme.as_ref().and_then(|it| it.scheme_str()) {
             Some("https") => {}
-            Some("http") if is_true(value(Key::Client(ClientConfigKey::AllowHttp))) => {}
+            Some("http") if is_true(value(Key::Client(ClientConfigKey::AllowHttp))) => {
+                // Other keys may come over TLS.
+                needs_tls = value(Key::AccessKeyId).is_none();
+            }
             Some("http") => return Err("the endpoint has no TLS: set AWS_ALLOW_HTTP=true".into()),
             _ => return Err("AWS_ENDPOINT_URL must be a URL, such as https://HOST:PORT".into()),
         }
@@ -73,7 +79,12 @@ fn store(url: &BucketUrl) -> Result<Store, String> {
             return Err(format!("{name} has a space or a control character"));
         }
     }
-    let store = builder.build().map_err(|error| error.to_string())?;
+    // The client would refuse a system that has no CA certificates, even if it has no use for them.
+    let builder = match needs_tls {
+        true => builder,
+        false => builder.with_config(Key::Client(ClientConfigKey::NoSystemCertificates), "true"),
+    };
+    let store = builder.build().map_err(|error| root_cause(&error))?;
     Ok(Store::from(
         Box::new(PrefixStore::new(store, &*url.prefix)) as Box<_>
     ))

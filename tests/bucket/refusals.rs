@@ -159,3 +159,17 @@ fn a_takeover_of_an_empty_prefix() {
     let broker = site.broker().build();
     site.assert_refuses(&broker, &["--take-over"], &["no cluster to take over"]);
 }
+
+#[test]
+#[ignore = "needs MinIO"]
+fn a_system_without_ca_certificates_unless_the_endpoint_has_no_tls() {
+    let (site, empty) = (Site::new(), tempfile::tempdir().unwrap());
+    let bare = || {
+        let builder = site.broker().env("SSL_CERT_FILE", "/dev/null");
+        builder.env("SSL_CERT_DIR", empty.path().to_str().unwrap())
+    };
+    let secure = format!("https://{}", site.s3.address());
+    let secure = bare().env("AWS_ENDPOINT_URL", &secure).build();
+    site.assert_refuses(&secure, &[], &["No CA certificates"]);
+    assert!(bare().start().is_healthy());
+}

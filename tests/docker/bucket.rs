@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::engine::{Container, Project, docker, image};
-use crate::support::{Port, Record, rd, toolchain, wait_until};
+use crate::support::{Port, Record, rd, repository, toolchain, wait_until};
 
 /// The release that `docker/minio/Dockerfile` names.
 const MINIO: &str = "2025.01.20.14.49.07";
@@ -104,8 +104,19 @@ fn a_standby_that_has_never_reached_its_bucket_is_not_healthy() {
 
 #[test]
 #[ignore = "needs Docker"]
-fn the_image_trusts_the_root_of_amazons_certificates() {
-    let amazon_root_ca_1 = "MIIDQTCCAimgAwIBAgITBmyfz5m/jAo54vB4ikPmljZbyjANBgkqhkiG9w0BAQsF";
-    let bundle = "/etc/ssl/certs/ca-certificates.crt";
-    docker(&["run", "--rm", image(), "grep", amazon_root_ca_1, bundle]).success();
+fn the_image_has_its_builders_ca_certificates() {
+    const BUNDLE: &str = "/etc/ssl/certs/ca-certificates.crt";
+    let [builder, image] = ["lastword-test-ca-builder", "lastword-test-ca"];
+    let context = tempfile::tempdir().unwrap();
+    let recipe = format!(
+        "FROM debian:bookworm-slim\n\
+         RUN cp /bin/true /lastword && mkdir -p /etc/ssl/certs && echo roots >{BUNDLE}\n"
+    );
+    fs::write(context.path().join("Dockerfile"), recipe).unwrap();
+    docker(&["build", "-t", builder, context.path().to_str().unwrap()]).success();
+    let [file, root] = ["docker/Dockerfile", ""].map(|it| repository(it).display().to_string());
+    let builder = format!("--build-arg=BUILDER={builder}");
+    docker(&["build", "-f", &file, &builder, "-t", image, &root]).success();
+    let bundle = docker(&["run", "--rm", image, "cat", BUNDLE]).success();
+    assert_eq!(bundle, "roots\n");
 }
