@@ -37,8 +37,9 @@ impl Visibility {
         }
     }
 
+    /// A transaction counts as unconfirmed from its start until its marker is confirmed.
     pub fn first_unconfirmed(&self) -> Option<i64> {
-        Some(self.reaches.front()?.high_watermark)
+        Some(self.reaches.front()?.last_stable)
     }
 
     pub fn offsets(&self, start: i64) -> Offsets {
@@ -48,5 +49,26 @@ impl Visibility {
             high_watermark: allowed.high_watermark.min(limit.high_watermark),
             last_stable: allowed.last_stable.min(limit.last_stable).max(start),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pass_goes_no_further_than_a_committed_reader_sees() {
+        let reach = |last_stable, high_watermark| Offsets {
+            start: 0,
+            high_watermark,
+            last_stable,
+        };
+        let mut visibility = Visibility::default();
+        visibility.hold(reach(3, 7), reach(8, 8));
+        visibility.allow(reach(8, 8));
+        assert_eq!(visibility.offsets(0).last_stable, 3);
+        assert_eq!(visibility.first_unconfirmed(), Some(3));
+        visibility.confirm(8);
+        assert_eq!(visibility.first_unconfirmed(), None);
     }
 }

@@ -256,6 +256,11 @@ impl World {
                 .compact_now()
                 .await
                 .map_err(|it| it.to_string())?;
+            // As `erase` does. A download may still hold a segment that the pass has replaced.
+            let table = partition(&broker, 2);
+            while table.retired_files().await.is_ok_and(|it| !it.is_empty()) {
+                sleep(Duration::from_millis(1)).await;
+            }
             broker
                 .store
                 .settle_bucket()
