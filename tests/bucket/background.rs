@@ -45,7 +45,7 @@ fn everything_returns_to_one_moment_and_consumers_are_told_where_the_log_ended()
     assert_eq!(client.committed("g", TOPIC, 0), Some(1));
     assert_ne!(client.fetch("lost", 0, 0).error_code, 0);
     assert_eq!(client.put(TOPIC, "new", "v"), 1);
-    let batches = broker.batches(TOPIC, 0);
+    let batches = broker.client().read_batches(TOPIC, 0);
     let [old, new] = [0, 1].map(|it| batches[it].leader_epoch);
     assert!(new > old);
 

@@ -1,18 +1,13 @@
 //! One test's bucket, and ways to ask a broker about it.
 
-use std::fs;
-use std::path::{Path, PathBuf};
-
 use bytes::Bytes;
 use kafka_protocol::messages::fetch_response::PartitionData;
 use serde_json::Value;
 
 use crate::support::s3::{self, ACCESS_KEY, S3, SECRET_KEY};
 use crate::support::s3_proxy::Proxy;
-use crate::support::{
-    Batch, BatchBuilder, Broker, BrokerBuilder, Client, Record, rd, run, wait_until,
-};
-use crate::tools::{assert_mentions, files};
+use crate::support::{BatchBuilder, Broker, BrokerBuilder, Client, Record, rd, run, wait_until};
+use crate::tools::{assert_mentions, snapshot};
 
 pub const URL: &str = "s3://lastword/p";
 pub const HEAD: &str = "p/head";
@@ -89,11 +84,6 @@ impl Site {
 
 fn broker_at(address: &str) -> BrokerBuilder {
     s3::broker(address, "p").set("bucket.journal.interval.ms", 10)
-}
-
-fn snapshot(directory: &Path) -> Vec<(Vec<u8>, PathBuf)> {
-    let read = |path| (fs::read(&path).unwrap(), path);
-    files(directory).into_iter().map(read).collect()
 }
 
 #[track_caller]
@@ -174,22 +164,15 @@ impl Broker {
         });
     }
 
-    /// Its fetches ask for no wait, and must get the bucket's records all the same.
-    #[track_caller]
-    pub fn batches(&self, topic: &str, partition: i32) -> Vec<Batch> {
-        self.client().read_batches(topic, partition)
-    }
-
-    /// Those of partition 0.
+    /// Those of partition 0. Its fetches ask for no wait, and must get the bucket's all the same.
     #[track_caller]
     pub fn records(&self, topic: &str) -> Vec<Record> {
-        let batches = self.batches(topic, 0).into_iter().filter(|it| !it.control);
-        batches.flat_map(|it| it.records).collect()
+        self.client().read_all(topic, 0)
     }
 
     #[track_caller]
     pub fn contents(&self, topic: &str) -> Vec<String> {
-        self.records(topic).iter().map(Record::to_string).collect()
+        self.client().contents(topic)
     }
 
     /// Partition 0 as a `read_committed` consumer sees it.

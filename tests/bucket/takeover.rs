@@ -44,12 +44,15 @@ fn records_and_offsets_outlive_one_disk_after_another() {
             client.produce("t", partition, batch.header("h", None).delete("d").build());
         }
         client.commit("g", "t", 1, round);
-        let before = [0, 1].map(|it| broker.batches("t", it));
+        let before = [0, 1].map(|it| broker.client().read_batches("t", it));
         assert_eq!(before.concat().len(), round as usize * Codec::ALL.len());
 
         broker.replace();
         let mut client = broker.client();
-        assert_eq!([0, 1].map(|it| broker.batches("t", it)), before);
+        assert_eq!(
+            [0, 1].map(|it| broker.client().read_batches("t", it)),
+            before
+        );
         assert_eq!(client.committed("g", "t", 1), Some(round));
         assert_eq!(identity(&mut client), first);
     }
@@ -342,7 +345,7 @@ fn a_takeover_from_a_busy_broker_keeps_all_that_it_acknowledged() {
     let new = site.successor();
     for (partition, writer) in (0..).zip(writers) {
         let acknowledged = writer.join().unwrap();
-        let batches = new.batches("t", partition);
+        let batches = new.client().read_batches("t", partition);
         assert!((acknowledged..=acknowledged + 1).contains(&batches.len()));
         for record in batches.iter().flat_map(|it| &it.records) {
             assert_eq!(record.to_string(), format!("k={}", value(record.offset)));

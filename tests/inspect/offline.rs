@@ -1,10 +1,12 @@
 //! `dump`, `verify` and the repair.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::support::{BatchBuilder, Broker, Codec, Finished, lastword, run, run_with_input};
-use crate::tools::{HOSTILE, Transaction, assert_defused, assert_mentions, files, segments, table};
+use crate::tools::{
+    HOSTILE, Transaction, assert_defused, assert_mentions, files, segments, snapshot, table,
+};
 
 fn offline(command: &str, path: &Path) -> Finished {
     run(lastword().arg(command).arg(path))
@@ -18,13 +20,6 @@ fn flip(path: &Path, needle: &str) {
         .position(|window| window == needle.as_bytes());
     bytes[at.unwrap()] ^= 1;
     fs::write(path, bytes).unwrap();
-}
-
-fn snapshot(directory: &Path) -> Vec<(Vec<u8>, PathBuf)> {
-    files(directory)
-        .into_iter()
-        .map(|path| (fs::read(&path).unwrap(), path))
-        .collect()
 }
 
 #[test]

@@ -120,6 +120,14 @@ pub fn files(directory: &Path) -> Vec<PathBuf> {
     found
 }
 
+/// Those files with their bytes.
+pub fn snapshot(directory: &Path) -> Vec<(Vec<u8>, PathBuf)> {
+    files(directory)
+        .into_iter()
+        .map(|path| (fs::read(&path).unwrap(), path))
+        .collect()
+}
+
 fn is_segment(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "log")
 }
