@@ -8,7 +8,6 @@
 //! exact contents and the hash secret, and any doubt means "may hold".
 
 use std::ops::Range;
-use std::path::PathBuf;
 
 use super::keymap::{KeyHash, KeyHasher, Prefix};
 use crate::format::segment::{self as stored, FILTER_FILE};
@@ -35,8 +34,10 @@ impl KeyFilter {
                 && saved.secret_identity == hasher.identity();
             Ok(is_own.then_some(Self(parts)))
         };
-        let segment =
-            (log.find_segment(meta.id)).filter(|_| meta.bytes() >= SMALL_SEGMENT_BYTES)?;
+        if !has_filter(meta) {
+            return None;
+        }
+        let segment = log.find_segment(meta.id)?;
         let loaded: Result<_, FormatError> = decode(&segment.read_sibling(FILTER_EXTENSION)?);
         loaded.ok()?
     }
@@ -46,10 +47,9 @@ impl KeyFilter {
     }
 }
 
-/// `None` for a segment that is too small to have a filter.
-fn path(log: &Log, meta: &SegmentMeta) -> Option<PathBuf> {
-    (meta.bytes() >= SMALL_SEGMENT_BYTES)
-        .then(|| log.dir().join(meta.id.file_name(FILTER_EXTENSION)))
+/// A small segment has none.
+fn has_filter(meta: &SegmentMeta) -> bool {
+    meta.bytes() >= SMALL_SEGMENT_BYTES
 }
 
 /// The stretches of a segment that may hold one of the keys: all of it, if there is no filter.
@@ -102,9 +102,10 @@ impl FilterBuilder {
     }
 
     pub fn save(mut self, log: &Log, meta: &SegmentMeta, hasher: &KeyHasher) {
-        let Some(path) = path(log, meta) else {
+        if !has_filter(meta) {
             return;
-        };
+        }
+        let path = log.dir().join(meta.id.file_name(FILTER_EXTENSION));
         if (self.parts.last()).is_none_or(|(end, _)| end.bytes != meta.bytes()) {
             self.end_part(meta.extent);
         }
