@@ -27,10 +27,10 @@ pub async fn sweep(
     let mut deletes = 0;
     loop {
         let mut garbage = client.list(None).await?;
-        let mut missing = needed.clone();
+        let mut missing = HashSet::<_>::from_iter(needed);
         garbage.retain(|name| !missing.remove(name) && is_garbage(name));
         match garbage.first() {
-            None => return Ok(missing),
+            None => return Ok(missing.into_iter().cloned().collect()),
             Some(name) if deletes == DELETES_MAX => {
                 return Err(client.error(format!("the object {name} is deleted, but still listed")));
             }
