@@ -76,6 +76,10 @@ pub(super) fn collect(
                 let value = check(setting, &name, &text, &origin, warnings)?;
                 values.set(name, value, origin);
             }
+            // Without a misspelt field, the rest would allow more or deny less.
+            None if name.starts_with(settings::access::ACL_PREFIX) => {
+                return Err(ConfigError::at(&origin, unknown_acl_field(&name)));
+            }
             None if settings::ignored::covers(&name) => {}
             None => warnings.push(format!("{origin}: {}", unknown(&name))),
         }
@@ -199,6 +203,12 @@ fn unknown(name: &str) -> String {
     }
     let nearest = nearest(name, settings::all().filter_map(name_of));
     format!("unknown setting {name:?} is ignored; the nearest is {nearest}")
+}
+
+fn unknown_acl_field(name: &str) -> String {
+    let fields = settings::all().filter_map(|it| it.name.strip_prefix("acls.NAME."));
+    let fields = Vec::from_iter(fields).join(", ");
+    format!("unknown setting {name:?}: after acls.NAME. comes one of {fields}")
 }
 
 fn nearest(name: &str, known: impl Iterator<Item = &'static str>) -> &'static str {

@@ -79,9 +79,10 @@ impl Config {
         let values = self.layered(broker, &Overrides::new());
         let listed = settings::all().filter(|setting| setting.on_broker && !setting.hidden);
         let mut names: BTreeSet<&str> = listed.map(|setting| setting.name).collect();
-        // The name of a user is no business of the other users.
+        // The name of a user is no business of the other users, and ACLs have an API of their own.
+        let private = [settings::USER_PREFIX, settings::access::ACL_PREFIX];
         let assigned = self.values.iter().map(|(name, ..)| name);
-        names.extend(assigned.filter(|name| !name.starts_with(settings::USER_PREFIX)));
+        names.extend(assigned.filter(|name| !private.iter().any(|it| name.starts_with(it))));
         names.extend(broker.this_broker.keys().map(String::as_str));
         names.extend(broker.cluster_default.keys().map(String::as_str));
         let describe = |name: &str| {

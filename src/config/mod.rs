@@ -24,6 +24,7 @@ pub use describe::{Described, Source};
 pub use error::ConfigError;
 pub use listeners::{Listener, Protocol};
 pub use reference::reference_page;
+pub use settings::access::{AccessConfig, DeclaredAcls};
 pub use settings::bucket::{BucketConfig, BucketUrl};
 pub use settings::group::GroupConfig;
 pub use settings::http::HttpConfig;
@@ -51,6 +52,7 @@ pub struct Config {
     pub node: NodeConfig,
     pub network: NetworkConfig,
     pub security: SecurityConfig,
+    pub access: AccessConfig,
     pub storage: StorageConfig,
     pub bucket: BucketConfig,
     pub topics: TopicsConfig,
@@ -72,11 +74,12 @@ impl Config {
     ) -> Result<Self, ConfigError> {
         let mut warnings = Vec::new();
         let values = assign::collect(assignments, &mut warnings)?;
-        settings::node::check(&values, &mut warnings)?;
+        settings::node::check(&values)?;
         let mut config = Self {
             node: NodeConfig::read(&values)?,
             network: NetworkConfig::read(&values)?,
             security: SecurityConfig::read(&values)?,
+            access: AccessConfig::read(&values)?,
             storage: StorageConfig::read(&values)?,
             bucket: BucketConfig::read(&values)?,
             topics: TopicsConfig::read(&values)?,
@@ -90,6 +93,7 @@ impl Config {
         config.groups.check(&config.values)?;
         config.check_topics()?;
         settings::security::check(&config.values, &config.network, &mut config.warnings);
+        settings::access::check(&config.values, &mut config.warnings);
         let declared = config.declared_topics.iter();
         let none = BrokerOverrides::default();
         let topics = declared.map(|it| (&*it.name, config.topic_config(&none, &it.overrides)));

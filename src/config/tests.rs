@@ -270,7 +270,7 @@ fn an_unknown_name_is_a_warning_with_the_nearest() {
 
 #[test]
 fn what_we_cannot_give_stops_the_start() {
-    assert!(refusal(&[("authorizer.class.name", "x.Authorizer")]).contains("no ACLs"));
+    assert!(refusal(&[("authorizer.class.name", "x.Authorizer")]).contains("StandardAuthorizer"));
     assert!(refusal(&[("process.roles", "controller")]).contains("needs no controller"));
     assert!(refusal(&[("controller.quorum.voters", "1@a:1,2@b:1")]).contains("unrelated brokers"));
     assert!(refusal(&[("log.dirs", "/a,/b")]).contains("one directory"));

@@ -124,7 +124,7 @@ fn a_bad_setting_or_file_is_one_line() {
         (&["--data-dir", "bad.toml"], "bad.toml"),
         (
             &["--override", "authorizer.class.name=x.StandardAuthorizer"],
-            "there are no acls",
+            "it takes org.apache.kafka.metadata.authorizer.standardauthorizer",
         ),
     ] {
         let line = refusal(serve(&directory).args(arguments));

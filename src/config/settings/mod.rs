@@ -1,6 +1,7 @@
 //! The settings table, in sections. To add a setting, add a row to its section, then refresh the
 //! reference page with `cargo run -- config --reference > docs/settings.md`.
 
+pub(super) mod access;
 pub(super) mod bucket;
 pub(super) mod group;
 pub(super) mod http;
@@ -31,6 +32,7 @@ pub(super) const SECTIONS: &[(&str, &[Setting])] = &[
     ("The HTTP port", http::HttpConfig::ROWS),
     ("Security", security::SecurityConfig::ROWS),
     ("Security of a listener", security::ListenerSecurity::ROWS),
+    ("ACLs and quotas", access::AccessConfig::ROWS),
     ("Identity and logging", node::NodeConfig::ROWS),
     ("Other Kafka settings", ignored::ROWS),
 ];
@@ -55,13 +57,16 @@ pub(super) fn on_topic(name: &str) -> Option<&'static Setting> {
         .find(|setting| setting.topic_name == Some(name))
 }
 
-/// The row for a broker-level name, which may be that of one listener or one user.
+/// The row for a broker-level name, which may be that of one listener, user or set of ACLs.
 pub(super) fn on_broker(name: &str) -> Option<&'static Setting> {
     if name
         .strip_prefix(USER_PREFIX)
         .is_some_and(|user| !user.is_empty())
     {
         return by_name("sasl.users.NAME");
+    }
+    if let Some((row, _)) = access::acl_row(name) {
+        return Some(row);
     }
     let Some(rest) = name.strip_prefix(LISTENER_PREFIX) else {
         return by_name(name).filter(|setting| setting.on_broker);

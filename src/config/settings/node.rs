@@ -41,10 +41,7 @@ fn id(values: &Values) -> Result<i32, ConfigError> {
 }
 
 /// Refuses a configuration that is meant for one member of a cluster.
-pub(in crate::config) fn check(
-    values: &Values,
-    warnings: &mut Vec<String>,
-) -> Result<(), ConfigError> {
+pub(in crate::config) fn check(values: &Values) -> Result<(), ConfigError> {
     let roles: Vec<String> = values.get("process.roles");
     if roles == ["controller"] {
         return Err(values.error(
@@ -62,11 +59,6 @@ pub(in crate::config) fn check(
                 "lastword runs on one machine, and {count} copies would be {count} unrelated brokers; run one"
             );
             return Err(values.error(name, reason));
-        }
-    }
-    for name in ["super.users", "allow.everyone.if.no.acl.found"] {
-        if let Some(origin) = values.origin(name) {
-            warnings.push(format!("{origin}: {name} has no effect: there are no ACLs, and every user may do everything"));
         }
     }
     Ok(())

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::USER_PREFIX;
-use crate::config::setting::{boolean, class, int, list, long, password, section, string};
+use crate::config::setting::{class, int, list, long, password, section, string};
 use crate::config::value::Value;
 use crate::config::values::{LISTENER_PREFIX, Values};
 use crate::config::{ConfigError, NetworkConfig, Origin, Protocol, Secret, listeners};
@@ -35,12 +35,6 @@ section! {
     rows {
         /// The password of the user NAME, for every enabled mechanism.
         _ = password("sasl.users.NAME").hidden().ours(),
-        /// There are no ACLs: every authenticated user may do everything.
-        _ = string("authorizer.class.name").default("").refused(),
-        /// There are no ACLs, and as in Kafka this means nothing without an authorizer.
-        _ = string("super.users").hidden().inert(),
-        /// There are no ACLs, and as in Kafka this means nothing without an authorizer.
-        _ = boolean("allow.everyone.if.no.acl.found").hidden().inert(),
         /// Java classes cannot be loaded, so the policy would not be enforced.
         _ = class("create.topic.policy.class.name").refused(),
         /// Java classes cannot be loaded, so the policy would not be enforced.

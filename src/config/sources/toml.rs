@@ -117,7 +117,7 @@ impl File<'_> {
             value => scalar(value),
         };
         let text = text.ok_or_else(|| {
-            self.error(node, format!("{name} must be a value or a list of values; topics are declared as [[{TOPICS}]]"))
+            self.error(node, format!("{name} must be a value or a list of values; topics are declared as [[{TOPICS}]], and ACLs as [acls.NAME]"))
         })?;
         let position = node.span().start;
         found.push((position, Assignment::new(name, text, self.origin(position))));
