@@ -14,6 +14,7 @@ use crate::clock::Clock;
 use crate::config::Config;
 use crate::fs::Fs;
 use crate::group::Groups;
+use crate::metrics::Traffic;
 use crate::receipt::Receipts;
 use crate::store::{StorageError, Store};
 use crate::txn::Transactions;
@@ -28,6 +29,7 @@ pub struct Broker {
     pub transactions: Arc<Transactions>,
     pub credentials: Credentials,
     pub receipts: Receipts,
+    pub traffic: Traffic,
     /// The coordinators' timer loops, and the removal of half-deleted topics.
     timers: Mutex<JoinSet<()>>,
 }
@@ -114,6 +116,7 @@ impl Broker {
             catalog,
             groups,
             transactions,
+            traffic: Traffic::default(),
             timers: Mutex::default(),
         }))
     }

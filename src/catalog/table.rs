@@ -76,16 +76,17 @@ impl<'a> Applier<'a> {
     /// Adds a topic, or replaces one and keeps the partitions that it had.
     fn put(&mut self, definition: Definition) {
         let config = self.resolve(&definition.overrides);
-        let (name, mut partitions) = match self.take(definition.id) {
+        let (name, mut partitions, traffic) = match self.take(definition.id) {
             Some(old) => {
                 if old.config != config {
                     warn_of_new_policy(&old, &config);
                     let partitions = old.partitions.iter();
                     partitions.for_each(|partition| partition.set_config(Arc::clone(&config)));
                 }
-                (Arc::clone(&old.name), old.partitions.clone())
+                let traffic = Arc::clone(&old.traffic);
+                (Arc::clone(&old.name), old.partitions.clone(), traffic)
             }
-            None => (definition.name.into(), Vec::new()),
+            None => (definition.name.into(), Vec::new(), Arc::default()),
         };
         let added = (0..definition.partitions).skip(partitions.len());
         partitions.extend(added.map(|index| {
@@ -103,6 +104,7 @@ impl<'a> Applier<'a> {
             partitions,
             config,
             overrides: definition.overrides,
+            traffic,
         });
         let table = &mut *self.table;
         table.version += 1;

@@ -7,6 +7,7 @@ use uuid::Uuid;
 use super::CatalogError;
 use super::record::Definition;
 use crate::config::{DeclaredTopic, Overrides, TopicConfig};
+use crate::metrics::TopicTraffic;
 use crate::store::Partition;
 
 /// One state of a topic. A change replaces it in the catalog, so hold one only for a request.
@@ -19,6 +20,8 @@ pub struct Topic {
     pub config: Arc<TopicConfig>,
     /// What was set on the topic itself.
     pub overrides: Overrides,
+    /// Shared by all states of the topic.
+    pub traffic: Arc<TopicTraffic>,
 }
 
 impl Topic {
