@@ -5,14 +5,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use kafka_protocol::messages::{BrokerId, ResponseHeader};
-use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, StrBytes};
+use kafka_protocol::messages::BrokerId;
+use kafka_protocol::protocol::{Decodable, StrBytes};
 
 use super::data::Covers;
+use super::envelope::{Envelope, Response};
+use super::header::Header;
+use super::pace::Pace;
 use super::security::Login;
-use super::{Budget, Charge, Part, Refusal, Reply, bounded};
-use crate::auth::Realm;
+use super::topics::Lookups;
+use super::{Api, Budget, Charge, Refusal, Reply, bounded};
+use crate::auth::acl::Operation;
+use crate::auth::quota::{Quota, Throttle};
+use crate::auth::{ANONYMOUS, Caller, Realm};
 use crate::broker::Broker;
+use crate::metrics::{Client, Meter};
 use crate::store::Pipeline;
 
 /// About what a decoded field and its part of the answer take.
@@ -20,6 +27,7 @@ const FIELD_BYTES: usize = 64;
 
 /// A listener, as its clients see it.
 pub struct Endpoint {
+    pub name: String,
     pub node_id: BrokerId,
     /// The advertised host.
     pub host: StrBytes,
@@ -38,19 +46,25 @@ pub struct Context {
     pub listener: Endpoint,
     pub peer: SocketAddr,
     /// Who the client has proved to be, or `ANONYMOUS`.
-    pub user: String,
+    pub(super) caller: Caller,
     /// The request's API version.
     pub version: i16,
     /// The request's client id. The client chose it, so log it with `{:?}`.
     pub client_id: String,
-    pub(super) correlation_id: i32,
-    pub(super) is_cancellable: bool,
+    correlation_id: i32,
+    /// The connection's entry in the traffic figures, and that of the request.
+    pub(super) client: Client,
+    meter: Option<Meter>,
+    pub(super) pace: Pace,
+    pub(super) lookups: Lookups,
+    is_cancellable: bool,
     pub(super) login: Login,
     pub(super) budget: Arc<Budget>,
     /// What the decoded request takes, if it is large.
     pub(super) decoded: Option<Charge>,
     /// What the frame takes, if it is large.
     pub(super) frame: Option<Charge>,
+    pub(super) frame_bytes: usize,
     pub(super) last_covers: Covers,
     pub(super) pipeline: Pipeline,
 }
@@ -62,12 +76,18 @@ impl Context {
         budget: Arc<Budget>,
         peer: SocketAddr,
     ) -> Self {
+        let client = broker.traffic.connect(&listener.name, peer);
+        client.set_user(ANONYMOUS);
         Self {
+            caller: broker.access.caller(ANONYMOUS, peer.ip()),
+            client,
+            meter: None,
+            pace: Pace::new(Throttle::new(Arc::clone(&broker.quotas))),
+            lookups: Lookups::Need(Operation::Describe),
             broker,
             login: Login::new(listener.realm.is_some()),
             listener,
             peer,
-            user: "ANONYMOUS".to_owned(),
             version: 0,
             client_id: String::new(),
             correlation_id: 0,
@@ -75,6 +95,7 @@ impl Context {
             budget,
             decoded: None,
             frame: None,
+            frame_bytes: 0,
             last_covers: Covers::default(),
             pipeline: Pipeline::default(),
         }
@@ -85,17 +106,40 @@ impl Context {
         self.login.is_admitted()
     }
 
-    pub(super) fn begin(&mut self, version: i16, correlation_id: i32, client_id: &[u8]) {
-        self.version = version;
-        self.correlation_id = correlation_id;
+    /// Notes who the client has proved to be.
+    pub fn set_user(&mut self, user: &str) {
+        self.caller = self.broker.access.caller(user, self.peer.ip());
+        self.client.set_user(user);
+        self.pace.throttle.reset();
+    }
+
+    /// How long to read nothing from the client, which has gone over a quota.
+    pub fn take_mute(&mut self) -> Option<Duration> {
+        self.pace.take_mute()
+    }
+
+    pub(super) fn begin(&mut self, api: &Api, header: &Header) {
+        (self.version, self.correlation_id) = (header.version, header.correlation_id);
+        self.is_cancellable = api.is_cancellable;
+        self.lookups = Lookups::Need(Operation::Describe);
+        self.frame_bytes = header.frame_bytes;
+        self.meter = Some(self.client.request(api.key, api.name, self.frame_bytes));
+        let client_id = header.client_id.as_deref().unwrap_or_default();
         if self.client_id.as_bytes() != client_id {
             self.client_id = String::from_utf8_lossy(client_id).into_owned();
+            self.client.set_client_id(&self.client_id);
+            self.pace.throttle.reset();
+        }
+        // Until then it could use up the quota of a client id that is not its own.
+        if self.is_admitted() {
+            (self.pace.throttle).refresh(self.caller.user(), &self.client_id);
         }
     }
 
     pub(super) fn end(&mut self) {
         self.decoded = None;
         self.frame = None;
+        self.meter = None;
     }
 
     /// Resolves when the request in hand, by waiting, keeps memory from others for too long.
@@ -151,31 +195,18 @@ impl Context {
     }
 
     /// Frames `response` as the answer to the request in hand.
-    pub(super) fn encode<M: Encodable + HeaderVersion>(
-        &self,
-        response: &M,
-    ) -> Result<Reply, Refusal> {
-        encode(response, self.version, self.correlation_id, &self.budget)
+    pub(super) fn answer<M: Response>(&mut self, response: M) -> Result<Reply, Refusal> {
+        self.envelope(None).seal(response)
     }
-}
 
-pub(super) fn encode<M: Encodable + HeaderVersion>(
-    response: &M,
-    version: i16,
-    correlation_id: i32,
-    budget: &Budget,
-) -> Result<Reply, Refusal> {
-    let encode = || {
-        let mut frame = Vec::with_capacity(9 + response.compute_size(version)?);
-        frame.extend_from_slice(&[0; 4]);
-        ResponseHeader::default()
-            .with_correlation_id(correlation_id)
-            .encode(&mut frame, M::header_version(version))?;
-        response.encode(&mut frame, version).map(|()| frame)
-    };
-    let mut frame = encode().map_err(|error| Refusal::Unencodable(error.to_string()))?;
-    let size = i32::try_from(frame.len() - 4)
-        .map_err(|_| Refusal::Unencodable("it is larger than 2 GiB".to_owned()))?;
-    frame[..4].copy_from_slice(&size.to_be_bytes());
-    Ok(Reply::new(vec![Part::Bytes(frame.into())], budget))
+    /// Settles the quotas for the request in hand, given the bytes that count against one.
+    pub(super) fn envelope(&mut self, bytes: Option<(Quota, usize)>) -> Envelope {
+        Envelope {
+            version: self.version,
+            correlation_id: self.correlation_id,
+            throttle_ms: self.pace.settle(bytes, &self.client),
+            budget: Arc::clone(&self.budget),
+            meter: self.meter.take().expect("a request has one answer"),
+        }
+    }
 }

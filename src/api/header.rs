@@ -4,27 +4,36 @@ use bytes::Bytes;
 use kafka_protocol::messages::ApiKey;
 
 use super::reader::Reader;
-use super::{Api, Charge, Context, Refusal, Reply, security, table};
+use super::{Api, Charge, Context, Refusal, Reply, pace, security, table};
+use crate::auth::quota::Quota;
 
 /// A frame whose header has been read.
 #[derive(Debug)]
 pub struct Request {
     pub api: &'static Api,
-    version: i16,
-    correlation_id: i32,
-    client_id: Option<Bytes>,
+    header: Header,
     body: Bytes,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Header {
+    pub version: i16,
+    pub correlation_id: i32,
+    pub client_id: Option<Bytes>,
+    pub frame_bytes: usize,
 }
 
 impl Request {
     /// Reads the header of `frame`, which has no length prefix, if its client may send it.
     pub fn parse(frame: Bytes, context: &Context) -> Result<Self, Refusal> {
+        let mut header = Header {
+            frame_bytes: frame.len(),
+            ..Header::default()
+        };
         if context.login.expects_bare_message() {
             return Ok(Self {
                 api: security::BARE_MESSAGE,
-                version: 0,
-                correlation_id: 0,
-                client_id: None,
+                header,
                 body: frame,
             });
         }
@@ -34,14 +43,13 @@ impl Request {
             is_flexible: false,
         };
         let (key, version) = (reader.int16()?, reader.int16()?);
-        let correlation_id = reader.int32()?;
+        (header.version, header.correlation_id) = (version, reader.int32()?);
         context
             .login
             .permit(key, || context.broker.clock.liveness_ms())?;
         let api = table::find(key).ok_or(Refusal::Unsupported { key, version })?;
-        let mut client_id = None;
         if api.versions.contains(&version) {
-            client_id = reader.nullable_string()?;
+            header.client_id = reader.nullable_string()?;
             reader.is_flexible = (api.header_version)(version) >= 2;
             reader.skip_tagged_fields()?;
         } else if key != ApiKey::ApiVersions as i16 {
@@ -50,9 +58,7 @@ impl Request {
         }
         Ok(Self {
             api,
-            version,
-            correlation_id,
-            client_id,
+            header,
             body: reader.rest,
         })
     }
@@ -64,10 +70,18 @@ impl Request {
         charge: Option<Charge>,
     ) -> Result<Reply, Refusal> {
         context.frame = charge;
-        context.is_cancellable = self.api.is_cancellable;
-        let client_id = self.client_id.as_deref().unwrap_or_default();
-        context.begin(self.version, self.correlation_id, client_id);
-        let reply = (self.api.serve)(context, self.body).await;
+        context.begin(self.api, &self.header);
+        drop(self.header);
+        let is_timed = context.pace.throttle.burst(Quota::Request).is_some();
+        let serve = (self.api.serve)(context, self.body);
+        let reply = if is_timed {
+            let (reply, busy) = pace::timed(serve).await;
+            // The next answer tells of any wait that this earns.
+            (context.pace.throttle).charge(Quota::Request, busy.as_micros() as usize);
+            reply
+        } else {
+            serve.await
+        };
         context.end();
         reply
     }

@@ -4,6 +4,11 @@
 //! `mod.rs` lists it with [`api!`], and [`table`] chains the families. That one table drives
 //! dispatch and ApiVersions, so nothing is advertised that is not served.
 //!
+//! Every request takes the same steps, so that no handler can forget one. [`Request`] checks the
+//! login and starts to measure. The row decodes the body and checks its [`permission`]s. The handler
+//! sees only the [`topics`] that those allow. Its answer can leave only in an [`envelope`], which
+//! settles the connection's quotas and counts the errors.
+//!
 //! Strings and bytes in a request are slices of its frame: copy what outlives the handler.
 
 mod admin;
@@ -12,12 +17,16 @@ mod budget;
 mod codes;
 mod context;
 mod data;
+mod envelope;
 mod group;
 mod header;
+mod pace;
+mod permission;
 mod reader;
 mod reply;
 mod security;
 mod table;
+mod topics;
 mod txn;
 
 use kafka_protocol::protocol::StrBytes;
@@ -29,12 +38,6 @@ pub use header::Request;
 pub use reply::{Part, Reply};
 pub use table::Api;
 use table::api;
-
-/// There are no ACLs, so these list every operation that Kafka defines for the resource, as bits:
-/// read 3, write 4, create 5, delete 6, alter 7, describe 8, cluster action 9, describe configs 10,
-/// alter configs 11, idempotent write 12.
-const TOPIC_OPERATIONS: i32 = 0b0_1101_1111_1000;
-const CLUSTER_OPERATIONS: i32 = 0b1_1111_1010_0000;
 
 /// Why a request gets no answer. Its connection is closed, as Kafka would close it.
 #[derive(Debug, thiserror::Error)]

@@ -13,6 +13,15 @@ pub enum Part {
     File(FileRange),
 }
 
+impl Part {
+    pub(super) fn len(&self) -> usize {
+        match self {
+            Self::Bytes(bytes) => bytes.len(),
+            Self::File(range) => range.len,
+        }
+    }
+}
+
 pub type Pending = Pin<Box<dyn Future<Output = Result<Reply, Refusal>> + Send + Sync>>;
 
 /// One response frame, length prefix included. It has no parts if the client wants no answer.

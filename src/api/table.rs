@@ -15,6 +15,8 @@ type Serve = for<'a> fn(&'a mut Context, Bytes) -> Answer<'a>;
 #[derive(Debug)]
 pub struct Api {
     pub key: i16,
+    /// As in `Produce`.
+    pub(super) name: &'static str,
     pub(super) versions: RangeInclusive<i16>,
     pub(super) header_version: fn(i16) -> i16,
     pub(super) serve: Serve,
@@ -23,10 +25,11 @@ pub struct Api {
 }
 
 impl Api {
-    /// A row for every version of `R` that the protocol crate has.
-    pub(super) const fn new<R: Request>(serve: Serve) -> Self {
+    /// For [`api!`] alone: a row for every version of `R` that the protocol crate has.
+    pub(super) const fn new<R: Request>(type_name: &'static str, serve: Serve) -> Self {
         Self {
             key: R::KEY,
+            name: type_name.split_at(type_name.len() - "Request".len()).0,
             versions: R::VERSIONS.min..=R::VERSIONS.max,
             header_version: R::header_version,
             serve,
@@ -48,26 +51,42 @@ impl Api {
     }
 }
 
-/// Makes the row for a request type and its handler.
+/// Makes the row for a request type, its permissions and its handler. It needs at least one.
 ///
-/// `api!(R, handle)` is for a handler that returns `R`'s response. `api!(R, raw handle)` is for
-/// one that returns `Result<Reply, Refusal>`.
+/// `api!(R, [PERMISSION, ...], handle)` is for a handler that returns `R`'s response. With
+/// `raw handle`, it seals its own envelope and returns `Result<Reply, Refusal>`; such a row may also
+/// name its own `decode`.
 macro_rules! api {
-    ($request:ty, raw $handler:path) => {
-        $crate::api::Api::new::<$request>(|context, body| {
-            Box::pin(async move {
-                let request = context.decode::<$request>(body).await?;
-                $handler(context, request).await
-            })
+    ($request:ident, $permissions:tt, raw $handler:path) => {
+        api!($request, $permissions, raw $handler, $crate::api::Context::decode)
+    };
+    ($request:ident, $permissions:tt, raw $handler:path, $decode:path) => {
+        api!(@row $request, $permissions, $decode, |context, request, amendments| {
+            assert!(amendments.is_empty(), "a raw answer cannot be amended");
+            $handler(context, request).await
         })
     };
-    ($request:ty, $handler:path) => {
-        $crate::api::Api::new::<$request>(|context, body| {
+    ($request:ident, $permissions:tt, $handler:path) => {
+        api!(@row $request, $permissions, $crate::api::Context::decode,
+            |context, request, amendments| {
+                let mut response = context.run($handler(context, request)).await?;
+                for amend in amendments {
+                    amend(&context.caller, &mut response);
+                }
+                context.answer::<<$request as kafka_protocol::protocol::Request>::Response>(response)
+            })
+    };
+    (@row $type:ident, [$($permission:expr),+], $decode:path,
+        |$context:ident, $request:ident, $amendments:ident| $handle:block) => {
+        $crate::api::Api::new::<$type>(stringify!($type), |$context, body| {
             Box::pin(async move {
-                let request = context.decode::<$request>(body).await?;
-                let response: <$request as kafka_protocol::protocol::Request>::Response =
-                    context.run($handler(context, request)).await?;
-                context.encode(&response)
+                let mut $request: $type = $decode($context, body).await?;
+                let verdict =
+                    $crate::api::permission::authorize($context, &mut $request, &[$(&$permission),+]);
+                match verdict {
+                    Ok($amendments) => $handle,
+                    Err(refusal) => $context.answer(refusal),
+                }
             })
         })
     };

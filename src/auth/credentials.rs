@@ -20,6 +20,7 @@ enum Key {
 mirror!(enum Key = stored::Key { Scram { user, hash } });
 
 /// Sets a credential, or with `None` deletes it.
+#[derive(Clone)]
 pub struct Change {
     pub user: String,
     pub hash: Hash,

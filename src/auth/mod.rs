@@ -1,20 +1,28 @@
-//! Users, and the SASL exchanges that prove them.
+//! Users, the SASL exchanges that prove them, and what they may do.
 //!
 //! A [`Realm`] holds the users that the configuration gives one listener. [`Credentials`] holds
 //! those that `kafka-configs` adds, for every listener. An [`Exchange`] is one login, and does no
 //! I/O. An unknown user goes through the same steps as a known one, and fails as a wrong password
 //! does.
+//!
+//! Once in, a user is a [`Caller`]. Its rights are in [`acl`], and its limits in [`quota`].
 
+pub mod acl;
+mod caller;
 mod credentials;
 mod exchange;
 mod jaas;
+mod log_limit;
+pub mod quota;
 mod realm;
 mod scram;
 
 use std::fmt;
 
+pub use caller::{ANONYMOUS, Access, Caller};
 pub use credentials::{Change, Credentials};
 pub use exchange::{Exchange, Step};
+pub use log_limit::LogLimit;
 pub use realm::Realm;
 pub use scram::{Credential, Hash};
 

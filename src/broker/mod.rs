@@ -7,7 +7,9 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
-use crate::auth::Credentials;
+use crate::auth::acl::Authorizer;
+use crate::auth::quota::Quotas;
+use crate::auth::{Access, Credentials};
 use crate::bucket::Client;
 use crate::catalog::{Catalog, CatalogError, Topic};
 use crate::clock::Clock;
@@ -28,6 +30,8 @@ pub struct Broker {
     pub groups: Arc<Groups>,
     pub transactions: Arc<Transactions>,
     pub credentials: Credentials,
+    pub access: Arc<Access>,
+    pub quotas: Arc<Quotas>,
     pub receipts: Receipts,
     pub traffic: Traffic,
     /// The coordinators' timer loops, and the removal of half-deleted topics.
@@ -107,8 +111,12 @@ impl Broker {
             Arc::clone(&groups),
             &config,
         )?;
+        let authorizer = Authorizer::open(&store, &config.access)?;
+        let traffic = Traffic::default();
         Ok(Arc::new(Self {
             credentials: Credentials::open(&store)?,
+            access: Access::new(authorizer, clock.clone(), traffic.clone()),
+            quotas: Quotas::open(&store, &config.access)?,
             receipts: Receipts::open(&store)?,
             config,
             clock,
@@ -116,7 +124,7 @@ impl Broker {
             catalog,
             groups,
             transactions,
-            traffic: Traffic::default(),
+            traffic,
             timers: Mutex::default(),
         }))
     }

@@ -130,10 +130,8 @@ impl Catalog {
                 return Err(CatalogError::AlreadyExists(new.name.clone()));
             }
             Some(other) => {
-                return Err(CatalogError::InvalidName(format!(
-                    "Topic '{}' collides with existing topic: {other}",
-                    new.name
-                )));
+                let (name, other) = (new.name.clone(), other.to_string());
+                return Err(CatalogError::Collides { name, other });
             }
         }
         self.check_topic_overrides(&new.overrides)?;

@@ -11,6 +11,9 @@ pub enum CatalogError {
     /// The name breaks the rules for topic names.
     #[error("{0}")]
     InvalidName(String),
+    /// The names differ only in dots and underscores.
+    #[error("Topic '{name}' collides with existing topic: {other}")]
+    Collides { name: String, other: String },
     /// The name belongs to one of Kafka's internal topics.
     #[error("Creation of internal topic {0} is prohibited.")]
     ReservedName(String),

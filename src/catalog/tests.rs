@@ -184,7 +184,7 @@ async fn one_call_cannot_take_a_name_twice() {
         [
             Ok(_),
             Err(CatalogError::AlreadyExists(_)),
-            Err(CatalogError::InvalidName(_)),
+            Err(CatalogError::Collides { .. }),
             Err(CatalogError::ReservedName(_)),
         ]
     ));

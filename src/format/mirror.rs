@@ -55,7 +55,7 @@ macro_rules! stored_as_itself {
         }
     )*};
 }
-stored_as_itself!(bool, u8, i16, i32, u32, i64, u64);
+stored_as_itself!(bool, u8, i16, i32, u32, i64, u64, f64);
 stored_as_itself!(String, Arc<str>, Arc<[u8]>, Uuid);
 
 macro_rules! stored_as_sequence {

@@ -7,6 +7,7 @@
 //! Bodies are in postcard, which stores neither names nor types: only the order of fields and of
 //! variants counts. `tests.rs` holds the golden bytes of each version.
 
+pub mod acl;
 pub mod bucket;
 pub mod catalog;
 pub mod credential;
@@ -17,6 +18,7 @@ pub mod identity;
 pub mod journal;
 pub mod manifest;
 mod mirror;
+pub mod quota;
 pub mod receipt;
 pub mod record;
 pub mod segment;

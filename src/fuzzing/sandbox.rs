@@ -79,6 +79,7 @@ impl Sandbox {
         );
         let broker = started.await.map_err(|error| error.to_string())?;
         let listener = Endpoint {
+            name: "PLAINTEXT".into(),
             node_id: broker.config.node.id.into(),
             host: "localhost".into(),
             port: 9092,

@@ -31,6 +31,23 @@ pub fn subscribed_topics(metadata: &[u8]) -> Option<BTreeSet<String>> {
     reader.names()
 }
 
+/// The topics that a member's subscription and assignment name, as far as they can be read.
+pub fn named_topics(protocol_type: &str, metadata: &[u8], assignment: &[u8]) -> BTreeSet<String> {
+    if protocol_type != PROTOCOL_TYPE {
+        return BTreeSet::new();
+    }
+    let mut names = subscribed_topics(metadata).unwrap_or_default();
+    let mut reader = Reader(assignment);
+    let _perhaps_cut_short = reader.version().and_then(|_| {
+        reader.each_partition(|topic, _| {
+            if !names.contains(topic) {
+                names.insert(topic.to_owned());
+            }
+        })
+    });
+    names
+}
+
 pub fn subscription(metadata: &[u8], topics: &dyn Topics) -> Option<Subscription> {
     let mut reader = Reader(metadata);
     let version = reader.version()?;
@@ -114,15 +131,20 @@ impl<'a> Reader<'a> {
         Some(names)
     }
 
-    /// Leaves out partitions that do not exist.
-    fn partitions(&mut self, topics: &dyn Topics) -> Option<BTreeSet<TopicPartition>> {
-        let mut partitions = BTreeSet::new();
+    fn each_partition(&mut self, mut visit: impl FnMut(&str, i32)) -> Option<()> {
         for _ in 0..self.count()? {
             let name = self.nullable_text()??;
             for _ in 0..self.count()? {
-                partitions.extend(topics.partition(name, self.0.try_get_i32().ok()?));
+                visit(name, self.0.try_get_i32().ok()?);
             }
         }
+        Some(())
+    }
+
+    /// Leaves out partitions that do not exist.
+    fn partitions(&mut self, topics: &dyn Topics) -> Option<BTreeSet<TopicPartition>> {
+        let mut partitions = BTreeSet::new();
+        self.each_partition(|name, index| partitions.extend(topics.partition(name, index)))?;
         Some(partitions)
     }
 }

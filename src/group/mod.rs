@@ -24,12 +24,13 @@ mod step;
 mod testing;
 mod view;
 
+pub use consumer_protocol::named_topics;
 pub use driver::{Groups, MetadataFilter};
 pub use error::GroupError;
 pub use record::{Client, Protocol, TopicPartition};
 pub use request::{
     CommitOptions, CommitRequest, ConsumerHeartbeat, FetchRequest, Join, Joined, Leaver,
-    MemberIdentity, NewOffset, SyncRequest,
+    MemberIdentity, NewOffset, Sight, SyncRequest,
 };
 pub use view::{
     AssignedTopic, ClassicDescription, ConsumerDescription, FetchedOffset, TopicOffsets,

@@ -1,6 +1,7 @@
 //! What clients ask of a group and what they are told, free of the wire format.
 
 use std::collections::BTreeSet;
+use std::fmt;
 use std::sync::Arc;
 
 use super::record::{Client, Protocol, TopicPartition};
@@ -14,12 +15,28 @@ pub struct MemberIdentity {
     pub generation: i32,
 }
 
+/// Which topics a member's user may know of, as the ACLs have it at each moment.
+#[derive(Clone)]
+pub struct Sight {
+    /// Sights with one stamp see the same. A later request has a new one if the ACLs have changed.
+    pub stamp: u64,
+    pub sees: Arc<dyn Fn(&str) -> bool + Send + Sync>,
+}
+
+impl fmt::Debug for Sight {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Sight({})", self.stamp)
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Join {
     /// Empty for a member that has no id yet.
     pub member_id: String,
     pub instance_id: Option<String>,
     pub client: Client,
+    /// `None` if there are no ACLs.
+    pub sight: Option<Sight>,
     pub session_timeout_ms: i32,
     pub rebalance_timeout_ms: i32,
     pub protocol_type: String,
@@ -88,6 +105,8 @@ pub struct ConsumerHeartbeat {
     pub instance_id: Option<String>,
     pub rack_id: Option<String>,
     pub client: Client,
+    /// `None` if there are no ACLs.
+    pub sight: Option<Sight>,
     pub rebalance_timeout_ms: Option<i32>,
     pub topic_names: Option<BTreeSet<String>>,
     pub topic_regex: Option<String>,

@@ -307,6 +307,7 @@ pub fn subscription(
 pub fn join_as(member_id: &str) -> Join {
     let metadata = subscription(&["a"], &BTreeSet::new(), &FakeTopics::default());
     Join {
+        sight: None,
         member_id: member_id.to_owned(),
         instance_id: None,
         client: Default::default(),

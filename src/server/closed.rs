@@ -3,14 +3,8 @@
 use std::io;
 use std::net::SocketAddr;
 
-use parking_lot::Mutex;
-
 use crate::api::Refusal;
-use crate::clock::Clock;
-
-/// A flood of bad connections gets this many lines in each window.
-const LINES_PER_WINDOW: u32 = 20;
-const WINDOW_MS: i64 = 10_000;
+use crate::auth::LogLimit;
 
 /// Why a connection ended.
 #[derive(Debug, thiserror::Error)]
@@ -66,49 +60,13 @@ impl Closed {
             Self::HungUp | Self::Stopping | Self::Socket(_) | Self::Idle
         )
     }
-}
 
-/// Logs closed connections, without letting clients fill the disk with lines.
-pub(super) struct ClosedLog {
-    clock: Clock,
-    window: Mutex<Window>,
-}
-
-#[derive(Default)]
-struct Window {
-    started_ms: i64,
-    lines: u32,
-}
-
-impl ClosedLog {
-    pub fn new(clock: Clock) -> Self {
-        Self {
-            clock,
-            window: Mutex::default(),
+    pub fn report(&self, peer: SocketAddr, limit: &LogLimit) {
+        match self.is_routine() {
+            true => tracing::debug!("closed the connection from {peer}: {self}"),
+            false => limit.log("", || {
+                tracing::warn!("closed the connection from {peer}: {self}")
+            }),
         }
-    }
-
-    pub fn report(&self, peer: SocketAddr, why: &Closed) {
-        if why.is_routine() {
-            return tracing::debug!("closed the connection from {peer}: {why}");
-        }
-        let lines = self.count_line();
-        if lines <= LINES_PER_WINDOW {
-            tracing::warn!("closed the connection from {peer}: {why}");
-        }
-        if lines == LINES_PER_WINDOW {
-            let seconds = WINDOW_MS / 1000;
-            tracing::warn!("more closed connections go unlogged for up to {seconds} s");
-        }
-    }
-
-    fn count_line(&self) -> u32 {
-        let now_ms = self.clock.liveness_ms();
-        let mut window = self.window.lock();
-        if now_ms - window.started_ms >= WINDOW_MS {
-            (window.started_ms, window.lines) = (now_ms, 0);
-        }
-        window.lines = window.lines.saturating_add(1);
-        window.lines
     }
 }

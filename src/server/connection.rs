@@ -126,7 +126,24 @@ impl Connection {
         let closing = reply.closing.take();
         self.replies.push(reply);
         self.timeouts.restart();
-        closing.map_or(Ok(()), |why| Err(why.into()))
+        closing.map_or(Ok(()), |why| Err(Closed::from(why)))?;
+        match self.context.take_mute() {
+            Some(time) => Box::pin(self.mute(time)).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Sends what is owed, and takes no request for `time`. That counts as no stall of the client's.
+    async fn mute(&mut self, time: Duration) -> Result<(), Closed> {
+        let unmuted = tokio::time::sleep(time);
+        self.send_all().await?;
+        tokio::select! {
+            () = unmuted => {}
+            _ = self.stop.changed() => return Err(Closed::Stopping),
+            why = self.frames.left(&mut self.socket) => return Err(why),
+        }
+        self.timeouts.restart();
+        Ok(())
     }
 
     async fn send_all(&mut self) -> Result<(), Closed> {

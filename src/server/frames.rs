@@ -153,6 +153,15 @@ impl Frames {
         std::future::pending().await
     }
 
+    /// Likewise, but only if it left nothing unread. A producer that wants no acks leaves writes.
+    pub async fn left(&mut self, socket: &mut Socket) -> Closed {
+        let why = self.hung_up(socket).await;
+        match self.small.is_empty() {
+            true => why,
+            false => std::future::pending().await,
+        }
+    }
+
     fn announced_size(&self, config: &Config, is_admitted: bool) -> Result<Option<usize>, Closed> {
         let mut unread = &self.small[..];
         let Ok(size) = unread.try_get_i32() else {

@@ -83,6 +83,7 @@ impl Listener {
     fn endpoint(&self, config: &Config, local: SocketAddr) -> Endpoint {
         let advertised = self.advice.advertised_at(local);
         Endpoint {
+            name: self.address.name.clone(),
             node_id: config.node.id.into(),
             host: advertised.host.into(),
             port: advertised.port.into(),
@@ -143,7 +144,10 @@ impl Listener {
                 .unwrap_or_else(|why| why),
             Err(why) => why,
         };
-        shared.closed_log.report(peer, &why);
+        if matches!(why, Closed::Tls(_)) {
+            shared.broker.traffic.login_failed(&self.address.name);
+        }
+        why.report(peer, &shared.closed_log);
     }
 
     async fn serve_seated(
@@ -171,7 +175,7 @@ impl Listener {
             peer,
         );
         if let Some(name) = certified_name {
-            context.user = name;
+            context.set_user(&name);
         }
         let visit = self.advice.visit(peer.ip(), local);
         let mut connection = Connection::new(socket, context, visit, Arc::clone(shared), stop);

@@ -27,10 +27,10 @@ use tokio::task::JoinSet;
 use self::admission::Admission;
 pub use self::bind::BindError;
 use self::buffers::BufferPool;
-use self::closed::ClosedLog;
 use self::listener::Listener;
 use self::security::ListenerSecurity;
 use crate::api::Budget;
+use crate::auth::LogLimit;
 use crate::broker::Broker;
 use crate::config::Config;
 
@@ -58,7 +58,7 @@ struct Shared {
     budget: Arc<Budget>,
     admission: Arc<Admission>,
     buffers: Arc<BufferPool>,
-    closed_log: ClosedLog,
+    closed_log: LogLimit,
 }
 
 impl Server {
@@ -98,7 +98,7 @@ impl Server {
             budget: Arc::new(Budget::new(network.memory_budget_bytes)),
             admission: Arc::new(Admission::new(network)),
             buffers: Arc::default(),
-            closed_log: ClosedLog::new(broker.clock.clone()),
+            closed_log: LogLimit::new("closed connections", broker.clock.clone()),
             broker,
         });
         for (listener, sockets) in self.unserved.drain(..) {

@@ -2,6 +2,7 @@
 //! 0 and 1, which edits single settings. The versions differ only in their encoding.
 
 use std::collections::HashSet;
+use std::fmt;
 
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::{
@@ -11,7 +12,7 @@ use kafka_protocol::messages::{
 use kafka_protocol::protocol::StrBytes;
 
 use super::failure::Failure;
-use super::resource::Target;
+use super::resource::{TOPIC, Target};
 use super::{distinct, mode};
 use crate::api::Context;
 use crate::catalog::{CatalogError, Mode};
@@ -99,6 +100,9 @@ async fn alter_all<'a>(
         } else {
             Failure::of(alter(context, alteration, mode).await)
         };
+        if failure.code == 0 && mode == Mode::Apply {
+            context.caller.audit(format_args!("{alteration}"));
+        }
         results.push((alteration, failure));
     }
     results
@@ -150,6 +154,33 @@ fn of_broker(error: CatalogError) -> Failure {
     match error {
         CatalogError::InvalidConfig(InvalidConfig(message)) => Failure::invalid_request(message),
         other => other.into(),
+    }
+}
+
+/// For the audit trail. No setting that can be changed is a secret.
+impl fmt::Display for Alteration {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let verb = if self.replaces { "replaced" } else { "changed" };
+        let kind = if self.resource_type == TOPIC {
+            "topic"
+        } else {
+            "broker"
+        };
+        write!(
+            formatter,
+            "{verb} the settings of {kind} {:?}:",
+            &*self.name
+        )?;
+        for (name, operation, value) in &self.edits {
+            let (name, value) = (name.escape_debug(), value.as_deref().unwrap_or_default());
+            match *operation {
+                DELETE => write!(formatter, " {name} deleted"),
+                APPEND => write!(formatter, " {name}+={value:?}"),
+                SUBTRACT => write!(formatter, " {name}-={value:?}"),
+                _ => write!(formatter, " {name}={value:?}"),
+            }?;
+        }
+        Ok(())
     }
 }
 

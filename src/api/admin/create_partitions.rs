@@ -7,7 +7,7 @@ use kafka_protocol::messages::{CreatePartitionsRequest, CreatePartitionsResponse
 use super::failure::Failure;
 use super::replicas::{self, invalid_assignment};
 use super::{distinct, mode};
-use crate::api::Context;
+use crate::api::{Context, topics};
 use crate::catalog::{CatalogError, Mode};
 
 pub(super) async fn handle(
@@ -32,11 +32,10 @@ pub(super) async fn handle(
 }
 
 async fn grow(context: &Context, asked: &CreatePartitionsTopic, mode: Mode) -> Result<(), Failure> {
-    let catalog = &context.broker.catalog;
+    let (name, count) = (asked.name.as_str(), asked.count);
     if let Some(assignments) = &asked.assignments {
-        let topic = catalog.topic(&asked.name);
-        let topic = topic.ok_or(CatalogError::UnknownTopic)?;
-        let (added, assigned) = (topic.partitions_to_add(asked.count)?, assignments.len());
+        let topic = topics::by_name(context, name).map_err(|_| CatalogError::UnknownTopic)?;
+        let (added, assigned) = (topic.partitions_to_add(count)?, assignments.len());
         if added != assigned {
             return Err(invalid_assignment(format!(
                 "Attempted to add {added} additional partition(s), but only {assigned} \
@@ -47,5 +46,9 @@ async fn grow(context: &Context, asked: &CreatePartitionsTopic, mode: Mode) -> R
             replicas::check(context, &assignment.broker_ids)?;
         }
     }
-    Ok(catalog.grow_topic(&asked.name, asked.count, mode).await?)
+    context.broker.catalog.grow_topic(name, count, mode).await?;
+    if mode == Mode::Apply {
+        (context.caller).audit(format_args!("gave topic {name} {count} partitions"));
+    }
+    Ok(())
 }

@@ -16,7 +16,8 @@ use kafka_protocol::messages::{CreateTopicsRequest, CreateTopicsResponse, TopicN
 use super::failure::Failure;
 use super::replicas::{self, invalid_assignment};
 use super::{distinct, mode};
-use crate::api::{Context, text};
+use crate::api::{Context, text, topics};
+use crate::auth::acl::{Operation, ResourceType};
 use crate::catalog::{Created, NewTopic};
 use crate::config::Overrides;
 
@@ -49,13 +50,14 @@ pub(super) async fn handle(
         }
     }
 
-    let catalog = &context.broker.catalog;
-    let mode = mode(request.validate_only);
-    let results = catalog.create_topics(&topics, mode).await;
+    let results = topics::create(context, &topics, mode(request.validate_only)).await;
     let mut described = HashMap::new();
     let mut answers = Vec::with_capacity(request.topics.len());
     for ((name, new), result) in names.into_iter().zip(&topics).zip(results) {
         answers.push(match result {
+            Ok(topic) if !may_see_settings(context, name) => failed(name, Failure::NONE)
+                .with_topic_id(topic.id)
+                .with_topic_config_error_code(ResponseError::TopicAuthorizationFailed.code()),
             Ok(topic) => {
                 let entry = described.entry(&new.overrides);
                 let settings = entry.or_insert_with(|| describe(context, &new.overrides));
@@ -127,6 +129,10 @@ fn count_assignments(context: &Context, topic: &CreatableTopic) -> Result<i32, F
         ));
     }
     Ok(count)
+}
+
+fn may_see_settings(context: &Context, name: &str) -> bool {
+    (context.caller).may(Operation::DescribeConfigs, ResourceType::Topic, name)
 }
 
 fn describe(context: &Context, overrides: &Overrides) -> Vec<CreatableTopicConfigs> {

@@ -7,8 +7,8 @@ use kafka_protocol::messages::delete_records_response::{
 };
 use kafka_protocol::messages::{DeleteRecordsRequest, DeleteRecordsResponse};
 
+use crate::api::topics::{self, Found, partition_of};
 use crate::api::{Context, storage_error};
-use crate::catalog::Topic;
 use crate::store::ReadError;
 
 /// The offset that stands for the high watermark.
@@ -20,10 +20,15 @@ pub(super) async fn handle(
 ) -> DeleteRecordsResponse {
     let mut topics = Vec::with_capacity(request.topics.len());
     for asked in request.topics {
-        let topic = context.broker.catalog.topic(&asked.name);
+        let topic = topics::by_name(context, &asked.name);
         let mut partitions = Vec::with_capacity(asked.partitions.len());
         for partition in &asked.partitions {
-            let result = delete(topic.as_deref(), partition).await;
+            let result = delete(&topic, partition).await;
+            if let Ok(start) = result {
+                let (name, index) = (asked.name.as_str(), partition.partition_index);
+                let change = format_args!("deleted the records of {name}-{index} before {start}");
+                context.caller.audit(change);
+            }
             partitions.push(
                 DeleteRecordsPartitionResult::default()
                     .with_partition_index(partition.partition_index)
@@ -52,12 +57,8 @@ pub(super) async fn handle(
 }
 
 /// Returns the new start of the log.
-async fn delete(
-    topic: Option<&Topic>,
-    asked: &DeleteRecordsPartition,
-) -> Result<i64, ResponseError> {
-    let partition = topic.and_then(|topic| topic.partition(asked.partition_index));
-    let partition = partition.ok_or(ResponseError::UnknownTopicOrPartition)?;
+async fn delete(topic: &Found, asked: &DeleteRecordsPartition) -> Result<i64, ResponseError> {
+    let partition = partition_of(topic, asked.partition_index)?;
     let config = partition.config();
     if config.compact && !config.delete {
         return Err(ResponseError::PolicyViolation);

@@ -14,7 +14,7 @@ use uuid::Uuid;
 
 use super::distinct;
 use super::failure::Failure;
-use crate::api::{Context, text};
+use crate::api::{Context, text, topics};
 use crate::catalog::{CatalogError, Topic};
 
 pub(super) async fn handle(
@@ -45,6 +45,9 @@ pub(super) async fn handle(
             Err(failure) => answer(target.clone(), failure),
             Ok(topic) if !named_twice.contains(&topic.id) => {
                 let deleted = context.broker.delete_topic(&topic).await;
+                if deleted.is_ok() {
+                    (context.caller).audit(format_args!("deleted topic {}", topic.name));
+                }
                 let failure = deleted.err().map_or(Failure::NONE, Failure::from);
                 answer(both_names(&topic), failure)
             }
@@ -69,19 +72,14 @@ fn find(
             _ => CatalogError::DeletionDisabled.into(),
         });
     }
-    let catalog = &context.broker.catalog;
     let invalid = |message| Err(Failure::invalid_request(message));
     match (&target.name, target.topic_id.is_nil()) {
         (None, true) => invalid("Neither topic name nor id were specified."),
         (Some(_), false) => invalid("You may not specify both topic name and topic id."),
         (Some(_), true) if is_repeated => invalid("Duplicate topic name."),
         (None, false) if is_repeated => invalid("Duplicate topic id."),
-        (Some(name), true) => catalog
-            .topic(name)
-            .ok_or_else(|| ResponseError::UnknownTopicOrPartition.into()),
-        (None, false) => catalog
-            .topic_by_id(target.topic_id)
-            .ok_or_else(|| ResponseError::UnknownTopicId.into()),
+        (Some(name), true) => Ok(topics::by_name(context, name)?),
+        (None, false) => Ok(topics::by_id(context, target.topic_id)?),
     }
 }
 

@@ -5,7 +5,8 @@ use kafka_protocol::messages::describe_cluster_response::DescribeClusterBroker;
 use kafka_protocol::messages::{DescribeClusterRequest, DescribeClusterResponse};
 
 use super::failure::Failure;
-use crate::api::{CLUSTER_OPERATIONS, Context, text};
+use crate::api::{Context, text};
+use crate::auth::acl::{CLUSTER, Operation, ResourceType};
 
 const BROKERS: i8 = 1;
 const CONTROLLERS: i8 = 2;
@@ -21,7 +22,7 @@ pub(super) async fn handle(
             .with_error_message(failure.message);
     }
     if request.include_cluster_authorized_operations {
-        response.cluster_authorized_operations = CLUSTER_OPERATIONS;
+        response.cluster_authorized_operations = cluster_operations(context);
     }
     let listener = &context.listener;
     let us = DescribeClusterBroker::default()
@@ -33,6 +34,14 @@ pub(super) async fn handle(
         .with_cluster_id(text(context.broker.store.cluster_id()))
         .with_controller_id(listener.node_id)
         .with_brokers(vec![us])
+}
+
+/// Only one who may describe the cluster is told what else it may do to it.
+pub(in crate::api) fn cluster_operations(context: &Context) -> i32 {
+    match context.caller.may_cluster(Operation::Describe) {
+        true => context.caller.operations(ResourceType::Cluster, CLUSTER),
+        false => 0,
+    }
 }
 
 fn check_endpoint_type(endpoint_type: i8) -> Result<(), Failure> {

@@ -4,7 +4,6 @@
 
 use std::collections::{HashMap, HashSet};
 
-use kafka_protocol::ResponseError;
 use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
 use kafka_protocol::messages::describe_configs_response::{
     DescribeConfigsResourceResult as Entry, DescribeConfigsResult, DescribeConfigsSynonym,
@@ -15,7 +14,7 @@ use kafka_protocol::protocol::StrBytes;
 use super::distinct;
 use super::failure::Failure;
 use super::resource::Target;
-use crate::api::{Context, text};
+use crate::api::{Context, text, topics};
 use crate::catalog::check_topic_name;
 use crate::config::{Described, Overrides};
 
@@ -65,8 +64,7 @@ impl Describer<'_> {
         match Target::parse(context, resource.resource_type, &resource.resource_name)? {
             Target::Topic(name) => {
                 check_topic_name(name)?;
-                let topic = catalog.topic(name);
-                let topic = topic.ok_or(ResponseError::UnknownTopicOrPartition)?;
+                let topic = topics::by_name(context, name)?;
                 let known = self.by_overrides.entry(topic.overrides.clone());
                 let describe = || entries(config.describe_topic(&broker, &topic.overrides));
                 Ok(known.or_insert_with(describe).clone())

@@ -9,16 +9,16 @@ use kafka_protocol::messages::describe_log_dirs_response::{
 };
 use kafka_protocol::messages::{DescribeLogDirsRequest, DescribeLogDirsResponse};
 
-use crate::api::{Context, text};
-use crate::catalog::{Catalog, Topic};
+use crate::api::{Context, text, topics};
+use crate::catalog::Topic;
 
 pub(super) async fn handle(
     context: &Context,
     request: DescribeLogDirsRequest,
 ) -> DescribeLogDirsResponse {
-    let (store, catalog) = (&context.broker.store, &context.broker.catalog);
+    let store = &context.broker.store;
     let mut topics = Vec::new();
-    for (topic, indexes) in select(catalog, request.topics.as_deref()) {
+    for (topic, indexes) in select(context, request.topics.as_deref()) {
         let partitions = describe(&topic, indexes).await;
         if !partitions.is_empty() {
             topics.push(
@@ -41,7 +41,7 @@ pub(super) async fn handle(
 
 /// The topics that exist among those asked for, each once. `None` asks for everything.
 fn select(
-    catalog: &Catalog,
+    context: &Context,
     asked: Option<&[DescribableLogDirTopic]>,
 ) -> Vec<(Arc<Topic>, BTreeSet<i32>)> {
     let Some(asked) = asked else {
@@ -49,14 +49,14 @@ fn select(
             let indexes = (0..topic.partition_count()).collect();
             (topic, indexes)
         };
-        return catalog.topics().into_iter().map(whole).collect();
+        return topics::all(context).into_iter().map(whole).collect();
     };
     let mut by_name = BTreeMap::<&str, BTreeSet<i32>>::new();
     for topic in asked {
         let indexes = by_name.entry(&topic.topic).or_default();
         indexes.extend(&topic.partitions);
     }
-    let known = |(name, indexes)| Some((catalog.topic(name)?, indexes));
+    let known = |(name, indexes)| Some((topics::by_name(context, name).ok()?, indexes));
     by_name.into_iter().filter_map(known).collect()
 }
 

@@ -11,7 +11,8 @@ use kafka_protocol::messages::{
     DescribeTopicPartitionsRequest, DescribeTopicPartitionsResponse, TopicName,
 };
 
-use crate::api::{Context, TOPIC_OPERATIONS, text};
+use crate::api::{Context, text, topics};
+use crate::auth::acl::ResourceType;
 use crate::catalog::check_topic_name;
 
 pub(super) async fn handle(
@@ -19,7 +20,6 @@ pub(super) async fn handle(
     request: DescribeTopicPartitionsRequest,
 ) -> DescribeTopicPartitionsResponse {
     let mut response = DescribeTopicPartitionsResponse::default();
-    let catalog = &context.broker.catalog;
     let mut names: BTreeSet<&str> = request.topics.iter().map(|it| it.name.as_str()).collect();
     let (first_name, first_index) = match &request.cursor {
         Some(cursor) => (cursor.topic_name.as_str(), cursor.partition_index),
@@ -30,7 +30,7 @@ pub(super) async fn handle(
         let refuse = |name| failed(name, ResponseError::InvalidRequest);
         return response.with_topics(names.into_iter().map(refuse).collect());
     }
-    let all = names.is_empty().then(|| catalog.topics());
+    let all = names.is_empty().then(|| topics::all(context));
     names.extend(all.iter().flatten().map(|topic| &*topic.name));
 
     let limit = context.broker.config.topics.describe_partitions_max;
@@ -40,15 +40,18 @@ pub(super) async fn handle(
         if room == 0 {
             return response.with_next_cursor(Some(cursor(name, start)));
         }
-        let Some(topic) = catalog.topic(name) else {
-            response.topics.extend(all.is_none().then(|| missing(name)));
-            continue;
+        let topic = match topics::by_name(context, name) {
+            Ok(topic) => topic,
+            Err(error) => {
+                (response.topics).extend(all.is_none().then(|| missing(context, name, error)));
+                continue;
+            }
         };
         let page = start..topic.partition_count().min(start.saturating_add(room));
         room -= (page.end - page.start).max(0);
         let partitions = page.clone().map(|index| partition(context, index));
         response.topics.push(
-            answer(name)
+            answer(context, name)
                 .with_topic_id(topic.id)
                 .with_partitions(partitions.collect()),
         );
@@ -77,18 +80,19 @@ fn cursor(name: &str, index: i32) -> Cursor {
         .with_partition_index(index)
 }
 
-fn answer(name: &str) -> TopicAnswer {
+fn answer(context: &Context, name: &str) -> TopicAnswer {
     TopicAnswer::default()
         .with_name(Some(TopicName(text(name))))
-        .with_topic_authorized_operations(TOPIC_OPERATIONS)
+        .with_topic_authorized_operations(context.caller.operations(ResourceType::Topic, name))
 }
 
-fn missing(name: &str) -> TopicAnswer {
+fn missing(context: &Context, name: &str, error: ResponseError) -> TopicAnswer {
     let error = match check_topic_name(name) {
-        Ok(()) => ResponseError::UnknownTopicOrPartition,
+        _ if error == ResponseError::TopicAuthorizationFailed => return failed(name, error),
+        Ok(()) => error,
         Err(_) => ResponseError::InvalidTopicException,
     };
-    answer(name).with_error_code(error.code())
+    answer(context, name).with_error_code(error.code())
 }
 
 fn failed(name: &str, error: ResponseError) -> TopicAnswer {

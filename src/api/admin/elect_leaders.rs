@@ -6,7 +6,7 @@ use kafka_protocol::messages::elect_leaders_response::{PartitionResult, ReplicaE
 use kafka_protocol::messages::{ElectLeadersRequest, ElectLeadersResponse};
 
 use super::failure::Failure;
-use crate::api::{Context, text};
+use crate::api::{Context, text, topics};
 
 pub(super) async fn handle(
     context: &Context,
@@ -16,7 +16,7 @@ pub(super) async fn handle(
         match request.topic_partitions {
             Some(topics) => Vec::from_iter(topics.into_iter().map(|topic| elect(context, topic))),
             // Asked about all partitions, Kafka leaves out those that need no election.
-            None => Vec::from_iter(context.broker.catalog.topics().iter().map(|topic| {
+            None => Vec::from_iter(topics::all(context).iter().map(|topic| {
                 ReplicaElectionResult::default().with_topic(text(&topic.name).into())
             })),
         };
@@ -24,13 +24,11 @@ pub(super) async fn handle(
 }
 
 fn elect(context: &Context, asked: TopicPartitions) -> ReplicaElectionResult {
-    let topic = context.broker.catalog.topic(&asked.topic);
+    let topic = topics::by_name(context, &asked.topic);
     // No message quotes the topic's name: it may be long, and a request names it only once.
     let results = asked.partitions.into_iter().map(|index| {
-        let failure = Failure::from(match topic.as_ref().and_then(|it| it.partition(index)) {
-            Some(_) => ResponseError::ElectionNotNeeded,
-            None => ResponseError::UnknownTopicOrPartition,
-        });
+        let error = topics::partition_of(&topic, index).err();
+        let failure = Failure::from(error.unwrap_or(ResponseError::ElectionNotNeeded));
         PartitionResult::default()
             .with_partition_id(index)
             .with_error_code(failure.code)

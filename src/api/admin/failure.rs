@@ -61,7 +61,9 @@ impl From<CatalogError> for Failure {
 /// The code that Kafka has for the catalog's refusal.
 pub(in crate::api) fn error_code(error: &CatalogError) -> ResponseError {
     match error {
-        CatalogError::InvalidName(_) => ResponseError::InvalidTopicException,
+        CatalogError::InvalidName(_) | CatalogError::Collides { .. } => {
+            ResponseError::InvalidTopicException
+        }
         CatalogError::ReservedName(_) => ResponseError::InvalidRequest,
         CatalogError::AlreadyExists(_) => ResponseError::TopicAlreadyExists,
         CatalogError::UnknownTopic => ResponseError::UnknownTopicOrPartition,

@@ -6,7 +6,7 @@ use kafka_protocol::messages::list_config_resources_response::ConfigResource;
 use kafka_protocol::messages::{ListConfigResourcesRequest, ListConfigResourcesResponse};
 
 use super::resource::{BROKER, BROKER_LOGGER, CLIENT_METRICS, GROUP, TOPIC};
-use crate::api::{Context, text};
+use crate::api::{Context, text, topics};
 
 const TYPES: [i8; 5] = [TOPIC, BROKER, BROKER_LOGGER, CLIENT_METRICS, GROUP];
 
@@ -32,7 +32,7 @@ pub(super) async fn handle(
     let of_node = [BROKER_LOGGER, BROKER].into_iter().filter(is_asked);
     let mut resources = Vec::from_iter(of_node.map(|it| resource(it, &node)));
     if is_asked(&TOPIC) {
-        let topics = context.broker.catalog.topics();
+        let topics = topics::all(context);
         resources.extend(topics.iter().map(|topic| resource(TOPIC, &topic.name)));
     }
     response.with_config_resources(resources)

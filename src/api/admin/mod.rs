@@ -14,6 +14,7 @@ mod describe_topic_partitions;
 mod elect_leaders;
 mod failure;
 mod list_config_resources;
+mod permissions;
 mod reassignments;
 mod replicas;
 mod resource;
@@ -21,42 +22,36 @@ mod resource;
 use std::collections::HashMap;
 use std::hash::Hash;
 
-use kafka_protocol::messages::{
-    AlterConfigsRequest, AlterPartitionReassignmentsRequest, CreateAclsRequest,
-    CreatePartitionsRequest, CreateTopicsRequest, DeleteAclsRequest, DeleteRecordsRequest,
-    DeleteTopicsRequest, DescribeAclsRequest, DescribeClientQuotasRequest, DescribeClusterRequest,
-    DescribeConfigsRequest, DescribeLogDirsRequest, DescribeTopicPartitionsRequest,
-    ElectLeadersRequest, IncrementalAlterConfigsRequest, ListConfigResourcesRequest,
-    ListPartitionReassignmentsRequest,
-};
+use kafka_protocol::messages::*;
 
-pub(super) use failure::error_code;
-
+pub(super) use self::describe_cluster::cluster_operations;
+pub(super) use self::failure::error_code;
+use super::permission::{Anyone, Cluster, ClusterOr, EachResource, EachTopic, Topics};
 use super::{Api, api};
+use crate::auth::acl::Operation::{Alter, AlterConfigs, Create, Delete, Describe, DescribeConfigs};
 use crate::catalog::Mode;
 
+#[rustfmt::skip]
 pub(super) const APIS: &[Api] = &[
-    api!(CreateTopicsRequest, create_topics::handle),
-    api!(DeleteTopicsRequest, delete_topics::handle),
-    api!(CreatePartitionsRequest, create_partitions::handle),
-    api!(DeleteRecordsRequest, delete_records::handle),
-    api!(DescribeConfigsRequest, describe_configs::handle),
-    api!(AlterConfigsRequest, alter_configs::replace),
-    api!(IncrementalAlterConfigsRequest, alter_configs::edit),
-    api!(ListConfigResourcesRequest, list_config_resources::handle),
-    api!(DescribeClusterRequest, describe_cluster::handle),
-    api!(DescribeLogDirsRequest, describe_log_dirs::handle),
-    api!(
-        DescribeTopicPartitionsRequest,
-        describe_topic_partitions::handle
-    ),
-    api!(ElectLeadersRequest, elect_leaders::handle),
-    api!(ListPartitionReassignmentsRequest, reassignments::list),
-    api!(AlterPartitionReassignmentsRequest, reassignments::alter),
-    api!(DescribeAclsRequest, acls::describe),
-    api!(CreateAclsRequest, acls::create),
-    api!(DeleteAclsRequest, acls::delete),
-    api!(DescribeClientQuotasRequest, client_quotas::describe),
+    api!(CreateTopicsRequest, [ClusterOr(Create, EachTopic(Create))], create_topics::handle),
+    api!(DeleteTopicsRequest, [ClusterOr(Delete, EachTopic(Delete))], delete_topics::handle),
+    api!(CreatePartitionsRequest, [EachTopic(Alter)], create_partitions::handle),
+    api!(DeleteRecordsRequest, [Topics(Delete)], delete_records::handle),
+    api!(DescribeConfigsRequest, [EachResource(DescribeConfigs)], describe_configs::handle),
+    api!(AlterConfigsRequest, [EachResource(AlterConfigs)], alter_configs::replace),
+    api!(IncrementalAlterConfigsRequest, [EachResource(AlterConfigs)], alter_configs::edit),
+    api!(ListConfigResourcesRequest, [Cluster(DescribeConfigs)], list_config_resources::handle),
+    api!(DescribeClusterRequest, [Anyone], describe_cluster::handle),
+    api!(DescribeLogDirsRequest, [Cluster(Describe)], describe_log_dirs::handle),
+    api!(DescribeTopicPartitionsRequest, [Topics(Describe)], describe_topic_partitions::handle),
+    api!(ElectLeadersRequest, [Cluster(Alter)], elect_leaders::handle),
+    api!(ListPartitionReassignmentsRequest, [Cluster(Describe)], reassignments::list),
+    api!(AlterPartitionReassignmentsRequest, [Cluster(Alter)], reassignments::alter),
+    api!(DescribeAclsRequest, [Cluster(Describe)], acls::describe),
+    api!(CreateAclsRequest, [Cluster(Alter)], acls::create),
+    api!(DeleteAclsRequest, [Cluster(Alter)], acls::delete),
+    api!(DescribeClientQuotasRequest, [Cluster(DescribeConfigs)], client_quotas::describe),
+    api!(AlterClientQuotasRequest, [Cluster(AlterConfigs)], client_quotas::alter),
 ];
 
 fn mode(validate_only: bool) -> Mode {

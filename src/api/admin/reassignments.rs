@@ -14,7 +14,7 @@ use kafka_protocol::messages::{
 use super::failure::Failure;
 use super::replicas;
 use crate::api::Context;
-use crate::catalog::Topic;
+use crate::api::topics::{self, Found, partition_of};
 
 pub(super) async fn list(
     _: &Context,
@@ -28,9 +28,9 @@ pub(super) async fn alter(
     request: AlterPartitionReassignmentsRequest,
 ) -> AlterPartitionReassignmentsResponse {
     let responses = request.topics.into_iter().map(|asked| {
-        let topic = context.broker.catalog.topic(&asked.name);
+        let topic = topics::by_name(context, &asked.name);
         let partitions = asked.partitions.iter().map(|partition| {
-            let failure = Failure::of(reassign(context, topic.as_deref(), partition));
+            let failure = Failure::of(reassign(context, &topic, partition));
             ReassignablePartitionResponse::default()
                 .with_partition_index(partition.partition_index)
                 .with_error_code(failure.code)
@@ -48,11 +48,10 @@ pub(super) async fn alter(
 
 fn reassign(
     context: &Context,
-    topic: Option<&Topic>,
+    topic: &Found,
     asked: &ReassignablePartition,
 ) -> Result<(), Failure> {
-    let partition = topic.and_then(|topic| topic.partition(asked.partition_index));
-    partition.ok_or(ResponseError::UnknownTopicOrPartition)?;
+    partition_of(topic, asked.partition_index)?;
     match &asked.replicas {
         Some(replicas) => replicas::check(context, replicas),
         // A null list cancels a move.

@@ -11,21 +11,28 @@ use kafka_protocol::messages::{ApiKey, ApiVersionsRequest, ApiVersionsResponse};
 
 use crate::api::{Api, Context, Refusal, Reply, table};
 
-pub(super) const API: Api = Api::new::<ApiVersionsRequest>(serve);
-
-fn serve(context: &mut Context, body: Bytes) -> table::Answer<'_> {
-    Box::pin(handle(context, body))
+/// The body of a version that is too new cannot be read.
+pub(super) async fn decode(
+    context: &mut Context,
+    body: Bytes,
+) -> Result<ApiVersionsRequest, Refusal> {
+    match own_row().versions.contains(&context.version) {
+        true => context.decode(body).await,
+        false => Ok(ApiVersionsRequest::default()),
+    }
 }
 
-async fn handle(context: &mut Context, body: Bytes) -> Result<Reply, Refusal> {
+pub(super) async fn handle(
+    context: &mut Context,
+    request: ApiVersionsRequest,
+) -> Result<Reply, Refusal> {
     let mut response = ApiVersionsResponse::default();
-    if !API.versions.contains(&context.version) {
+    if !own_row().versions.contains(&context.version) {
         context.version = 0;
         response.error_code = ResponseError::UnsupportedVersion.code();
-        response.api_keys = vec![advertise(&API)];
-        return context.encode(&response);
+        response.api_keys = vec![advertise(own_row())];
+        return context.answer(response);
     }
-    let request: ApiVersionsRequest = context.decode(body).await?;
     let software = [
         request.client_software_name,
         request.client_software_version,
@@ -33,10 +40,15 @@ async fn handle(context: &mut Context, body: Bytes) -> Result<Reply, Refusal> {
     if context.version >= 3 && !software.iter().all(|name| is_software_name(name)) {
         response.error_code = ResponseError::InvalidRequest.code();
     } else {
+        context.client.set_software(&software[0], &software[1]);
         response.api_keys = table::all().map(advertise).collect();
         response.api_keys.sort_by_key(|api| api.api_key);
     }
-    context.encode(&response)
+    context.answer(response)
+}
+
+fn own_row() -> &'static Api {
+    table::find(ApiKey::ApiVersions as i16).expect("the table has it")
 }
 
 fn advertise(api: &Api) -> ApiVersion {

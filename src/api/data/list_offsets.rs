@@ -10,8 +10,8 @@ use kafka_protocol::messages::list_offsets_response::{
 };
 use kafka_protocol::messages::{ListOffsetsRequest, ListOffsetsResponse};
 
-use super::{READ_COMMITTED, partition_in_epoch, topic_by_name};
-use crate::api::{Context, storage_error};
+use super::{READ_COMMITTED, partition_in_epoch};
+use crate::api::{Context, storage_error, topics};
 use crate::store::{Partition, StorageError, TimedOffset};
 
 const LATEST: i64 = -1;
@@ -33,7 +33,7 @@ pub(super) async fn handle(context: &Context, request: ListOffsetsRequest) -> Li
     }
     let mut response = ListOffsetsResponse::default();
     for topic in &request.topics {
-        let found = topic_by_name(context, &topic.name);
+        let found = topics::by_name(context, &topic.name);
         let mut answers = ListOffsetsTopicResponse::default().with_name(topic.name.clone());
         for asked in &topic.partitions {
             let index = asked.partition_index;
@@ -42,6 +42,7 @@ pub(super) async fn handle(context: &Context, request: ListOffsetsRequest) -> Li
             };
             let result =
                 match partition_in_epoch(context, &found, index, asked.current_leader_epoch) {
+                    Err(denied @ ResponseError::TopicAuthorizationFailed) => Err(denied),
                     _ if times_named > 1 => Err(ResponseError::InvalidRequest),
                     _ if !is_known(asked.timestamp, context.version) => {
                         Err(ResponseError::UnsupportedVersion)

@@ -14,7 +14,8 @@ use kafka_protocol::messages::metadata_response::{
 use kafka_protocol::messages::{MetadataRequest, MetadataResponse, TopicName};
 use uuid::Uuid;
 
-use crate::api::{CLUSTER_OPERATIONS, Context, TOPIC_OPERATIONS, admin, text};
+use crate::api::{Context, admin, text, topics};
+use crate::auth::acl::{Operation, ResourceType};
 use crate::catalog::{CatalogError, Mode, NewTopic, Topic, check_topic_name};
 
 const LOOKUP_BY_ID_VERSION: i16 = 12;
@@ -25,17 +26,18 @@ pub(super) async fn handle(context: &Context, request: MetadataRequest) -> Metad
         .topics
         .filter(|asked| context.version > 0 || !asked.is_empty());
     let mut topics = match asked {
-        None => broker
-            .catalog
-            .topics()
+        None => topics::all(context)
             .iter()
             .map(|topic| describe(context, topic))
             .collect(),
         Some(asked) => describe_asked(context, asked, request.allow_auto_topic_creation).await,
     };
     if request.include_topic_authorized_operations {
-        for topic in &mut topics {
-            topic.topic_authorized_operations = TOPIC_OPERATIONS;
+        let denied = ResponseError::TopicAuthorizationFailed.code();
+        for topic in topics.iter_mut().filter(|it| it.error_code != denied) {
+            let name = topic.name.as_ref().map_or("", |name| name.as_str());
+            topic.topic_authorized_operations =
+                context.caller.operations(ResourceType::Topic, name);
         }
     }
     let listener = &context.listener;
@@ -50,7 +52,7 @@ pub(super) async fn handle(context: &Context, request: MetadataRequest) -> Metad
         .with_controller_id(listener.node_id)
         .with_topics(topics);
     if request.include_cluster_authorized_operations {
-        response.cluster_authorized_operations = CLUSTER_OPERATIONS;
+        response.cluster_authorized_operations = admin::cluster_operations(context);
     }
     response
 }
@@ -87,17 +89,15 @@ async fn describe_asked(
     if may_create && context.broker.config.topics.auto_create {
         refused = create_missing(context, &names).await;
     }
-    let describe_named = |name: TopicName| match context.broker.catalog.topic(&name) {
-        Some(topic) => describe(context, &topic),
-        None if check_topic_name(&name).is_err_and(|error| is_invalid_name(&error)) => {
+    let describe_named = |name: TopicName| match topics::by_name(context, &name) {
+        Ok(topic) => describe(context, &topic),
+        Err(denied @ ResponseError::TopicAuthorizationFailed) => failed(Some(name), denied),
+        Err(_) if check_topic_name(&name).is_err_and(|error| is_invalid_name(&error)) => {
             failed(Some(name), ResponseError::InvalidTopicException)
         }
-        None => {
-            let error = refused.get(name.as_str()).copied();
-            failed(
-                Some(name),
-                error.unwrap_or(ResponseError::UnknownTopicOrPartition),
-            )
+        Err(unknown) => {
+            let error = refused.get(name.as_str()).copied().unwrap_or(unknown);
+            failed(Some(name), error)
         }
     };
     names.into_iter().map(describe_named).collect()
@@ -109,15 +109,24 @@ fn is_invalid_name(error: &CatalogError) -> bool {
 
 /// Returns the errors that a client should hear, rather than that the topic is unknown.
 async fn create_missing(context: &Context, names: &[TopicName]) -> HashMap<String, ResponseError> {
-    let catalog = &context.broker.catalog;
-    let missing: Vec<_> = (names.iter())
-        .filter(|name| catalog.topic(name).is_none() && check_topic_name(name).is_ok())
+    let caller = &context.caller;
+    let is_missing = |name: &&TopicName| {
+        caller.sees(name)
+            && topics::by_name(context, name).is_err()
+            && check_topic_name(name).is_ok()
+    };
+    let (missing, denied): (Vec<_>, Vec<_>) = (names.iter().filter(is_missing))
         .map(|name| NewTopic::named(name.as_str()))
-        .collect();
+        .partition(|topic| {
+            caller.may_cluster(Operation::Create)
+                || caller.check(Operation::Create, ResourceType::Topic, &topic.name)
+        });
+    let denied = denied.into_iter();
+    let denied = denied.map(|topic| (topic.name, ResponseError::TopicAuthorizationFailed));
     if missing.is_empty() {
-        return HashMap::new();
+        return denied.collect();
     }
-    let results = catalog.create_topics(&missing, Mode::Apply).await;
+    let results = topics::create(context, &missing, Mode::Apply).await;
     let refusal = |(topic, result): (NewTopic, Result<_, _>)| match result {
         Ok(_) | Err(CatalogError::AlreadyExists(_) | CatalogError::ReservedName(_)) => None,
         // Clients give up on any code that they do not expect here, and this fault may pass.
@@ -128,6 +137,7 @@ async fn create_missing(context: &Context, names: &[TopicName]) -> HashMap<Strin
         .into_iter()
         .zip(results)
         .filter_map(refusal)
+        .chain(denied)
         .collect()
 }
 
@@ -138,9 +148,9 @@ fn distinct<T: Clone + Eq + std::hash::Hash>(items: impl Iterator<Item = T>) -> 
 }
 
 fn describe_by_id(context: &Context, id: Uuid) -> MetadataResponseTopic {
-    match context.broker.catalog.topic_by_id(id) {
-        Some(topic) => describe(context, &topic),
-        None => failed(None, ResponseError::UnknownTopicId).with_topic_id(id),
+    match topics::by_id(context, id) {
+        Ok(topic) => describe(context, &topic),
+        Err(error) => failed(None, error).with_topic_id(id),
     }
 }
 

@@ -5,6 +5,7 @@ mod fetch;
 mod list_offsets;
 mod metadata;
 mod offset_for_leader_epoch;
+mod permissions;
 mod produce;
 
 use std::cmp::Ordering;
@@ -12,22 +13,27 @@ use std::sync::Arc;
 
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::{
-    FetchRequest, ListOffsetsRequest, MetadataRequest, OffsetForLeaderEpochRequest,
+    ApiVersionsRequest, FetchRequest, ListOffsetsRequest, MetadataRequest,
+    OffsetForLeaderEpochRequest, ProduceRequest,
 };
 use uuid::Uuid;
 
 pub(super) use self::fetch::Covers;
+use self::permissions::TransactionIfAny;
+use super::permission::{Anyone, ClusterOr, Topics};
+use super::topics::{self, Found, partition_of};
 use super::{Api, Context, api};
-use crate::catalog::Topic;
+use crate::auth::acl::Operation::{ClusterAction, Describe, Read, Write};
 use crate::store::Partition;
 
+#[rustfmt::skip]
 pub(super) const APIS: &[Api] = &[
-    produce::API,
-    api!(FetchRequest, raw fetch::handle).cancellable(),
-    api!(ListOffsetsRequest, list_offsets::handle),
-    api!(MetadataRequest, metadata::handle),
-    api!(OffsetForLeaderEpochRequest, offset_for_leader_epoch::handle),
-    api_versions::API,
+    api!(ProduceRequest, [Topics(Write), TransactionIfAny(Write)], raw produce::handle, produce::decode),
+    api!(FetchRequest, [Topics(Read)], raw fetch::handle).cancellable(),
+    api!(ListOffsetsRequest, [Topics(Describe)], list_offsets::handle),
+    api!(MetadataRequest, [Topics(Describe)], metadata::handle),
+    api!(OffsetForLeaderEpochRequest, [ClusterOr(ClusterAction, Topics(Describe))], offset_for_leader_epoch::handle),
+    api!(ApiVersionsRequest, [Anyone], raw api_versions::handle, api_versions::decode),
 ];
 
 /// Produce and Fetch both name topics by id from this version on.
@@ -35,27 +41,11 @@ const TOPIC_ID_VERSION: i16 = 13;
 /// The `isolation_level` that hides open and aborted transactions.
 const READ_COMMITTED: i8 = 1;
 
-/// A topic that a request names, or the error for each of its partitions.
-type Found = Result<Arc<Topic>, ResponseError>;
-
-fn topic_by_name(context: &Context, name: &str) -> Found {
-    let topic = context.broker.catalog.topic(name);
-    topic.ok_or(ResponseError::UnknownTopicOrPartition)
-}
-
 fn topic_by_name_or_id(context: &Context, name: &str, id: Uuid) -> Found {
-    if context.version < TOPIC_ID_VERSION {
-        return topic_by_name(context, name);
+    match context.version {
+        ..TOPIC_ID_VERSION => topics::by_name(context, name),
+        _ => topics::by_id(context, id),
     }
-    let topic = context.broker.catalog.topic_by_id(id);
-    topic.ok_or(ResponseError::UnknownTopicId)
-}
-
-fn partition_of(topic: &Found, index: i32) -> Result<&Arc<Partition>, ResponseError> {
-    let topic = topic.as_ref().map_err(|error| *error)?;
-    topic
-        .partition(index)
-        .ok_or(ResponseError::UnknownTopicOrPartition)
 }
 
 /// The partition, if the leader epoch that the client knows is ours, or is -1 for none.

@@ -8,8 +8,8 @@ use kafka_protocol::messages::offset_for_leader_epoch_response::{
 };
 use kafka_protocol::messages::{OffsetForLeaderEpochRequest, OffsetForLeaderEpochResponse};
 
-use super::{Found, partition_in_epoch, topic_by_name};
-use crate::api::{Context, storage_error};
+use super::{Found, partition_in_epoch};
+use crate::api::{Context, storage_error, topics};
 use crate::store::EpochEnd;
 
 pub(super) async fn handle(
@@ -18,7 +18,7 @@ pub(super) async fn handle(
 ) -> OffsetForLeaderEpochResponse {
     let mut response = OffsetForLeaderEpochResponse::default();
     for topic in request.topics {
-        let found = topic_by_name(context, &topic.topic);
+        let found = topics::by_name(context, &topic.topic);
         let mut answers = OffsetForLeaderTopicResult::default().with_topic(topic.topic);
         for asked in &topic.partitions {
             let unknown = EpochEndOffset::default().with_partition(asked.partition);

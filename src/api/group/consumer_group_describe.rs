@@ -15,8 +15,8 @@ pub(super) async fn handle(
     context: &Context,
     request: ConsumerGroupDescribeRequest,
 ) -> ConsumerGroupDescribeResponse {
-    let operations = operations(request.include_authorized_operations);
     let groups = distinct(request.group_ids).into_iter().map(|name| {
+        let operations = operations(context, &name, request.include_authorized_operations);
         let group = match context.broker.groups.describe_consumer(&name) {
             Ok(group) => described(group).with_authorized_operations(operations),
             Err(refusal) => DescribedGroup::default()

@@ -5,7 +5,7 @@
 use kafka_protocol::messages::consumer_group_heartbeat_response::{Assignment, TopicPartitions};
 use kafka_protocol::messages::{ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse};
 
-use super::{client, error_code, owned};
+use super::{client, error_code, owned, sight};
 use crate::api::{Context, text};
 use crate::group::{ConsumerHeartbeat, TopicPartition};
 
@@ -49,6 +49,7 @@ fn to_heartbeat(context: &Context, request: &ConsumerGroupHeartbeatRequest) -> C
         instance_id: owned(&request.instance_id),
         rack_id: owned(&request.rack_id),
         client: client(context),
+        sight: sight(context),
         rebalance_timeout_ms: Some(request.rebalance_timeout_ms).filter(|timeout| *timeout != -1),
         topic_names: names.map(|names| names.iter().map(|name| name.to_string()).collect()),
         topic_regex: owned(&request.subscribed_topic_regex),

@@ -14,6 +14,9 @@ pub(super) async fn handle(
     let names: Vec<_> = groups.iter().map(|group| group.as_str()).collect();
     let results = context.broker.groups.delete_groups(&names).await;
     let results = groups.into_iter().zip(results).map(|(group, result)| {
+        if result.is_ok() {
+            (context.caller).audit(format_args!("deleted group {:?}", group.as_str()));
+        }
         DeletableGroupResult::default()
             .with_group_id(group)
             .with_error_code(result_code(&result))

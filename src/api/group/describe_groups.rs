@@ -15,8 +15,8 @@ pub(super) async fn handle(
     context: &Context,
     request: DescribeGroupsRequest,
 ) -> DescribeGroupsResponse {
-    let operations = operations(request.include_authorized_operations);
     let groups = distinct(request.groups).into_iter().map(|name| {
+        let operations = operations(context, &name, request.include_authorized_operations);
         let dead = DescribedGroup::default().with_group_state(text("Dead"));
         let group = match context.broker.groups.describe_classic(&name) {
             Ok(group) => described(group).with_authorized_operations(operations),

@@ -9,14 +9,15 @@ use kafka_protocol::messages::{BrokerId, FindCoordinatorRequest, FindCoordinator
 use crate::api::{Context, text};
 
 const GROUP_KEY: i8 = 0;
-const TRANSACTION_KEY: i8 = 1;
+pub(super) const TRANSACTION_KEY: i8 = 1;
+pub(super) const KEYS_VERSION: i16 = 4;
 
 pub(super) async fn handle(
     context: &Context,
     request: FindCoordinatorRequest,
 ) -> FindCoordinatorResponse {
     let found = find(context, request.key_type);
-    if context.version >= 4 {
+    if context.version >= KEYS_VERSION {
         let keys = request.coordinator_keys.into_iter();
         let coordinators = keys.map(|key| found.clone().with_key(key));
         return FindCoordinatorResponse::default().with_coordinators(coordinators.collect());

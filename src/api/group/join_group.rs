@@ -7,7 +7,7 @@ use bytes::Bytes;
 use kafka_protocol::messages::join_group_response::JoinGroupResponseMember;
 use kafka_protocol::messages::{JoinGroupRequest, JoinGroupResponse};
 
-use super::{client, error_code, owned};
+use super::{client, error_code, owned, sight};
 use crate::api::{Context, text};
 use crate::group::{GroupError, Join, Joined, Protocol};
 
@@ -40,6 +40,7 @@ fn to_join(context: &Context, request: JoinGroupRequest) -> Join {
         member_id: request.member_id.to_string(),
         instance_id: owned(&request.group_instance_id),
         client: client(context),
+        sight: sight(context),
         session_timeout_ms: request.session_timeout_ms,
         rebalance_timeout_ms: match context.version {
             0 => request.session_timeout_ms,

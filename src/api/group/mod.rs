@@ -12,47 +12,38 @@ mod list_groups;
 mod offset_commit;
 mod offset_delete;
 mod offset_fetch;
+mod permissions;
 mod sync_group;
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use kafka_protocol::ResponseError;
-use kafka_protocol::messages::{
-    ConsumerGroupDescribeRequest, ConsumerGroupHeartbeatRequest, DeleteGroupsRequest,
-    DescribeGroupsRequest, FindCoordinatorRequest, GroupId, HeartbeatRequest, JoinGroupRequest,
-    LeaveGroupRequest, ListGroupsRequest, OffsetCommitRequest, OffsetDeleteRequest,
-    OffsetFetchRequest, SyncGroupRequest,
-};
+use kafka_protocol::messages::*;
 use kafka_protocol::protocol::StrBytes;
 
+use super::permission::{ClusterOr, EachGroup, EachResource, EachTopic, Group, Listed};
 use super::{Api, Context, api};
-use crate::group::{Client, GroupError, MemberIdentity};
+use crate::auth::acl::Operation::{Delete, Describe, Read};
+use crate::auth::acl::ResourceType;
+use crate::group::{Client, GroupError, MemberIdentity, Sight};
 
+#[rustfmt::skip]
 pub(super) const APIS: &[Api] = &[
-    api!(HeartbeatRequest, heartbeat::handle),
-    api!(OffsetCommitRequest, offset_commit::handle),
-    api!(
-        ConsumerGroupHeartbeatRequest,
-        consumer_group_heartbeat::handle
-    ),
-    api!(OffsetFetchRequest, offset_fetch::handle),
-    api!(FindCoordinatorRequest, find_coordinator::handle),
-    api!(JoinGroupRequest, join_group::handle).cancellable(),
-    api!(SyncGroupRequest, sync_group::handle).cancellable(),
-    api!(LeaveGroupRequest, leave_group::handle),
-    api!(DescribeGroupsRequest, describe_groups::handle),
-    api!(
-        ConsumerGroupDescribeRequest,
-        consumer_group_describe::handle
-    ),
-    api!(ListGroupsRequest, list_groups::handle),
-    api!(DeleteGroupsRequest, delete_groups::handle),
-    api!(OffsetDeleteRequest, offset_delete::handle),
+    api!(HeartbeatRequest, [Group(Read)], heartbeat::handle),
+    api!(OffsetCommitRequest, [Group(Read), EachTopic(Read)], offset_commit::handle),
+    api!(ConsumerGroupHeartbeatRequest, [Group(Read), EachTopic(Describe)], consumer_group_heartbeat::handle),
+    api!(OffsetFetchRequest, [EachGroup(Describe), Listed(Describe)], offset_fetch::handle),
+    api!(FindCoordinatorRequest, [EachResource(Describe)], find_coordinator::handle),
+    api!(JoinGroupRequest, [Group(Read)], join_group::handle).cancellable(),
+    api!(SyncGroupRequest, [Group(Read)], sync_group::handle).cancellable(),
+    api!(LeaveGroupRequest, [Group(Read)], leave_group::handle),
+    api!(DescribeGroupsRequest, [EachGroup(Describe)], describe_groups::handle),
+    api!(ConsumerGroupDescribeRequest, [EachGroup(Describe)], consumer_group_describe::handle),
+    api!(ListGroupsRequest, [ClusterOr(Describe, Listed(Describe))], list_groups::handle),
+    api!(DeleteGroupsRequest, [EachGroup(Delete)], delete_groups::handle),
+    api!(OffsetDeleteRequest, [Group(Delete), EachTopic(Read)], offset_delete::handle),
 ];
-
-/// There are no ACLs, so this lists every operation that Kafka defines for a group, as bits:
-/// read 3, delete 6, describe 8, describe configs 10, alter configs 11.
-const GROUP_OPERATIONS: i32 = 0b1101_0100_1000;
 
 pub(super) fn error_code(error: &GroupError) -> i16 {
     let error = match error {
@@ -91,8 +82,11 @@ pub(super) fn result_code<T>(result: &Result<T, GroupError>) -> i16 {
 }
 
 /// The operations that the client may perform on a group, or the protocol's "not asked for".
-fn operations(asked: bool) -> i32 {
-    if asked { GROUP_OPERATIONS } else { i32::MIN }
+fn operations(context: &Context, group: &str, is_asked: bool) -> i32 {
+    match is_asked {
+        true => context.caller.operations(ResourceType::Group, group),
+        false => i32::MIN,
+    }
 }
 
 /// A copy that does not keep the request's frame alive.
@@ -118,6 +112,15 @@ fn client(context: &Context) -> Client {
         // Java's way of printing an address, which the tools show as it comes.
         host: format!("/{}", context.peer.ip().to_canonical()),
     }
+}
+
+fn sight(context: &Context) -> Option<Sight> {
+    context.broker.access.authorizer.as_ref()?;
+    let caller = context.caller.clone();
+    Some(Sight {
+        stamp: caller.stamp(),
+        sees: Arc::new(move |topic| caller.sees(topic)),
+    })
 }
 
 /// Drops repeats, so that a small request cannot draw a huge answer.

@@ -27,7 +27,14 @@ pub(super) async fn handle(
         .delete_offsets(&request.group_id, &partitions)
         .await
     {
-        Ok(results) => results.into_iter(),
+        Ok(results) => {
+            let (group, deleted) = (request.group_id.as_str(), results.iter().flatten().count());
+            if deleted > 0 {
+                (context.caller)
+                    .audit(format_args!("deleted {deleted} offsets of group {group:?}"));
+            }
+            results.into_iter()
+        }
         Err(error) => return OffsetDeleteResponse::default().with_error_code(error_code(&error)),
     };
     let topics = request

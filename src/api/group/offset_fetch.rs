@@ -16,8 +16,10 @@ use super::{error_code, owned, result_code};
 use crate::api::{Context, text};
 use crate::group::{FetchRequest, FetchedOffset, TopicOffsets};
 
+pub(super) const GROUPS_VERSION: i16 = 8;
+
 pub(super) async fn handle(context: &Context, request: OffsetFetchRequest) -> OffsetFetchResponse {
-    if context.version < 8 {
+    if context.version < GROUPS_VERSION {
         return fetch_single(context, request).await;
     }
     let mut answered = HashSet::new();
@@ -111,7 +113,9 @@ fn partition((index, fetched): (i32, FetchedOffset)) -> OffsetFetchResponseParti
     }
 }
 
-fn in_old_type(partition: OffsetFetchResponsePartitions) -> OffsetFetchResponsePartition {
+pub(super) fn in_old_type(
+    partition: OffsetFetchResponsePartitions,
+) -> OffsetFetchResponsePartition {
     OffsetFetchResponsePartition::default()
         .with_partition_index(partition.partition_index)
         .with_committed_offset(partition.committed_offset)

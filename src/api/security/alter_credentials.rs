@@ -14,7 +14,7 @@ use kafka_protocol::messages::{
 
 use super::mechanism_number;
 use crate::api::{Context, storage_error, text};
-use crate::auth::{Change, Credential, Hash};
+use crate::auth::{Change, Credential, Hash, Mechanism};
 
 /// Every credential stays in memory, so names and salts are bounded.
 const NAME_OR_SALT_BYTES_MAX: usize = 1024;
@@ -41,23 +41,18 @@ pub(super) async fn handle(
             .and_modify(|first| *first = Err((ResponseError::DuplicateResource, twice)))
             .or_insert(change);
     }
-    let mut changes = Vec::new();
-    let checked: Vec<_> = (by_user.into_iter())
-        .map(|(user, change)| (user, change.map(|change| changes.push(change))))
-        .collect();
+    let changes = Vec::from_iter(by_user.values().flatten().cloned());
     let stored = context.broker.credentials.alter(changes).await;
     let stored = stored.map_err(|error| (storage_error(&error), "The change could not be stored"));
 
     let mut response = AlterUserScramCredentialsResponse::default();
-    for (user, checked) in checked {
-        let failure = checked.and(stored).err();
-        if failure.is_none() {
-            tracing::info!(
-                "{:?} changed a SCRAM credential of {:?}",
-                context.user,
-                user.as_str()
-            );
+    for (user, checked) in by_user {
+        if let (Ok(change), Ok(())) = (&checked, stored) {
+            let verb = change.credential.as_ref().map_or("deleted", |_| "set");
+            let (mechanism, user) = (Mechanism::Scram(change.hash), &change.user);
+            (context.caller).audit(format_args!("{verb} the {mechanism} password of {user:?}"));
         }
+        let failure = checked.and(stored).err();
         response.results.push(
             AlterUserScramCredentialsResult::default()
                 .with_user(user.clone())

@@ -3,6 +3,7 @@
 mod alter_credentials;
 mod describe_credentials;
 mod login;
+mod permissions;
 mod sasl;
 
 use kafka_protocol::messages::{
@@ -11,19 +12,22 @@ use kafka_protocol::messages::{
 };
 
 pub(super) use self::login::Login;
-pub(super) use self::sasl::BARE_MESSAGE;
+use super::permission::{Anyone, Cluster};
 use super::{Api, api};
 use crate::auth::Hash;
+use crate::auth::acl::Operation::{Alter, Describe};
 
+#[rustfmt::skip]
 pub(super) const APIS: &[Api] = &[
-    api!(SaslHandshakeRequest, raw sasl::handshake),
-    api!(SaslAuthenticateRequest, raw sasl::authenticate),
-    api!(
-        DescribeUserScramCredentialsRequest,
-        describe_credentials::handle
-    ),
-    api!(AlterUserScramCredentialsRequest, alter_credentials::handle),
+    api!(SaslHandshakeRequest, [Anyone], raw sasl::handshake),
+    api!(SaslAuthenticateRequest, [Anyone], raw sasl::authenticate),
+    api!(DescribeUserScramCredentialsRequest, [Cluster(Describe)], describe_credentials::handle),
+    api!(AlterUserScramCredentialsRequest, [Cluster(Alter)], alter_credentials::handle),
 ];
+
+/// Serves a frame that has no header. It is in no table, since it has no key of its own.
+pub(super) const BARE_MESSAGE: &Api =
+    &api!(SaslAuthenticateRequest, [Anyone], raw sasl::bare_message, sasl::decode_bare);
 
 /// The protocol's number for a SCRAM mechanism.
 fn mechanism_number(hash: Hash) -> i8 {

@@ -12,14 +12,8 @@ use kafka_protocol::messages::{
 };
 
 use super::login::Stage;
-use crate::api::{Api, Context, Part, Refusal, Reply, text};
+use crate::api::{Context, Part, Refusal, Reply, text};
 use crate::auth::{Exchange, Mechanism, Step};
-
-/// Serves a frame that has no header. It is in no table, since it has no key of its own.
-pub(in crate::api) const BARE_MESSAGE: &Api =
-    &Api::new::<SaslAuthenticateRequest>(|context, message| {
-        Box::pin(bare_message(context, message))
-    });
 
 pub(super) async fn handshake(
     context: &mut Context,
@@ -30,7 +24,7 @@ pub(super) async fn handshake(
     let realm = context.listener.realm.as_ref();
     // A session can be renewed, but not with bare messages.
     let Some(realm) = realm.filter(|_| !(is_bare && context.login.is_admitted())) else {
-        return context.encode(&response.with_error_code(ResponseError::IllegalSaslState.code()));
+        return context.answer(response.with_error_code(ResponseError::IllegalSaslState.code()));
     };
     response.mechanisms = realm
         .mechanisms
@@ -49,7 +43,7 @@ pub(super) async fn handshake(
         context.login.stage = Stage::Failed;
         response.error_code = ResponseError::UnsupportedSaslMechanism.code();
         let why = "it asked for a SASL mechanism that is not in sasl.enabled.mechanisms";
-        return Ok(context.encode(&response)?.then_close(why));
+        return Ok(context.answer(response)?.then_close(why));
     };
     let exchange = Exchange::new(mechanism);
     context.login.stage = Stage::Exchanging {
@@ -57,7 +51,7 @@ pub(super) async fn handshake(
         exchange,
         is_bare,
     };
-    context.encode(&response)
+    context.answer(response)
 }
 
 pub(super) async fn authenticate(
@@ -70,7 +64,7 @@ pub(super) async fn authenticate(
         let response = response
             .with_error_code(ResponseError::IllegalSaslState.code())
             .with_error_message(Some(text(message)));
-        return context.encode(&response);
+        return context.answer(response);
     }
     match step(context, &request.auth_bytes).await {
         Ok(message) => {
@@ -82,27 +76,39 @@ pub(super) async fn authenticate(
             let response = response
                 .with_auth_bytes(message.into())
                 .with_session_lifetime_ms(realm.map_or(0, |realm| realm.session_ms));
-            context.encode(&response)
+            context.answer(response)
         }
         Err(why) => {
             let response = response
                 .with_error_code(ResponseError::SaslAuthenticationFailed.code())
                 .with_error_message(Some(text(&why)));
-            Ok(context.encode(&response)?.then_close(&why))
+            Ok(context.answer(response)?.then_close(&why))
         }
     }
 }
 
-async fn bare_message(context: &mut Context, message: Bytes) -> Result<Reply, Refusal> {
-    let message = step(context, &message).await.map_err(Refusal::Denied)?;
+pub(super) async fn decode_bare(
+    _: &mut Context,
+    message: Bytes,
+) -> Result<SaslAuthenticateRequest, Refusal> {
+    Ok(SaslAuthenticateRequest::default().with_auth_bytes(message))
+}
+
+pub(super) async fn bare_message(
+    context: &mut Context,
+    request: SaslAuthenticateRequest,
+) -> Result<Reply, Refusal> {
+    let message = step(context, &request.auth_bytes).await;
+    let message = message.map_err(Refusal::Denied)?;
     let frame = [&(message.len() as u32).to_be_bytes()[..], &message].concat();
-    Ok(Reply::new(vec![Part::Bytes(frame.into())], &context.budget))
+    Ok((context.envelope(None)).seal_parts(vec![Part::Bytes(frame.into())]))
 }
 
 /// The message to send back or, after a pause that slows down guessing, why the login failed.
 async fn step(context: &mut Context, message: &[u8]) -> Result<Vec<u8>, String> {
     let result = advance(context, message);
     if result.is_err() {
+        context.broker.traffic.login_failed(&context.listener.name);
         let delay_ms = context
             .broker
             .config
@@ -137,7 +143,7 @@ fn advance(context: &mut Context, message: &[u8]) -> Result<Vec<u8>, String> {
             };
             Ok(message)
         }
-        Step::Done { user, .. } if login.proved_by.is_some() && user != context.user => {
+        Step::Done { user, .. } if login.proved_by.is_some() && user != context.caller.user() => {
             Err("Authentication failed: a session cannot pass to another user".to_owned())
         }
         Step::Done { user, message } => {
@@ -151,7 +157,7 @@ fn advance(context: &mut Context, message: &[u8]) -> Result<Vec<u8>, String> {
             };
             login.proved_by = Some(mechanism);
             tracing::debug!("{} logged in as {user:?} by {mechanism}", context.peer);
-            context.user = user;
+            context.set_user(&user);
             Ok(message)
         }
     }

@@ -13,6 +13,7 @@ use kafka_protocol::messages::{AddPartitionsToTxnRequest, AddPartitionsToTxnResp
 use super::codes::result_code;
 use super::producer;
 use crate::api::Context;
+use crate::api::topics::{self, partition_of};
 
 pub(super) async fn handle(
     context: &Context,
@@ -25,17 +26,10 @@ pub(super) async fn handle(
             .or_default()
             .extend(topic.partitions);
     }
-    let find = |name: &str, index| {
-        context
-            .broker
-            .catalog
-            .topic(name)?
-            .partition(index)
-            .cloned()
-    };
-    let found: Option<Vec<_>> = asked
-        .iter()
-        .flat_map(|(name, indexes)| indexes.iter().map(|index| find(name, *index)))
+    let topics = Vec::from_iter(asked.keys().map(|name| topics::by_name(context, name)));
+    let found: Option<Vec<_>> = (topics.iter().zip(asked.values()))
+        .flat_map(|(topic, indexes)| indexes.iter().map(|&index| partition_of(topic, index)))
+        .map(|partition| partition.ok().cloned())
         .collect();
 
     // All are added or none.
@@ -54,23 +48,24 @@ pub(super) async fn handle(
         outcome = Some(result_code(added, context.version >= 2));
     }
 
-    let answer = |name: &str, index| {
-        let code = outcome.unwrap_or_else(|| match find(name, index) {
-            Some(_) => ResponseError::OperationNotAttempted.code(),
-            None => ResponseError::UnknownTopicOrPartition.code(),
-        });
+    let answer = |topic, index| {
+        let error = partition_of(topic, index).err();
+        let code = outcome.unwrap_or(error.unwrap_or(ResponseError::OperationNotAttempted).code());
         AddPartitionsToTxnPartitionResult::default()
             .with_partition_index(index)
             .with_partition_error_code(code)
     };
-    let topics = asked.into_iter().map(|(name, indexes)| {
-        let results = indexes
-            .into_iter()
-            .map(|index| answer(&name, index))
-            .collect();
-        AddPartitionsToTxnTopicResult::default()
-            .with_name(name)
-            .with_results_by_partition(results)
-    });
+    let topics = asked
+        .into_iter()
+        .zip(&topics)
+        .map(|((name, indexes), topic)| {
+            let results = indexes
+                .into_iter()
+                .map(|index| answer(topic, index))
+                .collect();
+            AddPartitionsToTxnTopicResult::default()
+                .with_name(name)
+                .with_results_by_partition(results)
+        });
     AddPartitionsToTxnResponse::default().with_results_by_topic_v3_and_below(topics.collect())
 }

@@ -8,8 +8,8 @@ use kafka_protocol::messages::describe_producers_response::{
 };
 use kafka_protocol::messages::{DescribeProducersRequest, DescribeProducersResponse};
 
-use crate::api::Context;
 use crate::api::codes::storage_error;
+use crate::api::{Context, topics};
 use crate::catalog::{CatalogError, check_topic_name};
 use crate::store::ProducerInfo;
 
@@ -48,12 +48,8 @@ async fn describe(
     if let Err(CatalogError::InvalidName(_)) = check_topic_name(name) {
         return Err(ResponseError::InvalidTopicException);
     }
-    let topic = context.broker.catalog.topic(name);
-    let partition = topic.as_ref().and_then(|topic| topic.partition(index));
-    let producers = partition
-        .ok_or(ResponseError::UnknownTopicOrPartition)?
-        .producers()
-        .await;
+    let topic = topics::by_name(context, name);
+    let producers = topics::partition_of(&topic, index)?.producers().await;
     Ok(producers
         .map_err(|error| storage_error(&error))?
         .iter()

@@ -9,7 +9,7 @@ use kafka_protocol::messages::{
 };
 
 use super::state_name;
-use crate::api::{Context, text};
+use crate::api::{Context, text, topics};
 use crate::txn::Transaction;
 
 pub(super) async fn handle(
@@ -46,7 +46,7 @@ fn topics(context: &Context, transaction: &Transaction) -> Vec<TopicData> {
     let by_topic = keys.chunk_by(|(one, _), (other, _)| one == other);
     let mut topics: Vec<_> = by_topic
         .filter_map(|keys| {
-            let topic = context.broker.catalog.topic_by_id(keys[0].0)?;
+            let topic = topics::by_id(context, keys[0].0).ok()?;
             let indexes = keys.iter().map(|(_, index)| *index).collect();
             Some(
                 TopicData::default()

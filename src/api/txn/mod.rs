@@ -11,30 +11,32 @@ mod describe_transactions;
 mod end_txn;
 mod init_producer_id;
 mod list_transactions;
+mod permissions;
 mod txn_offset_commit;
 mod write_txn_markers;
 
-use kafka_protocol::messages::{
-    AddOffsetsToTxnRequest, AddPartitionsToTxnRequest, DescribeProducersRequest,
-    DescribeTransactionsRequest, EndTxnRequest, InitProducerIdRequest, ListTransactionsRequest,
-    ProducerId, TxnOffsetCommitRequest, WriteTxnMarkersRequest,
+use kafka_protocol::messages::*;
+
+pub(super) use self::codes::write_error;
+use self::permissions::TransactionOrAnyTopic;
+use super::permission::{
+    Cluster, ClusterOr, EachTopic, EachTransaction, Group, Listed, Topics, Transaction,
 };
-
-pub(super) use codes::write_error;
-
 use super::{Api, api};
+use crate::auth::acl::Operation::{Alter, ClusterAction, Describe, Read, Write};
 use crate::txn::{Phase, Producer};
 
+#[rustfmt::skip]
 pub(super) const APIS: &[Api] = &[
-    api!(AddPartitionsToTxnRequest, add_partitions_to_txn::handle).versions(0..=3),
-    api!(EndTxnRequest, end_txn::handle).versions(0..=4),
-    api!(AddOffsetsToTxnRequest, add_offsets_to_txn::handle),
-    api!(TxnOffsetCommitRequest, txn_offset_commit::handle).versions(0..=4),
-    api!(InitProducerIdRequest, init_producer_id::handle),
-    api!(WriteTxnMarkersRequest, write_txn_markers::handle),
-    api!(DescribeProducersRequest, describe_producers::handle),
-    api!(DescribeTransactionsRequest, describe_transactions::handle),
-    api!(ListTransactionsRequest, list_transactions::handle),
+    api!(AddPartitionsToTxnRequest, [Transaction(Write), Topics(Write)], add_partitions_to_txn::handle).versions(0..=3),
+    api!(EndTxnRequest, [Transaction(Write)], end_txn::handle).versions(0..=4),
+    api!(AddOffsetsToTxnRequest, [Transaction(Write), Group(Read)], add_offsets_to_txn::handle),
+    api!(TxnOffsetCommitRequest, [Transaction(Write), Group(Read), EachTopic(Read)], txn_offset_commit::handle).versions(0..=4),
+    api!(InitProducerIdRequest, [TransactionOrAnyTopic(Write)], init_producer_id::handle),
+    api!(WriteTxnMarkersRequest, [ClusterOr(Alter, Cluster(ClusterAction))], write_txn_markers::handle),
+    api!(DescribeProducersRequest, [Topics(Read)], describe_producers::handle),
+    api!(DescribeTransactionsRequest, [EachTransaction(Describe)], describe_transactions::handle),
+    api!(ListTransactionsRequest, [Listed(Describe)], list_transactions::handle),
 ];
 
 fn producer(id: ProducerId, epoch: i16) -> Producer {

@@ -12,7 +12,7 @@ use kafka_protocol::messages::{WriteTxnMarkersRequest, WriteTxnMarkersResponse};
 
 use super::codes::write_error;
 use super::producer;
-use crate::api::Context;
+use crate::api::{Context, topics};
 use crate::txn::TransactionError;
 
 pub(super) async fn handle(
@@ -28,10 +28,8 @@ pub(super) async fn handle(
 
 async fn write(context: &Context, marker: &WritableTxnMarker) -> WritableTxnMarkerResult {
     let find = |name: &str, index| {
-        context
-            .broker
-            .catalog
-            .topic(name)?
+        topics::by_name(context, name)
+            .ok()?
             .partition(index)
             .cloned()
     };
@@ -52,6 +50,12 @@ async fn write(context: &Context, marker: &WritableTxnMarker) -> WritableTxnMark
     let outcomes = transactions
         .force_markers(producer, marker.transaction_result, &partitions)
         .await;
+    if outcomes.iter().any(Result::is_ok) {
+        let id = producer.id;
+        (context.caller).audit(format_args!(
+            "ended the transaction of producer {id} by hand"
+        ));
+    }
 
     let topics = marker.topics.iter().map(|topic| {
         let answer = |&index: &i32| {

@@ -167,6 +167,10 @@ fn meaning(file: &Path) -> &'static str {
         Some("credentials") => {
             " They are SCRAM users, so a user may be gone, or have an older password, or be back."
         }
+        Some("acls") => " They are ACLs, so one may be gone, or be back.",
+        Some("quotas") => {
+            " They are quotas, so one may be gone, or have an older value, or be back."
+        }
         _ => "",
     }
 }

@@ -111,7 +111,7 @@ pub(in crate::config) fn check(values: &Values, warnings: &mut Vec<String>) {
     }
 }
 
-fn has_authorizer(values: &Values) -> bool {
+pub(super) fn has_authorizer(values: &Values) -> bool {
     !values.get::<String>(AUTHORIZER).is_empty()
 }
 

@@ -41,6 +41,10 @@ section! {
         offsets_retention_check_interval_ms: i64 = long("offsets.retention.check.interval.ms")
             .default("600000").at_least(1),
     }
+    derived {
+        /// Whether a member is assigned only the topics that its user may describe.
+        hides_topics: bool = |values: &Values| Ok(super::access::has_authorizer(values)),
+    }
     rows {
         /// There is one copy of the offsets.
         _ = short("offsets.topic.replication.factor").always_one(),

@@ -167,6 +167,7 @@ impl ConsumerGroup {
         if seated.is_none_or(|member| request.has_news_for(&member.stored)) {
             wishes_changed = self.enrol(id, seat.as_deref(), |it| request.update(it), step)?;
         }
+        self.set_sight(id, request.sight.as_ref());
         self.update_targets(wishes_changed, step);
         let changed = self.reconcile(id, request.owned.as_ref(), step);
         let member = self.members.get_mut(id).ok_or(GroupError::UnknownMember)?;

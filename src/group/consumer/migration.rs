@@ -163,6 +163,7 @@ impl ConsumerGroup {
             });
         };
         let wishes_changed = self.enrol(&id, seat.as_deref(), update, step)?;
+        self.set_sight(&id, join.sight.as_ref());
         self.update_targets(wishes_changed, step);
         self.reconcile(&id, Some(&subscription.owned), step);
         let member = self.members.get_mut(&id).ok_or(GroupError::UnknownMember)?;

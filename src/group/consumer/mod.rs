@@ -22,7 +22,7 @@ use std::sync::Arc;
 
 use super::error::{GroupError, Refusal};
 use super::record::{ConsumerMember, ConsumerState, Item, Protocol, TopicPartition, Value};
-use super::request::MemberIdentity;
+use super::request::{MemberIdentity, Sight};
 use super::step::{Step, Topics, Usage};
 use super::view::{ConsumerDescription, ConsumerMemberDescription};
 use crate::config::GroupConfig;
@@ -50,6 +50,8 @@ struct Member {
     session_deadline: i64,
     /// When the member is removed unless it has done what it was asked to.
     rebalance_deadline: Option<i64>,
+    /// As of its last request. It is not stored.
+    sight: Option<Sight>,
 }
 
 impl Member {
@@ -137,7 +139,8 @@ impl ConsumerGroup {
         let member = Member {
             stored,
             session_deadline: old.as_ref().map_or(i64::MAX, |it| it.session_deadline),
-            rebalance_deadline: old.and_then(|it| it.rebalance_deadline),
+            rebalance_deadline: old.as_ref().and_then(|it| it.rebalance_deadline),
+            sight: old.and_then(|it| it.sight),
         };
         self.members.insert(id.to_owned(), member);
     }

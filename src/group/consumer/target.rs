@@ -1,5 +1,6 @@
 //! Turns subscriptions into topics, and topics into each member's target.
 
+use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::Hasher;
@@ -13,6 +14,7 @@ use super::assignor::Subscriber;
 use super::{ConsumerGroup, Member};
 use crate::config::GroupConfig;
 use crate::group::record::{Assignor, ConsumerMember, ConsumerState, Subscription};
+use crate::group::request::Sight;
 use crate::group::step::{Step, TopicShape, Topics, Usage};
 
 /// Matching takes time in proportion to the compiled size. This is a few thousand states.
@@ -36,32 +38,37 @@ struct Resolution {
     topics: BTreeMap<Uuid, TopicShape>,
     /// In the order of the members. Most have the same subscription, and share its set.
     by_member: Vec<Rc<BTreeSet<Uuid>>>,
+    /// Likewise, what each has subscribed to and may not see.
+    hidden: Vec<Rc<BTreeSet<Uuid>>>,
 }
 
 impl Resolution {
-    fn of<'a>(members: impl Iterator<Item = &'a Member>, catalog: &dyn Topics) -> Self {
+    fn of(members: &BTreeMap<String, Member>, step: &Step) -> Self {
+        // After a start, a member that has yet to be heard from is shown nothing new.
+        let targets = members.values().flat_map(|it| &it.stored.target);
+        let shown = LazyCell::new(|| BTreeSet::from_iter(targets.map(|it| it.topic_id)));
         let mut resolution = Self::default();
         let mut known = BTreeMap::new();
-        for subscription in members.map(|member| &member.stored.subscription) {
-            let ids = known
-                .entry(subscription)
-                .or_insert_with(|| Rc::new(resolution.add(subscription, catalog)));
-            resolution.by_member.push(Rc::clone(ids));
+        for Member { stored, sight, .. } in members.values() {
+            let is_seen = |topic: &TopicShape| match sight {
+                Some(sight) => (sight.sees)(&topic.name),
+                None => !step.config.hides_topics || shown.contains(&topic.id),
+            };
+            let (seen, hidden) = known
+                .entry((&stored.subscription, sight.as_ref().map(|it| it.stamp)))
+                .or_insert_with(|| {
+                    let topics = subscribed(&stored.subscription, step.topics);
+                    let (seen, hidden): (Vec<_>, Vec<_>) = topics.partition(is_seen);
+                    let ids =
+                        |topics: &[TopicShape]| Rc::new(topics.iter().map(|it| it.id).collect());
+                    let sets = (ids(&seen), ids(&hidden));
+                    (resolution.topics).extend(seen.into_iter().map(|it| (it.id, it)));
+                    sets
+                });
+            resolution.by_member.push(Rc::clone(seen));
+            resolution.hidden.push(Rc::clone(hidden));
         }
         resolution
-    }
-
-    fn add(&mut self, subscription: &Subscription, catalog: &dyn Topics) -> BTreeSet<Uuid> {
-        let named = subscription
-            .names
-            .iter()
-            .filter_map(|name| catalog.by_name(name));
-        let mut ids = BTreeSet::new();
-        for topic in named.chain(matching(&subscription.regex, catalog)) {
-            ids.insert(topic.id);
-            self.topics.insert(topic.id, topic);
-        }
-        ids
     }
 
     fn hash(&self) -> u64 {
@@ -70,12 +77,28 @@ impl Resolution {
             hasher.write(topic.id.as_bytes());
             hasher.write(&topic.partitions.to_be_bytes());
         }
+        for (place, hidden) in (0_u64..).zip(&self.hidden) {
+            // A topic that no member sees must not move the epoch, which would tell of it.
+            for id in hidden.iter().filter(|id| self.topics.contains_key(id)) {
+                hasher.write(id.as_bytes());
+                hasher.write(&place.to_be_bytes());
+            }
+        }
         if self.topics.is_empty() {
             0
         } else {
             hasher.finish()
         }
     }
+}
+
+fn subscribed(
+    subscription: &Subscription,
+    catalog: &dyn Topics,
+) -> impl Iterator<Item = TopicShape> {
+    let named = subscription.names.iter();
+    let named = named.filter_map(|name| catalog.by_name(name));
+    named.chain(matching(&subscription.regex, catalog))
 }
 
 fn matching(pattern: &str, catalog: &dyn Topics) -> Vec<TopicShape> {
@@ -93,6 +116,16 @@ fn matching(pattern: &str, catalog: &dyn Topics) -> Vec<TopicShape> {
 }
 
 impl ConsumerGroup {
+    /// Has the subscriptions looked up again if the member's rights may have changed.
+    pub(super) fn set_sight(&mut self, id: &str, sight: Option<&Sight>) {
+        if let (Some(member), Some(sight)) = (self.members.get_mut(id), sight)
+            && member.sight.as_ref().map(|it| it.stamp) != Some(sight.stamp)
+        {
+            member.sight = Some(sight.clone());
+            self.resolved = None;
+        }
+    }
+
     /// Raises the epoch if the members' wishes or their topics have changed, and brings the
     /// targets up to the epoch.
     pub(super) fn update_targets(&mut self, wishes_changed: bool, step: &mut Step) {
@@ -104,7 +137,7 @@ impl ConsumerGroup {
         if topics_unchanged && !wishes_changed && self.state.epoch == self.state.assignment_epoch {
             return;
         }
-        let resolution = Resolution::of(self.members.values(), step.topics);
+        let resolution = Resolution::of(&self.members, step);
         let names = resolution.topics.values().map(|topic| topic.name.clone());
         self.resolved = Some((version, names.collect()));
         let topics_hash = resolution.hash();

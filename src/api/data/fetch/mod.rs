@@ -18,9 +18,10 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 use uuid::Uuid;
 
-use self::pass::Pass;
+use self::pass::{Answer, Pass, Unread};
 use super::{Found, partition_of, topic_by_name_or_id};
 use crate::api::{Context, Refusal, Reply};
+use crate::auth::quota::Quota;
 use crate::store::WatchGuard;
 
 /// The session epochs of a whole request: one that asks for a session, and one that does not.
@@ -44,24 +45,51 @@ const BUCKET_WAIT: Duration = Duration::from_secs(5);
 pub(super) async fn handle(context: &mut Context, request: FetchRequest) -> Result<Reply, Refusal> {
     if !WHOLE_REQUEST_EPOCHS.contains(&request.session_epoch) {
         let error = ResponseError::FetchSessionIdNotFound;
-        return context.encode(&FetchResponse::default().with_error_code(error.code()));
+        return context.answer(FetchResponse::default().with_error_code(error.code()));
     }
-    let topics: Vec<Found> = (request.topics.iter())
-        .map(|topic| topic_by_name_or_id(context, &topic.topic, topic.topic_id))
-        .collect();
+    let mut topics = find_topics(context, &request);
     let mut pass = Pass::read(context, &request, &topics).await;
     if pass.awaits_bucket() || (request.max_wait_ms > 0 && !pass.is_enough(request.min_bytes)) {
         drop(pass);
         pass = long_poll(context, &request, &topics).await;
+        // A right that was taken away meanwhile must not last for as long as a client cares to wait.
+        if context.caller.is_bound() {
+            topics = find_topics(context, &request);
+            if topics.iter().any(Result::is_err) {
+                pass = Pass::read(context, &request, &topics).await;
+            }
+        }
     }
     context.last_covers = pass.covers;
-    let parts = encode::frame(
-        context.correlation_id,
-        context.version,
-        &request,
-        pass.answers,
-    )?;
-    Ok(Reply::new(parts, &context.budget))
+    let bytes = count_records(&request, &topics, &pass.answers);
+    let envelope = context.envelope(Some((Quota::Fetch, bytes)));
+    for answer in &pass.answers {
+        if let Err(Unread::Failed(error)) = answer {
+            envelope.count(error.code());
+        }
+    }
+    let header = (envelope.correlation_id, envelope.throttle_ms);
+    let parts = encode::frame(header, envelope.version, &request, pass.answers)?;
+    Ok(envelope.seal_parts(parts))
+}
+
+fn find_topics(context: &Context, request: &FetchRequest) -> Vec<Found> {
+    let topics = request.topics.iter();
+    Vec::from_iter(topics.map(|it| topic_by_name_or_id(context, &it.topic, it.topic_id)))
+}
+
+/// Adds the bytes that were read to each topic's traffic, and returns their sum.
+fn count_records(request: &FetchRequest, topics: &[Found], answers: &[Answer]) -> usize {
+    let (mut answers, mut total) = (answers.iter(), 0);
+    for (asked, topic) in request.topics.iter().zip(topics) {
+        let read = answers.by_ref().take(asked.partitions.len()).flatten();
+        let bytes = read.map(|fetched| fetched.records.len()).sum();
+        if let (Ok(topic), 1..) = (topic, bytes) {
+            topic.traffic.fetched(bytes);
+        }
+        total += bytes;
+    }
+    total
 }
 
 async fn long_poll(context: &Context, request: &FetchRequest, topics: &[Found]) -> Pass {

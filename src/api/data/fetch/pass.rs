@@ -38,6 +38,8 @@ pub(super) struct Pass {
     pub covers: Covers,
     /// What is left of the request's `max_bytes`.
     room_bytes: usize,
+    /// The client is over its quota, so not even one batch is its due.
+    is_withheld: bool,
     copied_bytes: usize,
     files: usize,
     /// What counts towards the request's `min_bytes`.
@@ -49,8 +51,11 @@ pub(super) struct Pass {
 
 impl Pass {
     pub async fn read(context: &Context, request: &FetchRequest, topics: &[Found]) -> Self {
+        let allowed = context.pace.fetch_bytes_max().unwrap_or(usize::MAX);
+        let bytes_max = context.broker.config.network.fetch_bytes_max.min(allowed);
         let mut pass = Self {
-            room_bytes: size(request.max_bytes).min(context.broker.config.network.fetch_bytes_max),
+            room_bytes: size(request.max_bytes).min(bytes_max),
+            is_withheld: allowed == 0,
             ..Self::default()
         };
         let partitions = request.topics.iter().flat_map(|topic| &topic.partitions);
@@ -105,7 +110,7 @@ impl Pass {
         let read = partition.read(ReadRequest {
             offset: asked.fetch_offset,
             max_bytes,
-            at_least_one: !self.has_records,
+            at_least_one: !self.has_records && !self.is_withheld,
             committed_only,
             copy,
         });

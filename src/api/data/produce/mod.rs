@@ -19,14 +19,12 @@ use kafka_protocol::messages::produce_response::TopicProduceResponse;
 use self::failure::ProduceError;
 use self::response::{OVERTAKING, Outcome, Queued, Response};
 use super::{Found, partition_of, topic_by_name_or_id};
-use crate::api::{Api, Budget, Context, Refusal, Reply, text};
+use crate::api::{Budget, Context, Refusal, Reply, text};
+use crate::auth::quota::Quota;
 use crate::batch::{self, Checked, Codec};
 use crate::catalog::check_topic_name;
 use crate::config::TopicConfig;
 use crate::txn::Producer;
-
-pub(super) const API: Api =
-    Api::new::<ProduceRequest>(|context, body| Box::pin(handle(context, body)));
 
 const ZSTD_VERSION: i16 = 7;
 /// The most refused records that one answer lists.
@@ -36,10 +34,16 @@ const COMPRESSED_BATCHES_PER_TURN: usize = 8;
 /// About what a queued batch, or a refused record, takes until it is answered.
 const OUTCOME_BYTES: usize = 512;
 
-async fn handle(context: &mut Context, body: Bytes) -> Result<Reply, Refusal> {
+pub(super) async fn decode(context: &mut Context, body: Bytes) -> Result<ProduceRequest, Refusal> {
+    context.decode_with(decode::request, body, 0).await
+}
+
+pub(super) async fn handle(
+    context: &mut Context,
+    request: ProduceRequest,
+) -> Result<Reply, Refusal> {
     // A larger frame has a charge of its own, which it took in its turn.
-    let uncharged_bytes = Some(body.len()).filter(|&bytes| bytes <= Budget::FREE_BYTES);
-    let request = context.decode_with(decode::request, body, 0).await?;
+    let uncharged_bytes = Some(context.frame_bytes).filter(|&bytes| bytes <= Budget::FREE_BYTES);
     let must_wait = context.decoded.is_some() || context.budget.writes.is_twice_over(0);
     if must_wait && uncharged_bytes.is_some() {
         context.budget.writes.room().await;
@@ -61,16 +65,15 @@ async fn handle(context: &mut Context, body: Bytes) -> Result<Reply, Refusal> {
         }
         outcomes += 1 + queued.len();
         let answers = TopicProduceResponse::default().with_name(text(&**topic.name).into());
-        topics.push((answers.with_topic_id(topic.topic_id), queued));
+        topics.push((answers.with_topic_id(topic.topic_id), found, queued));
     }
     let mut charge = context.budget.writes.charge();
     charge.add(uncharged_bytes.unwrap_or(0) + (outcomes + produce.record_errors) * OUTCOME_BYTES);
+    let must_close = produce.must_close;
     let response = Response {
         broker: Arc::clone(&context.broker),
-        budget: Arc::clone(&context.budget),
+        envelope: context.envelope(Some((Quota::Produce, context.frame_bytes))),
         pipeline: context.pipeline.clone(),
-        version: context.version,
-        correlation_id: context.correlation_id,
         acks: request.acks,
         transactional_id: request.transactional_id.map(|id| id.to_string()),
         topics,
@@ -80,7 +83,7 @@ async fn handle(context: &mut Context, body: Bytes) -> Result<Reply, Refusal> {
         pending: Some(Box::pin(response.finish())),
         ..Reply::default()
     };
-    Ok(if produce.must_close {
+    Ok(if must_close {
         reply.then_close(OVERTAKING)
     } else {
         reply
@@ -113,11 +116,7 @@ impl Produce<'_> {
                 self.remember_refusal(name, index, &header);
             }
         }
-        Outcome {
-            index,
-            partition: partition_of(topic, index).ok().cloned(),
-            queued,
-        }
+        Outcome { index, queued }
     }
 
     /// A topic that was named by an unknown id has no name here, and may be made again under it.
@@ -150,6 +149,7 @@ impl Produce<'_> {
         };
         Ok(Queued {
             producer: header.is_transactional().then_some(producer),
+            size: (header.size, header.record_count),
             append_time: checked.log_append_time,
             ticket: partition.append_in(self.context.pipeline.clone(), checked),
         })

@@ -1,0 +1,80 @@
+//! The catalog as a handler sees it: only through the rights that its row names.
+
+use std::sync::Arc;
+
+use kafka_protocol::ResponseError;
+use uuid::Uuid;
+
+use super::Context;
+use crate::auth::acl::{Operation, ResourceType};
+use crate::catalog::{CatalogError, Created, Mode, NewTopic, Topic};
+use crate::store::Partition;
+
+/// A topic that a request names, or the error for each of its partitions.
+pub(super) type Found = Result<Arc<Topic>, ResponseError>;
+
+/// What it takes for the request in hand to reach a topic.
+#[derive(Clone, Copy)]
+pub(super) enum Lookups {
+    Need(Operation),
+    /// Every topic that it still names has been checked.
+    Granted,
+    Refused(ResponseError),
+}
+
+/// A forbidden name gets the same error whether or not there is such a topic.
+pub(super) fn by_name(context: &Context, name: &str) -> Found {
+    check(context, name)?;
+    let topic = context.broker.catalog.topic(name);
+    topic.ok_or(ResponseError::UnknownTopicOrPartition)
+}
+
+pub(super) fn by_id(context: &Context, id: Uuid) -> Found {
+    let topic = context.broker.catalog.topic_by_id(id);
+    let topic = topic.ok_or(ResponseError::UnknownTopicId)?;
+    check(context, &topic.name).map(|()| topic)
+}
+
+/// Those that the caller may describe.
+pub(super) fn all(context: &Context) -> Vec<Arc<Topic>> {
+    let mut topics = context.broker.catalog.topics();
+    topics.retain(|topic| context.caller.sees(&topic.name));
+    topics
+}
+
+pub(super) fn partition_of(topic: &Found, index: i32) -> Result<&Arc<Partition>, ResponseError> {
+    let topic = topic.as_ref().map_err(|error| *error)?;
+    topic
+        .partition(index)
+        .ok_or(ResponseError::UnknownTopicOrPartition)
+}
+
+/// Creates topics that the caller has been found to have the right to create.
+pub(super) async fn create(
+    context: &Context,
+    topics: &[NewTopic],
+    mode: Mode,
+) -> Vec<Result<Created, CatalogError>> {
+    let mut results = context.broker.catalog.create_topics(topics, mode).await;
+    for (topic, result) in topics.iter().zip(&mut results) {
+        let (caller, name) = (&context.caller, &topic.name);
+        match result {
+            Ok(_) if mode == Mode::Apply => caller.audit(format_args!("created topic {name}")),
+            Err(CatalogError::Collides { other, .. }) if !caller.sees(other) => {
+                *other = "one that you may not describe".to_owned();
+            }
+            _ => {}
+        }
+    }
+    results
+}
+
+fn check(context: &Context, name: &str) -> Result<(), ResponseError> {
+    match context.lookups {
+        Lookups::Need(operation) if !context.caller.check(operation, ResourceType::Topic, name) => {
+            Err(ResponseError::TopicAuthorizationFailed)
+        }
+        Lookups::Need(_) | Lookups::Granted => Ok(()),
+        Lookups::Refused(error) => Err(error),
+    }
+}

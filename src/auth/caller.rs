@@ -1,0 +1,155 @@
+//! Who is asking, what they may do, and the audit trail of what they did.
+
+use std::fmt;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use super::LogLimit;
+use super::acl::{Authorizer, CLUSTER, Operation, ResourceType};
+use crate::clock::Clock;
+use crate::metrics::Traffic;
+
+/// The user of a connection that has not said who it is.
+pub const ANONYMOUS: &str = "ANONYMOUS";
+
+/// The target of the audit trail's lines, which no `logging.level` hides.
+const AUDIT: &str = "audit";
+const USER: &str = "User:";
+/// A group's name may have 32 KiB.
+const NAME_CHARS_LOGGED: usize = 256;
+
+/// What all callers share: the authorizer, if there is one, and the log of its denials.
+pub struct Access {
+    pub authorizer: Option<Arc<Authorizer>>,
+    denials: LogLimit,
+    traffic: Traffic,
+}
+
+/// A user at an address. Its rights are looked up afresh for each question.
+#[derive(Clone)]
+pub struct Caller {
+    access: Arc<Access>,
+    principal: Arc<str>,
+    address: IpAddr,
+    /// Whether ACLs apply to it.
+    is_bound: bool,
+}
+
+impl Access {
+    pub fn new(authorizer: Option<Arc<Authorizer>>, clock: Clock, traffic: Traffic) -> Arc<Self> {
+        Arc::new(Self {
+            authorizer,
+            denials: LogLimit::new("denials of this user", clock),
+            traffic,
+        })
+    }
+
+    pub fn caller(self: &Arc<Self>, user: &str, address: IpAddr) -> Caller {
+        let principal = format!("{USER}{user}");
+        let authorizer = self.authorizer.as_ref();
+        Caller {
+            is_bound: authorizer.is_some_and(|it| !it.is_super_user(&principal)),
+            access: Arc::clone(self),
+            principal: principal.into(),
+            address: address.to_canonical(),
+        }
+    }
+
+    /// One who may do everything, and is no user: `name` is only for the record.
+    pub fn operator(self: &Arc<Self>, name: &str, address: IpAddr) -> Caller {
+        Caller {
+            access: Arc::clone(self),
+            principal: name.into(),
+            address: address.to_canonical(),
+            is_bound: false,
+        }
+    }
+}
+
+impl Caller {
+    /// As in `User:alice`.
+    pub fn principal(&self) -> &str {
+        &self.principal
+    }
+
+    pub fn user(&self) -> &str {
+        self.principal.strip_prefix(USER).unwrap_or(&self.principal)
+    }
+
+    pub fn address(&self) -> IpAddr {
+        self.address
+    }
+
+    /// Whether ACLs apply: there is an authorizer, and this is no super user.
+    pub fn is_bound(&self) -> bool {
+        self.is_bound
+    }
+
+    /// For what the caller has not asked for by name, such as the items of a list.
+    pub fn may(&self, operation: Operation, resource_type: ResourceType, name: &str) -> bool {
+        self.is_allowed(operation, resource_type, Some(name))
+    }
+
+    /// Whether it may do this to at least one resource of the type.
+    pub fn may_any(&self, operation: Operation, resource_type: ResourceType) -> bool {
+        self.is_allowed(operation, resource_type, None)
+    }
+
+    pub fn may_cluster(&self, operation: Operation) -> bool {
+        self.may(operation, ResourceType::Cluster, CLUSTER)
+    }
+
+    /// Whether it may know that the topic exists.
+    pub fn sees(&self, topic: &str) -> bool {
+        self.may(Operation::Describe, ResourceType::Topic, topic)
+    }
+
+    /// Like [`Caller::may`], for what it has asked to do. A denial is logged.
+    pub fn check(&self, operation: Operation, resource_type: ResourceType, name: &str) -> bool {
+        let is_allowed = self.may(operation, resource_type, name);
+        if !is_allowed {
+            self.access.traffic.denied();
+            self.access.denials.log(&self.principal, || {
+                let name = format!("{name:.NAME_CHARS_LOGGED$}");
+                tracing::warn!(
+                    target: AUDIT,
+                    user = ?self.user(),
+                    address = %self.address,
+                    "audit: denied {operation:?} on {resource_type:?} {name:?}"
+                );
+            });
+        }
+        is_allowed
+    }
+
+    pub fn check_cluster(&self, operation: Operation) -> bool {
+        self.check(operation, ResourceType::Cluster, CLUSTER)
+    }
+
+    /// All that it may do to a resource, as the protocol's bits.
+    pub fn operations(&self, resource_type: ResourceType, name: &str) -> i32 {
+        let operations = resource_type.operations().iter();
+        let allowed = operations.filter(|&&it| self.may(it, resource_type, name));
+        allowed.map(|&operation| 1 << operation as i32).sum()
+    }
+
+    /// Callers with one stamp have the same rights. It changes when the ACLs do.
+    pub fn stamp(&self) -> u64 {
+        let version = self.access.authorizer.as_ref().map(|it| it.version());
+        let mut hasher = DefaultHasher::new();
+        (version, &self.principal, self.address).hash(&mut hasher);
+        hasher.finish()
+    }
+
+    /// Logs a change that it has made. Quote what a client wrote with `{:?}`.
+    pub fn audit(&self, change: fmt::Arguments) {
+        let (user, address) = (self.user(), self.address);
+        tracing::info!(target: AUDIT, ?user, %address, "audit: {change}");
+    }
+
+    fn is_allowed(&self, operation: Operation, of: ResourceType, name: Option<&str>) -> bool {
+        let authorizer = self.access.authorizer.as_ref().filter(|_| self.is_bound);
+        authorizer.is_none_or(|it| it.allows((&self.principal, self.address), operation, of, name))
+    }
+}
