@@ -17,7 +17,7 @@ pub const ANONYMOUS: &str = "ANONYMOUS";
 const AUDIT: &str = "audit";
 const USER: &str = "User:";
 /// A group's name may have 32 KiB.
-const NAME_CHARS_LOGGED: usize = 256;
+const NAME_BYTES_LOGGED: usize = 256;
 
 /// What all callers share: the authorizer, if there is one, and the log of its denials.
 pub struct Access {
@@ -32,8 +32,18 @@ pub struct Caller {
     access: Arc<Access>,
     principal: Arc<str>,
     address: IpAddr,
-    /// Whether ACLs apply to it.
-    is_bound: bool,
+    standing: Standing,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Standing {
+    /// No user, and may do everything.
+    Operator,
+    /// A super user, or any user where there is no authorizer.
+    Unbound,
+    Bound,
+    /// No user, and may do nothing.
+    Stranger,
 }
 
 impl Access {
@@ -47,32 +57,37 @@ impl Access {
 
     pub fn caller(self: &Arc<Self>, user: &str, address: IpAddr) -> Caller {
         let principal = format!("{USER}{user}");
-        let authorizer = self.authorizer.as_ref();
-        Caller {
-            is_bound: authorizer.is_some_and(|it| !it.is_super_user(&principal)),
-            access: Arc::clone(self),
-            principal: principal.into(),
-            address: address.to_canonical(),
-        }
+        let standing = match &self.authorizer {
+            Some(authorizer) if !authorizer.is_super_user(&principal) => Standing::Bound,
+            _ => Standing::Unbound,
+        };
+        self.admit(&principal, address, standing)
     }
 
     /// One who may do everything, and is no user: `name` is only for the record.
     pub fn operator(self: &Arc<Self>, name: &str, address: IpAddr) -> Caller {
+        self.admit(name, address, Standing::Operator)
+    }
+
+    /// One who has not logged in where a login is needed. With ACLs, it sees nothing.
+    pub fn stranger(self: &Arc<Self>, address: IpAddr) -> Caller {
+        match self.authorizer {
+            Some(_) => self.admit(ANONYMOUS, address, Standing::Stranger),
+            None => self.operator(ANONYMOUS, address),
+        }
+    }
+
+    fn admit(self: &Arc<Self>, principal: &str, address: IpAddr, standing: Standing) -> Caller {
         Caller {
             access: Arc::clone(self),
-            principal: name.into(),
+            principal: principal.into(),
             address: address.to_canonical(),
-            is_bound: false,
+            standing,
         }
     }
 }
 
 impl Caller {
-    /// As in `User:alice`.
-    pub fn principal(&self) -> &str {
-        &self.principal
-    }
-
     pub fn user(&self) -> &str {
         self.principal.strip_prefix(USER).unwrap_or(&self.principal)
     }
@@ -81,9 +96,13 @@ impl Caller {
         self.address
     }
 
-    /// Whether ACLs apply: there is an authorizer, and this is no super user.
+    pub fn is_user(&self) -> bool {
+        matches!(self.standing, Standing::Bound | Standing::Unbound)
+    }
+
+    /// Whether there is anything that it may not do.
     pub fn is_bound(&self) -> bool {
-        self.is_bound
+        matches!(self.standing, Standing::Bound | Standing::Stranger)
     }
 
     /// For what the caller has not asked for by name, such as the items of a list.
@@ -109,22 +128,18 @@ impl Caller {
     pub fn check(&self, operation: Operation, resource_type: ResourceType, name: &str) -> bool {
         let is_allowed = self.may(operation, resource_type, name);
         if !is_allowed {
-            self.access.traffic.denied();
-            self.access.denials.log(&self.principal, || {
-                let name = format!("{name:.NAME_CHARS_LOGGED$}");
-                tracing::warn!(
-                    target: AUDIT,
-                    user = ?self.user(),
-                    address = %self.address,
-                    "audit: denied {operation:?} on {resource_type:?} {name:?}"
-                );
-            });
+            let name = &name[..name.floor_char_boundary(NAME_BYTES_LOGGED)];
+            self.deny(format_args!("{operation:?} on {resource_type:?} {name:?}"));
         }
         is_allowed
     }
 
-    pub fn check_cluster(&self, operation: Operation) -> bool {
-        self.check(operation, ResourceType::Cluster, CLUSTER)
+    /// Counts a denial, and logs it unless this user has had many lately.
+    pub fn deny(&self, what: fmt::Arguments) {
+        self.access.traffic.denied();
+        let (user, address) = (self.user(), self.address);
+        let write = || tracing::warn!(target: AUDIT, ?user, %address, "audit: denied {what}");
+        self.access.denials.log(user, write);
     }
 
     /// All that it may do to a resource, as the protocol's bits.
@@ -149,7 +164,11 @@ impl Caller {
     }
 
     fn is_allowed(&self, operation: Operation, of: ResourceType, name: Option<&str>) -> bool {
-        let authorizer = self.access.authorizer.as_ref().filter(|_| self.is_bound);
-        authorizer.is_none_or(|it| it.allows((&self.principal, self.address), operation, of, name))
+        match (self.standing, &self.access.authorizer) {
+            (Standing::Bound, Some(it)) => {
+                it.allows((&self.principal, self.address), operation, of, name)
+            }
+            _ => !self.is_bound(),
+        }
     }
 }

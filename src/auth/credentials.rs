@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::{Credential, Hash};
+use super::{Credential, Hash, Mechanism, Realm};
 use crate::batch::Entry;
 use crate::format::record::Record;
 use crate::format::{credential as stored, mirror};
@@ -58,6 +58,20 @@ impl Credentials {
 
     pub fn get(&self, user: &str, hash: Hash) -> Option<Credential> {
         self.table.lock().get(&(user.to_owned(), hash)).cloned()
+    }
+
+    /// What a SCRAM login is checked against. An unknown user gets one that no password matches.
+    pub(super) fn in_realm(&self, realm: &Realm, user: &str, hash: Hash) -> Credential {
+        let configured = realm.credential_or_decoy(user, hash);
+        self.get(user, hash).unwrap_or(configured)
+    }
+
+    /// Whether the user could log in with this password, by any of the realm's mechanisms.
+    pub fn admit(&self, realm: &Realm, user: &str, password: &str) -> bool {
+        realm.mechanisms.iter().any(|mechanism| match *mechanism {
+            Mechanism::Plain => realm.has_password(user, password),
+            Mechanism::Scram(hash) => self.in_realm(realm, user, hash).is_of(hash, password),
+        })
     }
 
     /// Each user's mechanisms with their iteration counts, which is all that may be shown.

@@ -79,8 +79,7 @@ fn plain(message: &str, realm: &Realm) -> Option<Step> {
 
 fn challenge(message: &str, hash: Hash, realm: &Realm, stored: &Credentials) -> Option<Step> {
     let first = ClientFirst::parse(message)?;
-    let configured = realm.credential_or_decoy(&first.user, hash);
-    let credential = stored.get(&first.user, hash).unwrap_or(configured);
+    let credential = stored.in_realm(realm, &first.user, hash);
     let (challenge, message) =
         first.challenge(hash, credential, &hex::encode(random_bytes::<16>()));
     let exchange = Exchange {

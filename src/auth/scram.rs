@@ -87,6 +87,15 @@ impl Credential {
         Self::from_salted_password(hash, &salted, salt, Self::USUAL_ITERATIONS.get())
     }
 
+    /// For a client that sends the password itself.
+    pub(super) fn is_of(&self, hash: Hash, password: &str) -> bool {
+        NonZeroU32::new(self.iterations).is_some_and(|iterations| {
+            let salted = hash.salt_password(password, &self.salt, iterations);
+            let given = Self::from_salted_password(hash, &salted, &self.salt, self.iterations);
+            given.stored_key.ct_eq(&self.stored_key).into()
+        })
+    }
+
     /// One that looks like any other, and that no password matches.
     pub(super) fn decoy(hash: Hash, salt: &[u8]) -> Self {
         let unknown = super::random_bytes::<32>();

@@ -61,7 +61,7 @@ impl Catalog {
             this_broker: new.this_broker.clone(),
             cluster_default: new.cluster_default.clone(),
         };
-        let off_before = self.promises_off();
+        let off_before = self.promises_off(&self.topics());
         self.commit(turn, vec![record]).await?;
         applied(self.topics()).await;
         self.warn_of_promises_off(&off_before);

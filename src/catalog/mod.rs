@@ -124,14 +124,17 @@ impl Catalog {
     }
 
     /// A sentence for each promise that the present settings turn off.
-    pub fn promises_off(&self) -> Vec<String> {
-        let topics = self.topics();
+    pub fn promises_off(&self, topics: &[Arc<Topic>]) -> Vec<String> {
         let topics = topics.iter().map(|topic| (&*topic.name, &*topic.config));
         self.config.promises_off(&self.broker_overrides(), topics)
     }
 
     fn warn_of_promises_off(&self, known: &[String]) {
-        for promise in self.promises_off().iter().filter(|it| !known.contains(it)) {
+        for promise in self
+            .promises_off(&self.topics())
+            .iter()
+            .filter(|it| !known.contains(it))
+        {
             warn!("{promise}");
         }
     }

@@ -102,7 +102,8 @@ impl Running {
             Some(server) => server,
             None => Server::bind(&broker.config).await.map_err(bind_error)?,
         };
-        let http = HttpServer::start(Arc::clone(&broker)).await;
+        let http =
+            HttpServer::start(Arc::clone(&broker), server.password_realms(&broker.config)).await;
         let http = http.map_err(|error| ErrorKind::Listen.because(error))?;
         server.serve(Arc::clone(&broker));
         Ok(Self {

@@ -2,6 +2,7 @@
 //!
 //! - A request that a browser made for another site's page is always refused.
 //! - With the token, everything else is served.
+//! - With ACLs, a SASL user's password does as well, but gives only that user's rights.
 //! - On loopback the Host must be a loopback name, or a page could reach us by pointing its own
 //!   name at 127.0.0.1.
 //! - Health and metrics need nothing more.
@@ -26,6 +27,22 @@ pub struct Guard {
     pub on_loopback: bool,
     pub kafka_authenticates: bool,
     pub token: Option<String>,
+    /// Whether SASL users may log in.
+    pub has_users: bool,
+}
+
+/// On what terms a request gets in.
+pub enum Pass {
+    Token,
+    /// If the password turns out to be right.
+    Password {
+        user: String,
+        password: String,
+    },
+    /// Nothing asks who it is.
+    Open,
+    /// To health and metrics alone.
+    Public,
 }
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq, thiserror::Error)]
@@ -43,6 +60,12 @@ pub enum Denial {
     #[error("that is not the broker's http.token")]
     TokenWrong,
     #[error(
+        "this needs a login: give --user and LASTWORD_HTTP_PASSWORD, or set LASTWORD_HTTP_TOKEN"
+    )]
+    LoginMissing,
+    #[error("wrong user or password")]
+    LoginWrong,
+    #[error(
         "http.listen is not a loopback address, so only health and metrics are served until http.token is set"
     )]
     NotLoopback,
@@ -55,14 +78,16 @@ pub enum Denial {
 impl Denial {
     pub fn status(self) -> StatusCode {
         match self {
-            Self::TokenMissing | Self::TokenWrong => StatusCode::UNAUTHORIZED,
+            Self::TokenMissing | Self::TokenWrong | Self::LoginMissing | Self::LoginWrong => {
+                StatusCode::UNAUTHORIZED
+            }
             _ => StatusCode::FORBIDDEN,
         }
     }
 }
 
 impl Guard {
-    pub fn check(&self, method: &Method, path: &str, headers: &HeaderMap) -> Result<(), Denial> {
+    pub fn check(&self, method: &Method, path: &str, headers: &HeaderMap) -> Result<Pass, Denial> {
         let host = headers
             .get(HOST)
             .and_then(|host| host.to_str().ok())
@@ -71,26 +96,32 @@ impl Guard {
         if has_foreign_origin(headers, host) || (is_cross_site(headers) && !follows_a_link) {
             return Err(Denial::CrossSite);
         }
-        let presented = presented_token(headers);
+        let (user, presented) = credentials(headers).unzip();
         if let (Some(token), Some(presented)) = (&self.token, &presented)
-            && is_same_secret(token.as_bytes(), presented)
+            && is_same_secret(token.as_bytes(), presented.as_bytes())
         {
-            return Ok(());
+            return Ok(Pass::Token);
+        }
+        if let (true, Some(user), Some(password)) = (self.has_users, user.flatten(), &presented) {
+            let password = password.clone();
+            return Ok(Pass::Password { user, password });
         }
         if self.on_loopback && !is_loopback_name(host) {
             return Err(Denial::ForeignHost);
         }
         match (&self.token, presented) {
-            _ if PUBLIC_PATHS.contains(&path) => Ok(()),
+            (None, _) if self.on_loopback && !self.kafka_authenticates => Ok(Pass::Open),
+            _ if PUBLIC_PATHS.contains(&path) => Ok(Pass::Public),
             (Some(_), Some(_)) => Err(Denial::TokenWrong),
-            (Some(_), None) => Err(Denial::TokenMissing),
-            (None, _) => self.lockout().map_or(Ok(()), Err),
+            _ if self.has_users => Err(Denial::LoginMissing),
+            _ => Err(self.lockout().unwrap_or(Denial::TokenMissing)),
         }
     }
 
     /// Why nobody at all can get past health and metrics, if that is so.
     pub fn lockout(&self) -> Option<Denial> {
         match self.token {
+            _ if self.has_users => None,
             None if !self.on_loopback => Some(Denial::NotLoopback),
             None if self.kafka_authenticates => Some(Denial::KafkaAuthenticates),
             _ => None,
@@ -124,18 +155,17 @@ fn is_loopback_name(host: &str) -> bool {
         && (name.eq_ignore_ascii_case("localhost") || name.parse().is_ok_and(is_loopback))
 }
 
-/// A bearer token, or the password that a browser asked its user for.
-fn presented_token(headers: &HeaderMap) -> Option<Vec<u8>> {
+/// A bearer token, or the user and the password that a browser asked for.
+fn credentials(headers: &HeaderMap) -> Option<(Option<String>, String)> {
     let value = str::from_utf8(headers.get(AUTHORIZATION)?.as_bytes()).ok()?;
     let (scheme, credentials) = value.split_once(' ')?;
     if scheme.eq_ignore_ascii_case("bearer") {
-        return Some(credentials.trim().into());
+        return Some((None, credentials.trim().into()));
     }
     let pair = BASE64_STANDARD.decode(credentials.trim()).ok()?;
-    let colon = pair.iter().position(|&byte| byte == b':')?;
-    scheme
-        .eq_ignore_ascii_case("basic")
-        .then(|| pair[colon + 1..].to_vec())
+    let pair = String::from_utf8_lossy(&pair);
+    let (user, password) = pair.split_once(':')?;
+    (scheme.eq_ignore_ascii_case("basic")).then(|| (Some(user.into()), password.into()))
 }
 
 /// Compares digests, so that the time taken gives away neither the contents nor the length.
@@ -154,6 +184,7 @@ mod tests {
         on_loopback: true,
         kafka_authenticates: false,
         token: None,
+        has_users: false,
     };
 
     fn check(guard: &Guard, path: &str, pairs: &[(&'static str, &str)]) -> Result<(), Denial> {
@@ -162,7 +193,7 @@ mod tests {
         for (name, value) in pairs {
             headers.insert(*name, value.parse().unwrap());
         }
-        guard.check(&Method::GET, path, &headers)
+        guard.check(&Method::GET, path, &headers).map(drop)
     }
 
     #[test]

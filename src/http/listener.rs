@@ -74,8 +74,8 @@ struct Flags {
 
 impl Activity {
     /// The client's IP address.
-    pub fn peer(&self) -> String {
-        self.1.ip().to_canonical().to_string()
+    pub fn peer(&self) -> std::net::IpAddr {
+        self.1.ip().to_canonical()
     }
 
     /// Keeps the connection for as long as `work` takes.

@@ -2,6 +2,7 @@
 
 mod auth;
 mod listener;
+mod login;
 mod metrics;
 mod page;
 mod routes;
@@ -17,6 +18,8 @@ use tracing::{info, warn};
 
 use self::auth::Guard;
 use self::listener::{Activity, BoundedListener};
+use self::login::Logins;
+use crate::auth::Realm;
 use crate::broker::Broker;
 use crate::config::{Config, HostPort, HttpConfig};
 use crate::inspect::Inspector;
@@ -38,11 +41,16 @@ pub struct HttpServer {
 
 impl HttpServer {
     /// `None` if the port is off, or is the default one and taken.
-    pub async fn start(broker: Arc<Broker>) -> Result<Option<Self>, HttpError> {
+    pub async fn start(
+        broker: Arc<Broker>,
+        mut realms: Vec<Arc<Realm>>,
+    ) -> Result<Option<Self>, HttpError> {
         let Some((socket, address)) = bind(&broker.config.http).await? else {
             return Ok(None);
         };
-        let guard = guard_for(&broker.config, address);
+        // Without ACLs, a login here would give every user more than its Kafka clients have.
+        realms.retain(|_| broker.access.authorizer.is_some());
+        let guard = guard_for(&broker.config, address, !realms.is_empty());
         info!("http on {address}");
         if let Some(lockout) = guard.lockout() {
             info!("{lockout}");
@@ -50,7 +58,11 @@ impl HttpServer {
         let (running, mut stopped) = watch::channel(());
         let listener = BoundedListener::new(socket, stopped.clone());
         let task = tokio::spawn(async move {
-            let router = routes::router(Inspector::new(broker), guard);
+            let router = routes::router(routes::Gate {
+                guard,
+                logins: Logins::new(Arc::clone(&broker), realms),
+                inspector: Inspector::new(broker),
+            });
             axum::serve(
                 listener,
                 router.into_make_service_with_connect_info::<Activity>(),
@@ -103,8 +115,9 @@ async fn bind(config: &HttpConfig) -> Result<Option<(TcpListener, SocketAddr)>, 
     }
 }
 
-fn guard_for(config: &Config, address: SocketAddr) -> Guard {
+fn guard_for(config: &Config, address: SocketAddr, has_users: bool) -> Guard {
     Guard {
+        has_users,
         on_loopback: address.ip().to_canonical().is_loopback(),
         kafka_authenticates: config.security.has_authentication(&config.network),
         token: config

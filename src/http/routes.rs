@@ -10,12 +10,13 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use axum::{Json, Router};
+use axum::{Extension, Json, Router};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::auth::Guard;
 use super::listener::Activity;
+use super::login::Logins;
 use super::{metrics, page};
 use crate::inspect::report::{
     Applied, ApplyRequest, Backup, BackupRequest, Compaction, Erased, Explanation, Failure, Found,
@@ -27,13 +28,20 @@ use crate::inspect::{self, InspectError, Inspector};
 /// For a request with a selector for each row of a large file, and for its receipt.
 const LARGE_BODY: DefaultBodyLimit = DefaultBodyLimit::max(16 * 1024 * 1024);
 
-type Shared = State<Arc<Inspector>>;
-type Peer = ConnectInfo<Activity>;
+/// It has the rights of the request's caller.
+type Shared = Extension<Inspector>;
 type Body<T> = Result<Json<T>, JsonRejection>;
 type Parameters<T> = Result<Query<T>, QueryRejection>;
 type Answer<T> = Result<Json<T>, Rejected>;
 
-pub fn router(inspector: Inspector, guard: Guard) -> Router {
+/// What stands between a request and its route.
+pub struct Gate {
+    pub guard: Guard,
+    pub logins: Arc<Logins>,
+    pub inspector: Inspector,
+}
+
+pub fn router(gate: Gate) -> Router {
     let unknown = async || Rejected(StatusCode::NOT_FOUND, "no such path".into());
     let wrong_method = async || {
         Rejected(
@@ -63,23 +71,25 @@ pub fn router(inspector: Inspector, guard: Guard) -> Router {
         .route("/api/backup", post(backup))
         .fallback(unknown)
         .method_not_allowed_fallback(wrong_method)
-        .layer(middleware::from_fn_with_state(Arc::new(guard), guarded))
-        .with_state(Arc::new(inspector))
+        .layer(middleware::from_fn_with_state(Arc::new(gate), guarded))
 }
 
 /// Every request passes here first, whether or not it has a route.
 async fn guarded(
-    State(guard): State<Arc<Guard>>,
+    State(gate): State<Arc<Gate>>,
     ConnectInfo(activity): ConnectInfo<Activity>,
-    request: Request,
+    mut request: Request,
     next: Next,
 ) -> Response {
-    let mut response = match guard.check(request.method(), request.uri().path(), request.headers())
-    {
-        Ok(()) => activity.during(next.run(request)).await,
+    let pass = (gate.guard).check(request.method(), request.uri().path(), request.headers());
+    let mut response = match gate.logins.caller(pass, activity.peer()).await {
+        Ok(caller) => {
+            (request.extensions_mut()).insert(gate.inspector.acting_for(caller));
+            activity.during(next.run(request)).await
+        }
         Err(refusal) => Rejected(refusal.status(), refusal.to_string()).into_response(),
     };
-    // This makes a browser ask its user for the token, as a password.
+    // This makes a browser ask for a password, which may be the token.
     let challenge = (response.status() == StatusCode::UNAUTHORIZED).then_some((
         header::WWW_AUTHENTICATE,
         "Basic realm=\"lastword\", charset=\"UTF-8\"",
@@ -98,7 +108,7 @@ async fn guarded(
     response
 }
 
-async fn health(State(inspector): Shared) -> (StatusCode, Json<Health>) {
+async fn health(Extension(inspector): Shared) -> (StatusCode, Json<Health>) {
     let health = inspector.health().await;
     let code = match health.state {
         HealthState::Ready => StatusCode::OK,
@@ -108,11 +118,11 @@ async fn health(State(inspector): Shared) -> (StatusCode, Json<Health>) {
 }
 
 /// For probes that restart or unlist what fails them, which would cure no degraded broker.
-async fn ready(State(inspector): Shared) -> Json<Health> {
+async fn ready(Extension(inspector): Shared) -> Json<Health> {
     Json(inspector.health().await)
 }
 
-async fn scrape(State(inspector): Shared) -> impl IntoResponse {
+async fn scrape(Extension(inspector): Shared) -> impl IntoResponse {
     let text = metrics::render(&inspector.measure().await);
     ([(header::CONTENT_TYPE, crate::metrics::CONTENT_TYPE)], text)
 }
@@ -125,7 +135,7 @@ struct StatusQuery {
     limit: Option<usize>,
 }
 
-async fn status(State(inspector): Shared, query: Parameters<StatusQuery>) -> Answer<Status> {
+async fn status(Extension(inspector): Shared, query: Parameters<StatusQuery>) -> Answer<Status> {
     let Query(StatusQuery {
         topic,
         strays,
@@ -141,7 +151,10 @@ async fn status(State(inspector): Shared, query: Parameters<StatusQuery>) -> Ans
     }))
 }
 
-async fn progress(State(inspector): Shared, query: Parameters<TopicRequest>) -> Answer<Progress> {
+async fn progress(
+    Extension(inspector): Shared,
+    query: Parameters<TopicRequest>,
+) -> Answer<Progress> {
     Ok(Json(inspector.progress(&query?.topic).await))
 }
 
@@ -151,45 +164,45 @@ struct TailQuery {
     partition: i32,
 }
 
-async fn tail(State(inspector): Shared, query: Parameters<TailQuery>) -> Answer<Tail> {
+async fn tail(Extension(inspector): Shared, query: Parameters<TailQuery>) -> Answer<Tail> {
     let Query(TailQuery { topic, partition }) = query?;
     Ok(Json(inspector.tail(&topic, partition).await?))
 }
 
-async fn lookup(State(inspector): Shared, body: Body<KeyRequest>) -> Answer<Lookup> {
+async fn lookup(Extension(inspector): Shared, body: Body<KeyRequest>) -> Answer<Lookup> {
     let (topic, key) = topic_and_key(body)?;
     Ok(Json(inspector.get(&topic, &key).await?))
 }
 
-async fn explain(State(inspector): Shared, body: Body<KeyRequest>) -> Answer<Explanation> {
+async fn explain(Extension(inspector): Shared, body: Body<KeyRequest>) -> Answer<Explanation> {
     let (topic, key) = topic_and_key(body)?;
     Ok(Json(inspector.explain(&topic, &key).await?))
 }
 
-async fn compact(State(inspector): Shared, body: Body<TopicRequest>) -> Answer<Compaction> {
+async fn compact(Extension(inspector): Shared, body: Body<TopicRequest>) -> Answer<Compaction> {
     let Json(TopicRequest { topic }) = body?;
     to_the_end(async move { inspector.compact(&topic).await }).await
 }
 
-async fn erase(State(inspector): Shared, from: Peer, body: Body<KeyRequest>) -> Answer<Erased> {
+async fn erase(Extension(inspector): Shared, body: Body<KeyRequest>) -> Answer<Erased> {
     let (topic, key) = topic_and_key(body)?;
-    to_the_end(async move { inspector.erase(&topic, &key, from.peer()).await }).await
+    to_the_end(async move { inspector.erase(&topic, &key).await }).await
 }
 
-async fn find(State(inspector): Shared, body: Body<SearchRequest>) -> Answer<Found> {
+async fn find(Extension(inspector): Shared, body: Body<SearchRequest>) -> Answer<Found> {
     Ok(Json(inspector.find(body?.0).await?))
 }
 
-async fn forget(State(inspector): Shared, from: Peer, body: Body<SearchRequest>) -> Answer<Value> {
+async fn forget(Extension(inspector): Shared, body: Body<SearchRequest>) -> Answer<Value> {
     let Json(request) = body?;
-    to_the_end(async move { inspector.forget(request, from.peer()).await }).await
+    to_the_end(async move { inspector.forget(request).await }).await
 }
 
-async fn jobs(State(inspector): Shared) -> Json<Vec<RunningJob>> {
+async fn jobs(Extension(inspector): Shared) -> Json<Vec<RunningJob>> {
     Json(inspector.jobs())
 }
 
-async fn cancel(State(inspector): Shared, body: Body<JobRequest>) -> Answer<RunningJob> {
+async fn cancel(Extension(inspector): Shared, body: Body<JobRequest>) -> Answer<RunningJob> {
     Ok(Json(inspector.cancel(&body?.job)?))
 }
 
@@ -198,27 +211,30 @@ struct PageQuery {
     after: Option<u64>,
 }
 
-async fn receipts(State(inspector): Shared, query: Parameters<PageQuery>) -> Answer<ReceiptList> {
+async fn receipts(
+    Extension(inspector): Shared,
+    query: Parameters<PageQuery>,
+) -> Answer<ReceiptList> {
     Ok(Json(inspector.receipts(query?.after.unwrap_or(0)).await?))
 }
 
-async fn receipt(State(inspector): Shared, Path(id): Path<String>) -> Answer<Value> {
+async fn receipt(Extension(inspector): Shared, Path(id): Path<String>) -> Answer<Value> {
     Ok(Json(inspector.receipt(&id).await?))
 }
 
 /// Against this broker's own key.
-async fn verify(State(inspector): Shared, body: Body<Value>) -> Answer<Verified> {
+async fn verify(Extension(inspector): Shared, body: Body<Value>) -> Answer<Verified> {
     let (Json(document), key) = (body?, inspector.public_key());
     let verified = tokio::task::spawn_blocking(move || inspect::verify(&document, Some(&key)));
     Ok(Json(verified.await.map_err(InspectError::from)?))
 }
 
-async fn apply(State(inspector): Shared, body: Body<ApplyRequest>) -> Answer<Applied> {
+async fn apply(Extension(inspector): Shared, body: Body<ApplyRequest>) -> Answer<Applied> {
     let Json(request) = body?;
     to_the_end(async move { inspector.apply(request).await }).await
 }
 
-async fn backup(State(inspector): Shared, body: Body<BackupRequest>) -> Answer<Backup> {
+async fn backup(Extension(inspector): Shared, body: Body<BackupRequest>) -> Answer<Backup> {
     let Json(BackupRequest { directory }) = body?;
     to_the_end(async move { inspector.backup(directory).await }).await
 }
@@ -254,6 +270,7 @@ impl From<InspectError> for Rejected {
         let code = match error {
             InspectError::NotFound(_) => StatusCode::NOT_FOUND,
             InspectError::Invalid(_) => StatusCode::BAD_REQUEST,
+            InspectError::Denied(_) => StatusCode::FORBIDDEN,
             InspectError::Failed(_) => StatusCode::INTERNAL_SERVER_ERROR,
         };
         Self(code, error.to_string())

@@ -8,6 +8,7 @@ use crate::store::StorageError;
 
 impl Inspector {
     pub async fn backup(&self, directory: String) -> Result<Backup, InspectError> {
+        self.check_operator("a backup")?;
         let target = PathBuf::from(&directory);
         if !target.is_absolute() {
             return Err(InspectError::Invalid(
@@ -41,7 +42,7 @@ impl Inspector {
                 damage.join("; ")
             )));
         }
-        tracing::info!("made a backup in {directory:?}");
+        (self.caller).audit(format_args!("made a backup in {directory:?}"));
         Ok(Backup {
             broker: self.identity(),
             directory,

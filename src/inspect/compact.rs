@@ -7,6 +7,7 @@ use tokio::task::JoinSet;
 
 use super::report::{Compaction, Progress};
 use super::{InspectError, Inspector, in_partition};
+use crate::auth::acl::Operation;
 use crate::store::{Obstacle, Partition, PartitionStatus};
 
 /// A `compact` that is under way, so that another request can ask how far it is.
@@ -23,7 +24,8 @@ struct Part {
 
 impl Inspector {
     pub async fn compact(&self, topic: &str) -> Result<Compaction, InspectError> {
-        let topic = self.topic(topic)?;
+        let topic = self.topic(topic, Operation::Delete)?;
+        (self.caller).audit(format_args!("began to compact topic {}", topic.name));
         let began_ms = self.broker.clock.monotonic_ms();
         let mut report = Compaction {
             broker: self.identity(),
@@ -85,7 +87,7 @@ impl Inspector {
         let pass = passes
             .iter()
             .filter_map(|pass| pass.upgrade())
-            .find(|pass| *pass.topic == *topic);
+            .find(|pass| *pass.topic == *topic && self.caller.sees(topic));
         let mut progress = Progress::default();
         for part in pass.iter().flat_map(|pass| &pass.parts) {
             progress.total_bytes += part.bytes;

@@ -4,28 +4,20 @@ use std::collections::BTreeSet;
 
 use ring::digest::{SHA256, digest};
 
-use super::forget::{Requester, out_of_reach};
+use super::forget::out_of_reach;
 use super::report::{Erased, Key, Searched, Tombstone, Unread};
 use super::text::{Encoding, time};
 use super::{InspectError, Inspector, in_partition};
+use crate::auth::acl::Operation;
 use crate::catalog::Topic;
 
 const SIMILAR_KEYS_MAX: usize = 10;
 
 impl Inspector {
-    pub async fn erase(
-        &self,
-        topic: &str,
-        key: &[u8],
-        from: String,
-    ) -> Result<Erased, InspectError> {
-        let topic = self.topic(topic)?;
-        let requester = Requester {
-            address: from,
-            ..Requester::default()
-        };
+    pub async fn erase(&self, topic: &str, key: &[u8]) -> Result<Erased, InspectError> {
+        let topic = self.topic(topic, Operation::Delete)?;
         let order = self.order_of_key(&topic, key).await?;
-        let (outcome, receipt) = self.run_erase(&order, requester).await?;
+        let (outcome, receipt) = self.run_erase(&order).await?;
         let (at_ms, is_complete) = (self.now_ms(), receipt["complete"] == true);
         let mut erased = Erased {
             id: receipt["id"].as_str().and_then(|id| id.parse().ok()),
@@ -77,7 +69,8 @@ impl Inspector {
             }
         }
         // A lone tombstone may be an earlier try with the same wrong key.
-        if erased.values_removed + erased.values_left == 0 && !key.is_empty() {
+        let may_read = self.may(Operation::Read, &topic.name);
+        if erased.values_removed + erased.values_left == 0 && !key.is_empty() && may_read {
             erased.similar_keys = similar_keys(&topic, key, !erased.found).await;
             erased.more_similar_keys = erased.similar_keys.len() > SIMILAR_KEYS_MAX;
             erased.similar_keys.truncate(SIMILAR_KEYS_MAX);

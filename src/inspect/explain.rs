@@ -5,6 +5,7 @@ use super::removal::{Forecast, Removal};
 use super::report::{Explanation, KeyState, Mistake, MistakeKind, Role, VersionReport};
 use super::text::{Encoding, count};
 use super::{InspectError, Inspector, strays};
+use crate::auth::acl::Operation;
 use crate::catalog::Topic;
 use crate::store::{Estimate, KeyVersion, Search, Standing, StorageError};
 
@@ -15,7 +16,7 @@ const ONLY_NULL_DELETES: &str = "Only a null value deletes a key: send one with 
 
 impl Inspector {
     pub async fn explain(&self, topic: &str, key: &[u8]) -> Result<Explanation, InspectError> {
-        let topic = self.topic(topic)?;
+        let topic = self.topic(topic, Operation::Read)?;
         let (mut versions, mut newest) = (Vec::new(), Vec::new());
         let (mut values, mut tombstones, mut retired) = (0, 0, String::new());
         for partition in &topic.partitions {

@@ -3,6 +3,7 @@
 use super::report::{Elsewhere, KeyState, Lookup};
 use super::text::Encoding;
 use super::{InspectError, Inspector};
+use crate::auth::acl::Operation;
 use crate::store::{KeyVersion, Search};
 
 /// A key's newest committed record in one partition.
@@ -40,7 +41,7 @@ impl<'a> LastWord<'a> {
 impl Inspector {
     pub async fn get(&self, topic: &str, key: &[u8]) -> Result<Lookup, InspectError> {
         let mut found = Vec::new();
-        for partition in &self.topic(topic)?.partitions {
+        for partition in &self.topic(topic, Operation::Read)?.partitions {
             let newest = partition
                 .find_key(key, Search::Latest)
                 .await?

@@ -40,6 +40,7 @@ impl Inspector {
         omitted: &mut Omitted,
     ) -> Vec<GroupStatus> {
         let (mut listed, mut all) = (Vec::new(), self.broker.groups.sizes(only));
+        all.retain(|(name, _)| self.sees_group(name));
         all.sort_by_key(|&(_, members)| members == 0);
         let (mut for_groups, mut for_totals, mut for_positions) =
             (Room(limit), Room(limit), Room(limit));
@@ -49,13 +50,12 @@ impl Inspector {
                 continue;
             }
             tokio::task::coop::consume_budget().await;
-            let offsets = self.broker.groups.offsets_of(&name, only);
+            let mut offsets = self.broker.groups.offsets_of(&name, only);
+            offsets.retain(|(at, _)| topics.contains_key(&at.topic_id));
             let has_positions = for_positions.take(&name, offsets.len());
             let (mut positions, mut totals) = (Vec::new(), Vec::new());
             for run in offsets.chunk_by(|a, b| a.0.topic_id == b.0.topic_id) {
-                let Some(topic) = topics.get(&run[0].0.topic_id) else {
-                    continue;
-                };
+                let topic = topics[&run[0].0.topic_id];
                 let mut total = TopicTotal {
                     topic: topic.topic.clone(),
                     offset: 0,
@@ -108,8 +108,9 @@ impl Inspector {
         for topic in topics {
             for partition in &topic.partitions {
                 let some = partition.missed(|all| {
-                    let some = all.values().take_while(|it| room.take(&it.group, 1));
-                    (Vec::from_iter(some.cloned()), all.len())
+                    let seen = || all.values().filter(|it| self.sees_group(&it.group));
+                    let some = seen().take_while(|it| room.take(&it.group, 1));
+                    (Vec::from_iter(some.cloned()), seen().count())
                 });
                 let (some, count) = some.await.unwrap_or_default();
                 omitted.missed_deletes += count - some.len();

@@ -14,11 +14,13 @@ mod groups;
 mod overview;
 mod removal;
 pub mod report;
+mod rights;
 mod status;
 mod strays;
 mod tail;
 pub mod text;
 
+use std::net::Ipv4Addr;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
@@ -28,15 +30,19 @@ pub use self::forget::verify;
 use self::report::Identity;
 pub use self::status::Measurements;
 use self::text::{quoted, time};
+use crate::auth::acl::{Operation, ResourceType};
+use crate::auth::{ANONYMOUS, Caller};
 use crate::broker::Broker;
-use crate::catalog::Topic;
 use crate::store::{Holder, Obstacle, Partition, StorageError};
 
-/// Answers for one broker. It keeps no state of the broker's own and runs nothing in the background.
+/// Answers one caller for one broker. It keeps no state of the broker's own and runs nothing in the
+/// background.
+#[derive(Clone)]
 pub struct Inspector {
     broker: Arc<Broker>,
-    forced_passes: Mutex<Vec<Weak<compact::ForcedPass>>>,
-    jobs: forget::Jobs,
+    caller: Caller,
+    forced_passes: Arc<Mutex<Vec<Weak<compact::ForcedPass>>>>,
+    jobs: Arc<forget::Jobs>,
 }
 
 /// Why a question has no answer. The text never holds a key or a value.
@@ -46,6 +52,8 @@ pub enum InspectError {
     NotFound(String),
     #[error("{0}")]
     Invalid(String),
+    #[error("{0}")]
+    Denied(String),
     #[error("{0}")]
     Failed(String),
 }
@@ -66,11 +74,23 @@ impl From<JoinError> for InspectError {
 }
 
 impl Inspector {
+    /// For a caller on this machine who may do everything.
     pub fn new(broker: Arc<Broker>) -> Self {
         Self {
+            caller: broker
+                .access
+                .operator(ANONYMOUS, Ipv4Addr::LOCALHOST.into()),
             broker,
-            forced_passes: Mutex::default(),
-            jobs: forget::Jobs::default(),
+            forced_passes: Arc::default(),
+            jobs: Arc::default(),
+        }
+    }
+
+    /// One that knows of the same jobs, and has the rights of `caller`.
+    pub fn acting_for(&self, caller: Caller) -> Self {
+        Self {
+            caller,
+            ..self.clone()
         }
     }
 
@@ -86,24 +106,6 @@ impl Inspector {
         }
     }
 
-    fn topic(&self, name: &str) -> Result<Arc<Topic>, InspectError> {
-        self.broker.catalog.topic(name).ok_or_else(|| {
-            let topics = self.broker.catalog.topics();
-            let is_alike = |topic: &&Arc<Topic>| {
-                topic.name.len().abs_diff(name.len()) <= 2
-                    && strsim::damerau_levenshtein(&topic.name, name) <= 2
-            };
-            let alike = topics.iter().find(is_alike);
-            let hint = alike.map(|topic| format!("; did you mean {}?", topic.name));
-            InspectError::NotFound(format!(
-                "there is no topic {} in {}{}",
-                quoted(name),
-                self.broker.store.data_dir().display(),
-                hint.unwrap_or_default()
-            ))
-        })
-    }
-
     /// The groups that have yet to read the record at `offset`, and where each stands.
     fn groups_before(&self, partition: &Partition, offset: i64) -> Vec<(Arc<str>, i64)> {
         let mut groups =
@@ -111,10 +113,16 @@ impl Inspector {
         groups.retain(|&(_, committed)| committed <= offset);
         groups.sort();
         groups
+            .iter_mut()
+            .for_each(|it| it.0 = self.group_name(&it.0));
+        groups
     }
 
     fn transaction_name(&self, producer_id: i64) -> String {
-        match self.broker.transactions.transactional_id(producer_id) {
+        let id = self.broker.transactions.transactional_id(producer_id);
+        match id
+            .filter(|id| (self.caller).may(Operation::Describe, ResourceType::TransactionalId, id))
+        {
             Some(id) => format!("transaction {} (producer {producer_id})", quoted(id)),
             None => format!("the transaction of producer {producer_id}"),
         }

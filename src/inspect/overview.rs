@@ -168,7 +168,7 @@ impl Inspector {
                 .held_by
                 .iter()
                 .take(HOLDERS_NAMED_MAX)
-                .map(ToString::to_string))
+                .map(|group| self.group_name(group).to_string()))
             .collect(),
             holders: status.held_by.len(),
             failure,

@@ -1,13 +1,18 @@
 //! `status`, `health`, and what the metrics are made from.
 
+use std::collections::HashSet;
+use std::sync::Arc;
+
 use super::report::{Health, HealthState, Omitted, Status};
 use super::{InspectError, Inspector, strays};
+use crate::auth::acl::Operation;
 use crate::catalog::Topic;
 use crate::config::HostPort;
-use crate::store::{CleanerStats, DiskUsage};
+use crate::store::{BucketStatus, CleanerStats, DiskUsage};
 
 /// A fault that hits every partition is not listed ten thousand times.
 const REASONS_MAX: usize = 10;
+const FOR_OPERATORS: &str = "http.token or one of super.users is told the cause";
 
 /// Everything that one scrape reports.
 pub struct Measurements {
@@ -44,14 +49,14 @@ impl Inspector {
         with_strays: bool,
         limit: Option<usize>,
     ) -> Result<Status, InspectError> {
-        let topic = self.topic(name)?;
+        let topic = self.topic(name, Operation::Describe)?;
         let mut status = self.full_status(Some(&topic), limit).await;
         let Some(report) = status.topics.first() else {
             return Err(InspectError::NotFound(format!(
                 "the topic {name} was deleted"
             )));
         };
-        if with_strays {
+        if with_strays && self.may(Operation::Read, name) {
             status.strays = Some(strays::find(&topic, report).await);
         }
         Ok(status)
@@ -83,11 +88,14 @@ impl Inspector {
             .http
             .listed_max
             .min(limit.unwrap_or(usize::MAX));
-        let is_wanted = |topic: &Topic| only.is_none_or(|only| only.id == topic.id);
         let topics = self.broker.catalog.topics();
-        let mut overview = self.overview(&topics, is_wanted).await;
-        (overview.overdue).retain(|overdue| only.is_none_or(|only| *only.name == overdue.topic));
-        let wanted = Vec::from_iter(topics.iter().filter(|topic| is_wanted(topic)));
+        let mut seen = topics.clone();
+        seen.retain(|topic| self.caller.sees(&topic.name));
+        let is_asked = |topic: &&Arc<Topic>| only.is_none_or(|only| only.id == topic.id);
+        let wanted = Vec::from_iter(seen.iter().filter(is_asked));
+        let names = HashSet::<&str>::from_iter(wanted.iter().map(|topic| &*topic.name));
+        let mut overview = self.overview(&topics, |it| names.contains(&*it.name)).await;
+        (overview.overdue).retain(|overdue| names.contains(&*overdue.topic));
         let by_id = wanted
             .iter()
             .map(|it| it.id)
@@ -102,17 +110,40 @@ impl Inspector {
             missed_deletes: self.missed_deletes(&wanted, limit, &mut omitted).await,
             omitted,
             health: self.judge(overview.troubles).await,
-            promises_off: [self.broker.catalog.promises_off(), overview.promises_off].concat(),
-            bucket: self.broker.store.bucket_status(),
+            promises_off: [
+                self.broker.catalog.promises_off(&seen),
+                overview.promises_off,
+            ]
+            .concat(),
+            bucket: self.bucket_status(),
             topics: overview.topics,
             overdue: overview.overdue,
             strays: None,
         }
     }
 
+    /// The bucket's errors name objects, and so topics.
+    fn bucket_status(&self) -> Option<BucketStatus> {
+        let mut status = self.broker.store.bucket_status()?;
+        if self.caller.is_bound() {
+            let cause = status.outage.as_mut().map(|outage| &mut outage.cause);
+            (status.failure.iter_mut().chain(cause)).for_each(|it| *it = FOR_OPERATORS.to_owned());
+        }
+        Some(status)
+    }
+
+    /// The state is the whole broker's, whichever of the reasons the caller may see.
     async fn judge(&self, of_partitions: Vec<String>) -> Health {
-        let mut reasons = self.broker.store.troubles().await;
-        reasons.extend(of_partitions);
+        let mut of_logs = [self.broker.store.log_troubles(), of_partitions].concat();
+        let is_hidden = |reason: &mut String| match reason.split_once(" partition ") {
+            Some((topic, _)) if !topic.contains(' ') => !self.caller.sees(topic),
+            _ => self.caller.is_bound(),
+        };
+        if of_logs.extract_if(.., is_hidden).count() > 0 {
+            of_logs.push(format!("a log or the bucket has a fault: {FOR_OPERATORS}"));
+        }
+        let mut reasons = self.broker.store.disk_troubles().await;
+        reasons.extend(of_logs);
         if reasons.len() > REASONS_MAX {
             let more = reasons.split_off(REASONS_MAX).len();
             reasons.push(format!("and {more} more"));

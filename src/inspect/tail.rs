@@ -7,6 +7,7 @@ use bytes::Bytes;
 use super::report::{Role, Tail, TailRecord};
 use super::text::printable;
 use super::{InspectError, Inspector};
+use crate::auth::acl::Operation;
 use crate::batch::{self, BatchError, Header};
 use crate::store::{AbortedRange, FetchedRecords, ReadError, ReadRequest};
 
@@ -19,7 +20,7 @@ type Keyed = (TailRecord, Option<Vec<u8>>);
 
 impl Inspector {
     pub async fn tail(&self, topic: &str, index: i32) -> Result<Tail, InspectError> {
-        let topic = self.topic(topic)?;
+        let topic = self.topic(topic, Operation::Read)?;
         let missing = || InspectError::NotFound(format!("{} has no partition {index}", topic.name));
         let partition = topic.partition(index).ok_or_else(missing)?;
         let offsets = partition.offsets().await?;

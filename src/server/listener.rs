@@ -15,6 +15,7 @@ use super::connection::Connection;
 use super::security::ListenerSecurity;
 use super::{BindError, ListenerAddress, Shared};
 use crate::api::{Context, Endpoint};
+use crate::auth::Realm;
 use crate::broker::Broker;
 use crate::config::{self, Config, HostPort};
 
@@ -80,6 +81,10 @@ impl Listener {
         }
     }
 
+    pub fn realm(&self) -> Option<Arc<Realm>> {
+        self.security.realm.clone()
+    }
+
     fn endpoint(&self, config: &Config, local: SocketAddr) -> Endpoint {
         let advertised = self.advice.advertised_at(local);
         Endpoint {
@@ -88,7 +93,7 @@ impl Listener {
             host: advertised.host.into(),
             port: advertised.port.into(),
             is_encrypted: self.security.is_encrypted(),
-            realm: self.security.realm.clone(),
+            realm: self.realm(),
         }
     }
 

@@ -30,7 +30,7 @@ use self::buffers::BufferPool;
 use self::listener::Listener;
 use self::security::ListenerSecurity;
 use crate::api::Budget;
-use crate::auth::LogLimit;
+use crate::auth::{LogLimit, Realm};
 use crate::broker::Broker;
 use crate::config::Config;
 
@@ -89,6 +89,18 @@ impl Server {
     /// The listeners, in the order of the `listeners` setting.
     pub fn addresses(&self) -> Vec<ListenerAddress> {
         self.addresses.clone()
+    }
+
+    /// The users of the listeners on which a password is enough. Ask before [`Server::serve`].
+    pub fn password_realms(&self, config: &Config) -> Vec<Arc<Realm>> {
+        let listeners = self.unserved.iter().zip(&config.network.listeners);
+        let realms = listeners.filter_map(|((listener, _), settings)| {
+            let security = config.security.listeners.get(&settings.name)?;
+            let needs_certificate =
+                settings.protocol.has_tls() && security.client_auth == "required";
+            listener.realm().filter(|_| !needs_certificate)
+        });
+        realms.collect()
     }
 
     /// Starts to answer clients, in the background.

@@ -29,7 +29,7 @@ async fn forget(life: &Life, text: &str) -> Option<Value> {
         ..SearchRequest::default()
     };
     let inspector = Inspector::new(life.broker.clone());
-    inspector.forget(request, "the simulator".into()).await.ok()
+    inspector.forget(request).await.ok()
 }
 
 /// Whether a file below `dir` holds the text, uncompressed.

@@ -9,10 +9,9 @@ const SLOW_DISK_MS: i64 = 10_000;
 /// A new partition takes three, and a pass as many.
 const INODES_MIN: u64 = 8;
 
-/// Why clients fail or wait, and what lies in the directory that should not. It leaves out what a
-/// partition's status shows.
-pub fn troubles(env: &Env, logs: &LogTable, usage: DiskUsage) -> Vec<String> {
-    let mut troubles = Vec::from_iter(env.disk.failure().map(str::to_owned));
+/// These name no topic.
+pub fn of_disk(env: &Env, usage: DiskUsage) -> Vec<String> {
+    let mut troubles = Vec::new();
     if usage.is_full {
         troubles.push("the disk is full, so writes are refused until there is room".into());
     }
@@ -26,6 +25,11 @@ pub fn troubles(env: &Env, logs: &LogTable, usage: DiskUsage) -> Vec<String> {
             "a write or a sync has been waiting for the disk for {seconds} s"
         ));
     }
+    troubles
+}
+
+pub fn of_logs(env: &Env, logs: &LogTable) -> Vec<String> {
+    let mut troubles = Vec::from_iter(env.disk.failure().map(str::to_owned));
     troubles.extend(logs.all().iter().flat_map(|log| of_log(log)));
     troubles.extend(logs.leftovers());
     troubles

@@ -286,9 +286,14 @@ impl Store {
         self.env.reserve.last_usage()
     }
 
-    pub async fn troubles(&self) -> Vec<String> {
-        let usage = self.disk_usage().await;
-        let mut troubles = health::troubles(&self.env, &self.logs, usage);
+    /// What is wrong with the disk as a whole, in sentences that name no topic.
+    pub async fn disk_troubles(&self) -> Vec<String> {
+        health::of_disk(&self.env, self.disk_usage().await)
+    }
+
+    /// What is wrong with single logs and with the bucket, beyond what a partition's status tells.
+    pub fn log_troubles(&self) -> Vec<String> {
+        let mut troubles = health::of_logs(&self.env, &self.logs);
         troubles.extend(self.bucket_status().iter().flat_map(BucketStatus::troubles));
         troubles
     }

@@ -9,8 +9,8 @@ use super::runtime::Records;
 use crate::group::record::{Committed, Item, Key, TopicPartition, Value, decode};
 use crate::store::{Obstacle, StorageError};
 
-/// Says whether the metadata of an offset in a partition is wanted.
-pub type MetadataFilter = Arc<dyn Fn(TopicPartition, &str) -> bool + Send + Sync>;
+/// Says whether the metadata of a group's offset in a partition is wanted.
+pub type MetadataFilter = Arc<dyn Fn(&str, TopicPartition, &str) -> bool + Send + Sync>;
 
 /// The offsets that have such metadata in some stored record, superseded ones included.
 #[derive(Default)]
@@ -43,7 +43,7 @@ impl Groups {
             (self.runtime.log).fold(MetadataMatches::default(), move |found, key, value| {
                 if let (key, Some(Value::Offset(Committed { metadata, .. }))) = decode(key, value)?
                     && !metadata.is_empty()
-                    && partition_of(&key).is_some_and(|at| wanted(at, &metadata))
+                    && partition_of(&key).is_some_and(|at| wanted(&key.group, at, &metadata))
                 {
                     found.0.insert(key);
                 }
@@ -62,7 +62,7 @@ impl Groups {
             let clear = |key: Key| {
                 let mut last = match key.item {
                     Item::Offset(at) => (coordinator.committed(&key.group, at).cloned())
-                        .filter(|it| wanted(at, &it.metadata))?,
+                        .filter(|it| wanted(&key.group, at, &it.metadata))?,
                     Item::ExpiredOffset(at) => coordinator.expired_offset(&key.group, at)?,
                     _ => return None,
                 };

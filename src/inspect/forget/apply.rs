@@ -13,6 +13,7 @@ use super::jobs::Job;
 use super::order::{TopicPattern, schemas_of};
 use super::pending::{Pending, has_ended, pending};
 use super::tally::{at, unjudged};
+use crate::auth::acl::Operation;
 use crate::broker::Broker;
 use crate::config::Config;
 use crate::inspect::report::{Applied, ApplyRequest};
@@ -23,7 +24,12 @@ use crate::store::Query;
 
 impl Inspector {
     pub async fn apply(&self, request: ApplyRequest) -> Result<Applied, InspectError> {
-        let job = self.jobs.start("apply", request.job.as_deref())?;
+        self.check_operator("applying receipts to a copy")?;
+        (self.caller).audit(format_args!(
+            "began to apply the receipts to {:?}",
+            request.directory
+        ));
+        let job = self.start_job("apply", request.job.as_deref())?;
         let copy = Inspector::new(self.open_copy(&request.directory).await?);
         copy.broker.transactions.resume().await;
         let applied = self.apply_to(&copy, &job).await;
@@ -155,7 +161,11 @@ impl Repetition<'_> {
         }
         for ((topics, partial), erasures) in alike {
             let pattern = TopicPattern::new(topics)?;
-            let filter = copy.metadata_filter(&self.matcher(&erasures, partial).await?, &pattern);
+            let filter = copy.metadata_filter(
+                &self.matcher(&erasures, partial).await?,
+                &pattern,
+                Operation::Delete,
+            );
             applied.offset_metadata_cleared +=
                 copy.clear_metadata(filter, &mut applied.reasons).await;
             applied.reasons.extend(copy.stray_dirs(&pattern));

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use super::order::{Order, Target};
 use super::tally::{at, set_aside, unjudged};
+use crate::auth::acl::Operation;
 use crate::inspect::report::{
     Found, Match, OffsetMetadata, Role, SearchRequest, Tally, TopicFound,
 };
@@ -19,13 +20,13 @@ const SEARCHES_AT_ONCE: usize = 2;
 
 impl Inspector {
     pub async fn find(&self, request: SearchRequest) -> Result<Found, InspectError> {
-        let job = self.jobs.start("find", request.job.as_deref())?;
+        let job = self.start_job("find", request.job.as_deref())?;
         let limit = request.limit.unwrap_or(LISTED_DEFAULT);
         if limit > LISTED_MAX {
             let limit = format!("at most {LISTED_MAX} matches can be listed");
             return Err(InspectError::Invalid(limit));
         }
-        let order = self.order(&request).await?;
+        let order = self.order(&request, Operation::Read).await?;
         order.announce_size(&job.control).await;
         let mut listing = Listing {
             found: Found {
@@ -39,7 +40,11 @@ impl Inspector {
                 unjudged: Vec::new(),
                 unjudged_omitted: 0,
                 offset_metadata: Vec::new(),
-                doubts: self.stray_dirs(&order.pattern),
+                doubts: [
+                    order.withheld.reasons.clone(),
+                    self.stray_dirs(&order.pattern),
+                ]
+                .concat(),
             },
             order: &order,
             limit,
@@ -83,7 +88,7 @@ impl Inspector {
         }
 
         let mut found = listing.found;
-        let filter = self.metadata_filter(&order.matcher, &order.pattern);
+        let filter = self.metadata_filter(&order.matcher, &order.pattern, Operation::Describe);
         let offsets = self.broker.groups.find_metadata(filter).await?;
         if order.has_texts() {
             (found.doubts).extend(set_aside(self.broker.groups.damaged_files().await));

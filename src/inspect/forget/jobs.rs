@@ -18,6 +18,7 @@ pub struct Jobs(Mutex<Vec<Weak<Job>>>);
 pub struct Job {
     pub id: Uuid,
     name: Option<String>,
+    pub user: Option<String>,
     pub command: &'static str,
     pub control: Arc<Control>,
 }
@@ -41,8 +42,8 @@ impl Job {
     }
 }
 
-impl Jobs {
-    pub(super) fn start(
+impl Inspector {
+    pub(super) fn start_job(
         &self,
         command: &'static str,
         name: Option<&str>,
@@ -54,30 +55,32 @@ impl Jobs {
         let job = Arc::new(Job {
             id: Uuid::new_v4(),
             name: name.map(str::to_owned),
+            user: self.user(),
             command,
             control: Arc::default(),
         });
-        let mut jobs = self.0.lock();
+        let mut jobs = self.jobs.0.lock();
         jobs.retain(|job| job.strong_count() > 0);
         jobs.push(Arc::downgrade(&job));
         Ok(job)
     }
 
+    /// Those that the caller may know of.
     fn running(&self) -> Vec<Arc<Job>> {
-        self.0.lock().iter().filter_map(Weak::upgrade).collect()
+        let mut jobs = Vec::from_iter(self.jobs.0.lock().iter().filter_map(Weak::upgrade));
+        jobs.retain(|job| self.owns(job.user.as_deref()));
+        jobs
     }
-}
 
-impl Inspector {
     pub fn jobs(&self) -> Vec<RunningJob> {
-        self.jobs.running().iter().map(|job| job.report()).collect()
+        self.running().iter().map(|job| job.report()).collect()
     }
 
     /// `name` is a job's id, or its client's name for it.
     pub fn cancel(&self, name: &str) -> Result<RunningJob, InspectError> {
         let is_named =
             |job: &Arc<Job>| job.name.as_deref() == Some(name) || name.parse() == Ok(job.id);
-        let job = self.jobs.running().into_iter().find(is_named);
+        let job = self.running().into_iter().find(is_named);
         let job = job.ok_or_else(|| InspectError::NotFound("no such job is running".into()))?;
         job.control.cancel();
         Ok(job.report())

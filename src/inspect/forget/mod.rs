@@ -15,8 +15,9 @@ mod pending;
 mod receipt;
 mod receipts;
 mod run;
+mod scope;
 mod tally;
 
 pub(super) use self::jobs::Jobs;
-pub(super) use self::receipt::{Requester, out_of_reach};
+pub(super) use self::receipt::out_of_reach;
 pub use self::receipts::verify;

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use regex_lite::{Regex, RegexBuilder};
 
+use super::scope::{EVERY_TOPIC, Withheld};
+use crate::auth::acl::Operation;
 use crate::catalog::Topic;
 use crate::inspect::report::{SearchRequest, SelectorRequest};
 use crate::inspect::{InspectError, Inspector};
@@ -13,7 +15,7 @@ use crate::store::{Control, Partition, StorageError};
 
 const SELECTORS_MAX: usize = 100_000;
 const PATTERN_BYTES_MAX: usize = 1024 * 1024;
-const SCHEMAS_TOPIC: &str = "_schemas";
+pub(super) const SCHEMAS_TOPIC: &str = "_schemas";
 
 pub struct Order {
     pub(super) selectors: Vec<Selector>,
@@ -24,6 +26,7 @@ pub struct Order {
     pub(super) pattern: TopicPattern,
     /// In the order of their topics' names.
     pub(super) targets: Vec<Target>,
+    pub(super) withheld: Withheld,
 }
 
 pub(super) struct Target {
@@ -90,7 +93,11 @@ fn selector(request: &SelectorRequest, has_topics: bool) -> Result<Selector, Str
 }
 
 impl Inspector {
-    pub(super) async fn order(&self, request: &SearchRequest) -> Result<Order, InspectError> {
+    pub(super) async fn order(
+        &self,
+        request: &SearchRequest,
+        right: Operation,
+    ) -> Result<Order, InspectError> {
         if !(1..=SELECTORS_MAX).contains(&request.selectors.len()) {
             let limits = format!("give from 1 to {SELECTORS_MAX} selectors");
             return Err(InspectError::Invalid(limits));
@@ -106,11 +113,12 @@ impl Inspector {
             );
             rows.resize(selectors.len(), it.row);
         }
-        let pattern = TopicPattern::new(request.topics.as_deref().unwrap_or(".*"))?;
+        let mut pattern = TopicPattern::new(request.topics.as_deref().unwrap_or(EVERY_TOPIC))?;
         let mut topics = self.broker.catalog.topics();
         // A schema's id is nobody's id.
         let has_texts = request.selectors.iter().any(|it| it.text.is_some());
         topics.retain(|it| pattern.matches(&it.name) && (has_texts || !pattern.spares(&it.name)));
+        let withheld = self.restrict(&mut topics, &mut pattern, right)?;
         if topics.is_empty() && request.topics.is_some() {
             return Err(InspectError::NotFound(format!(
                 "no topic's whole name matches {:?}. It is a regular expression, such as \
@@ -122,7 +130,11 @@ impl Inspector {
         let order = self
             .order_of(selectors, request.partial, pattern, &topics)
             .await?;
-        Ok(Order { rows, ..order })
+        Ok(Order {
+            rows,
+            withheld,
+            ..order
+        })
     }
 
     pub(in crate::inspect) async fn order_of_key(
@@ -163,6 +175,7 @@ impl Inspector {
             matcher: Arc::new(matcher.map_err(|it| InspectError::Invalid(it.to_string()))?),
             pattern,
             targets,
+            withheld: Withheld::default(),
         })
     }
 }

@@ -32,6 +32,9 @@ const NOT_SEARCHED: [&str; 2] = [
     "the names of topics, groups, clients, transactions and users",
 ];
 
+const BEYOND_RIGHTS: &str =
+    "topics that the user may not describe, and offsets' metadata in groups that it may not delete";
+
 /// Where copies may be that no erasure finds.
 pub fn out_of_reach(bucket: &BucketConfig) -> impl Iterator<Item = &'static str> + use<> {
     let versions = bucket.allows_versions.then_some(OLD_VERSIONS);
@@ -50,13 +53,12 @@ pub fn out_of_reach(bucket: &BucketConfig) -> impl Iterator<Item = &'static str>
 #[derive(Default)]
 pub struct Requester {
     pub name: Option<String>,
-    pub address: String,
     pub reason: Option<String>,
     pub skipped_rows: Vec<u64>,
 }
 
 impl Requester {
-    pub(super) fn of(request: &SearchRequest, address: String) -> Result<Self, InspectError> {
+    pub(super) fn of(request: &SearchRequest) -> Result<Self, InspectError> {
         let stated = [&request.reason, &request.requested_by];
         if stated
             .into_iter()
@@ -68,7 +70,6 @@ impl Requester {
         }
         Ok(Self {
             name: request.requested_by.clone(),
-            address,
             reason: request.reason.clone(),
             skipped_rows: request.skipped_rows.clone(),
         })
@@ -119,7 +120,7 @@ impl<'a> Statement<'a> {
 
     pub fn receipt(&self, outcome: &Outcome) -> Receipt {
         let (order, requester, mask) = (self.order, &self.requester, &self.mask);
-        let at_ms = self.inspector.now_ms();
+        let (at_ms, caller) = (self.inspector.now_ms(), &self.inspector.caller);
         let mut reasons = Vec::from_iter(outcome.reasons.iter().map(|it| mask.sentence(it)));
         let (mut tally, mut topics, mut groups) = (Tally::new(order), self.topics(), Vec::new());
         tally.matching_offset_metadata = outcome.offset_metadata;
@@ -180,7 +181,8 @@ impl<'a> Statement<'a> {
             at_ms,
             time: time(at_ms),
             requested_by: requester.name.as_deref().map(|it| mask.name(it)),
-            requested_from: requester.address.clone(),
+            requested_from: caller.address().to_string(),
+            user: self.job.user.clone(),
             reason: requester.reason.as_deref().map(|it| mask.name(it)),
             selectors: self
                 .fingerprints
@@ -192,6 +194,7 @@ impl<'a> Statement<'a> {
             skipped_rows: requester.skipped_rows.clone(),
             tally,
             topics,
+            topics_not_searched: order.withheld.topics.clone(),
             groups_yet_to_read: groups,
             groups_omitted,
             key_goes_at_ms: removal.and_then(|it| it.goes_at_ms),
@@ -204,6 +207,7 @@ impl<'a> Statement<'a> {
             cannot_reach: Vec::from_iter(
                 out_of_reach(&self.inspector.broker.config.bucket)
                     .chain(NOT_SEARCHED)
+                    .chain(caller.is_bound().then_some(BEYOND_RIGHTS))
                     .map(String::from),
             ),
         }

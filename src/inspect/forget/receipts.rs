@@ -24,10 +24,11 @@ impl Inspector {
             running: self.jobs(),
         };
         let number = |receipt: &Value| receipt["number"].as_u64();
+        let this = self.clone();
         let page = (self.broker.receipts).fold((list, 0), move |(list, bytes), receipt, size| {
             if *bytes >= PAGE_BYTES {
                 list.next_after = list.receipts.iter().filter_map(number).max();
-            } else if number(&receipt) > Some(after) {
+            } else if number(&receipt) > Some(after) && this.owns(receipt["user"].as_str()) {
                 *bytes += size;
                 list.receipts.push(receipt);
             }
@@ -45,7 +46,8 @@ impl Inspector {
                 *found = Some(receipt);
             }
         });
-        found.await?.ok_or_else(|| {
+        let found = found.await?.filter(|it| self.owns(it["user"].as_str()));
+        found.ok_or_else(|| {
             InspectError::NotFound(match self.jobs().iter().any(|job| job.id == id) {
                 true => format!("job {id} is still running"),
                 false => format!(

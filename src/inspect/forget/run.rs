@@ -9,6 +9,7 @@ use super::jobs::Job;
 use super::order::{Order, Target};
 use super::receipt::{Requester, Statement};
 use super::tally::{set_aside, unjudged};
+use crate::auth::acl::Operation;
 use crate::batch::{Checked, Delete};
 use crate::group::MetadataFilter;
 use crate::inspect::removal::{Forecast, Removal};
@@ -33,24 +34,20 @@ pub struct Outcome {
 
 impl Inspector {
     /// Gives the signed receipt.
-    pub async fn forget(
-        &self,
-        request: SearchRequest,
-        from: String,
-    ) -> Result<Value, InspectError> {
-        let job = self.jobs.start("forget", request.job.as_deref())?;
-        let requester = Requester::of(&request, from)?;
-        let order = self.order(&request).await?;
+    pub async fn forget(&self, request: SearchRequest) -> Result<Value, InspectError> {
+        let job = self.start_job("forget", request.job.as_deref())?;
+        let requester = Requester::of(&request)?;
+        let order = self.order(&request, Operation::Delete).await?;
         Ok(self.run(&job, &order, Method::Forget, requester).await?.1)
     }
 
     pub(in crate::inspect) async fn run_erase(
         &self,
         order: &Order,
-        requester: Requester,
     ) -> Result<(Outcome, Value), InspectError> {
-        let job = self.jobs.start("erase", None)?;
-        self.run(&job, order, Method::Erase, requester).await
+        let job = self.start_job("erase", None)?;
+        self.run(&job, order, Method::Erase, Requester::default())
+            .await
     }
 
     async fn run(
@@ -99,12 +96,11 @@ impl Inspector {
             .map(|(_, it)| it.records_removed)
             .sum();
         // Not even a selector's digest is logged: a short one can be guessed from it.
-        tracing::info!(
-            "{} {}: {} removed, {verdict}",
-            job.command,
-            job.id,
-            count(removed, "record")
-        );
+        let removed = count(removed, "record");
+        (self.caller).audit(format_args!(
+            "{} {}: {removed} removed, {verdict}",
+            job.command, job.id
+        ));
         // What the job had to leave here must not go from a backup.
         let spared = outcome.partitions.iter().filter(|it| !it.1.took_effect());
         let spared = Vec::from_iter(
@@ -176,9 +172,10 @@ impl Inspector {
             outcome.partitions.push((partition.clone(), cleared));
         }
         if order.has_texts() && !job.control.is_cancelled() {
-            let filter = self.metadata_filter(&order.matcher, &order.pattern);
+            let filter = self.metadata_filter(&order.matcher, &order.pattern, Operation::Delete);
             outcome.offset_metadata = self.clear_metadata(filter, &mut outcome.reasons).await;
         }
+        outcome.reasons.extend(order.withheld.reasons.clone());
         outcome.reasons.extend(self.stray_dirs(&order.pattern));
         outcome.is_cancelled = job.control.is_cancelled();
         (outcome.reasons).extend(outcome.is_cancelled.then(|| "the job was cancelled".into()));

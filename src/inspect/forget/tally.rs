@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::order::{Order, TopicPattern};
+use crate::auth::acl::{Operation, ResourceType};
 use crate::group::MetadataFilter;
 use crate::inspect::Inspector;
 use crate::inspect::report::{Row, Searched, Tally};
@@ -83,7 +84,9 @@ impl Inspector {
     /// The directories that no search reads.
     pub(super) fn stray_dirs(&self, pattern: &TopicPattern) -> Vec<String> {
         let strays = self.broker.store.logs.strays().into_iter();
-        let strays = strays.filter(|(_, id)| pattern.matches(&id.topic) || id.may_be_cut());
+        let strays = strays.filter(|(_, id)| {
+            pattern.matches(&id.topic) || (id.may_be_cut() && self.caller.sees(&id.topic))
+        });
         let doubt = |(dir, _)| {
             format!("{dir:?} belongs to no topic and was not searched: see `lastword verify`")
         };
@@ -96,16 +99,19 @@ impl Inspector {
         &self,
         matcher: &Arc<Matcher>,
         pattern: &TopicPattern,
+        right_on_group: Operation,
     ) -> MetadataFilter {
         let (catalog, matcher, pattern) = (
             self.broker.catalog.clone(),
             matcher.clone(),
             pattern.clone(),
         );
-        Arc::new(move |at, metadata| {
+        let caller = self.caller.clone();
+        Arc::new(move |group, at, metadata| {
             let mut judge = matcher.judge();
             let verdict = judge.text(metadata.as_bytes());
             (verdict.unjudged || !verdict.selectors.is_empty())
+                && caller.may(right_on_group, ResourceType::Group, group)
                 && (catalog.topic_by_id(at.topic_id)).is_none_or(|it| pattern.matches(&it.name))
         })
     }

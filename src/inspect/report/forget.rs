@@ -140,6 +140,9 @@ pub struct Receipt {
     /// What the client says of itself, and where it connected from.
     pub requested_by: Option<String>,
     pub requested_from: String,
+    /// The user whose rights the job had, if ACLs are on and it did not have the token.
+    #[serde(default)]
+    pub user: Option<String>,
     pub reason: Option<String>,
     pub selectors: Vec<SelectorDigest>,
     pub partial: bool,
@@ -148,6 +151,9 @@ pub struct Receipt {
     pub tally: Tally,
     /// Every topic that it covers.
     pub topics: Vec<TopicForgotten>,
+    /// The topics that it would cover, had the user the right. It may describe these.
+    #[serde(default)]
+    pub topics_not_searched: Vec<String>,
     pub groups_yet_to_read: Vec<UnreadIn>,
     pub groups_omitted: u64,
     /// When the last tombstone goes whose own key matches.

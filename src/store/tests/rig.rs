@@ -388,7 +388,7 @@ impl Rig {
     }
 
     pub fn troubles(&self) -> Vec<String> {
-        wait(self.store.troubles())
+        [wait(self.store.disk_troubles()), self.store.log_troubles()].concat()
     }
 
     /// The groups that are listed as having missed a delete.

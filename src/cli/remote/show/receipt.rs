@@ -72,11 +72,12 @@ pub fn receipt(signed: &Value) -> String {
 }
 
 fn asker(receipt: &Receipt) -> String {
-    let name = receipt
-        .requested_by
-        .as_ref()
-        .map(|name| format!("{} at ", printable(name)));
-    name.unwrap_or_default() + &receipt.requested_from
+    let user = receipt.user.as_ref().map(|it| format!("user {it}"));
+    let names = Vec::from_iter(receipt.requested_by.iter().chain(&user).map(printable));
+    match names.join(" as ") {
+        names if names.is_empty() => receipt.requested_from.clone(),
+        names => format!("{names} at {}", receipt.requested_from),
+    }
 }
 
 pub fn receipts(list: &ReceiptList) -> String {
