@@ -9,7 +9,8 @@ use super::envelope::Envelope;
 use super::manifest::v2;
 use super::record::Record;
 use super::{
-    bucket, catalog, credential, group, identity, journal, manifest, receipt, segment, transaction,
+    acl, bucket, catalog, credential, group, identity, journal, manifest, quota, receipt, segment,
+    transaction,
 };
 
 const ID: &str = "69696969-6969-6969-6969-696969696969";
@@ -250,6 +251,39 @@ fn the_credentials() {
     );
     let value = json!({"iterations": 1, "salt": [2], "stored_key": [3], "server_key": [4]});
     record::<credential::Value>("01 01 0102 0103 0104", value);
+}
+
+#[test]
+fn the_acls() {
+    let types = "Topic Group Cluster TransactionalId DelegationToken User".split(' ');
+    let operations = "All Read Write Create Delete Alter Describe ClusterAction DescribeConfigs \
+                      AlterConfigs IdempotentWrite CreateTokens DescribeTokens TwoPhaseCommit";
+    for (index, (operation, of)) in operations.split(' ').zip(types.cycle()).enumerate() {
+        let bit = index % 2;
+        let golden = format!(
+            "01 {:02x} {bit:02x} 016e 0170 0168 {index:02x} {bit:02x}",
+            index % 6
+        );
+        let (pattern, effect) = [("Literal", "Deny"), ("Prefixed", "Allow")][bit];
+        let key = json!({
+            "resource_type": of, "pattern_type": pattern, "name": "n", "principal": "p", "host": "h",
+            "operation": operation, "effect": effect,
+        });
+        record::<acl::Key>(&golden, key);
+    }
+}
+
+#[test]
+fn the_quotas() {
+    for (golden, user, quota) in [
+        ("01 00 01 00", json!("Absent"), "Produce"),
+        ("01 01 01 01", json!("Default"), "Fetch"),
+        ("01 020175 01 02", json!({"Given": "u"}), "Request"),
+    ] {
+        let entity = json!({"user": user, "client_id": "Default"});
+        record::<quota::Key>(golden, json!({"entity": entity, "quota": quota}));
+    }
+    record::<quota::Value>("01 000000000000f83f", json!({"limit": 1.5}));
 }
 
 #[test]

@@ -10,6 +10,8 @@ mod sandbox;
 mod settings;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod walk;
 
 /// One thing that the broker parses.
 pub struct Target {

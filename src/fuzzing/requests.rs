@@ -45,8 +45,8 @@ async fn converse(sandbox: &mut Sandbox, mut input: &[u8]) -> Result<(), Refusal
         let Ok(length) = input.try_get_u16() else {
             break;
         };
-        let mut frame = input.copy_to_bytes(input.len().min(length.into())).to_vec();
-        replace(&mut frame, &samples::TOPIC_ID, FIXTURE.topic_id.as_bytes());
+        let frame = input.copy_to_bytes(input.len().min(length.into()));
+        let mut frame = with_fixtures_ids(frame.into());
         replace(&mut frame, samples::MEMBER_ID.as_bytes(), &member_id);
         if frame.starts_with(&[0, ApiKey::Produce as u8]) {
             (0..frame.len()).for_each(|start| batch::fix_checksum(&mut frame[start..]));
@@ -61,7 +61,12 @@ async fn converse(sandbox: &mut Sandbox, mut input: &[u8]) -> Result<(), Refusal
     Ok(())
 }
 
-fn replace(frame: &mut [u8], stand_in: &[u8], real: &[u8]) {
+pub(super) fn with_fixtures_ids(mut frame: Vec<u8>) -> Vec<u8> {
+    replace(&mut frame, &samples::TOPIC_ID, FIXTURE.topic_id.as_bytes());
+    frame
+}
+
+pub(super) fn replace(frame: &mut [u8], stand_in: &[u8], real: &[u8]) {
     while real.len() == stand_in.len()
         && let Some(start) = frame
             .windows(real.len())

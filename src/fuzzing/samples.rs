@@ -129,6 +129,7 @@ pub(super) fn singles() -> Vec<Frame> {
         ListConfigResourcesRequest DescribeClusterRequest DescribeLogDirsRequest
         DescribeTopicPartitionsRequest ListPartitionReassignmentsRequest
         AlterPartitionReassignmentsRequest ElectLeadersRequest DescribeClientQuotasRequest
+        AlterClientQuotasRequest
 
         SaslHandshakeRequest SaslAuthenticateRequest DescribeAclsRequest CreateAclsRequest
         DeleteAclsRequest DescribeUserScramCredentialsRequest AlterUserScramCredentialsRequest
@@ -228,6 +229,53 @@ pub(super) fn conversations() -> Vec<Vec<Frame>> {
         vec![create_topic, add_partitions],
         classic_group(),
         consumer_group(),
+        access(),
+        lists(),
+    ]
+}
+
+fn access() -> Vec<Frame> {
+    vec![
+        frame(3, |request: &mut CreateAclsRequest| {
+            let acl = &mut request.creations[0];
+            (acl.principal, acl.host) = ("User:*".into(), "*".into());
+            (acl.resource_type, acl.resource_pattern_type) = (2, 3);
+            (acl.operation, acl.permission_type) = (2, 3);
+        }),
+        frame(1, |request: &mut AlterClientQuotasRequest| {
+            request.validate_only = false;
+            request.entries[0].entity[0].entity_type = "user".into();
+            let change = &mut request.entries[0].ops[0];
+            (change.key, change.value, change.remove) = ("producer_byte_rate".into(), 1.0, false);
+        }),
+        frame(0, |request: &mut AlterUserScramCredentialsRequest| {
+            request.deletions.clear();
+            (
+                request.upsertions[0].mechanism,
+                request.upsertions[0].iterations,
+            ) = (1, 4096);
+        }),
+    ]
+}
+
+/// Requests for everything, and with no filter.
+fn lists() -> Vec<Frame> {
+    vec![
+        frame(12, |request: &mut MetadataRequest| request.topics = None),
+        frame(0, |request: &mut DescribeTopicPartitionsRequest| {
+            *request = Default::default()
+        }),
+        frame::<ListGroupsRequest>(0, |_| {}),
+        frame(0, |request: &mut ListTransactionsRequest| {
+            *request = Default::default()
+        }),
+        frame(7, |request: &mut OffsetFetchRequest| request.topics = None),
+        frame(4, |request: &mut DescribeLogDirsRequest| {
+            request.topics = None
+        }),
+        frame(2, |request: &mut ElectLeadersRequest| {
+            request.topic_partitions = None
+        }),
     ]
 }
 

@@ -37,19 +37,22 @@ pub(super) struct Fixture {
 
 pub(super) static FIXTURE: LazyLock<Fixture> = LazyLock::new(|| runtime().block_on(make_fixture()));
 
-static CONFIG: LazyLock<Config> = LazyLock::new(|| {
+static CONFIG: LazyLock<Config> = LazyLock::new(|| config(&[]));
+
+fn config(more: &[(&str, &str)]) -> Config {
     let mut sources = Sources::default();
-    for (name, value) in [
+    let usual = [
         ("log.dirs", DATA_DIR),
         ("log.cleanup.policy", "compact"),
         ("log.disk.reserve.bytes", "0"),
         ("num.partitions", "2"),
         ("group.min.session.timeout.ms", "1"),
-    ] {
-        sources.set(name, value, Origin::Code);
+    ];
+    for (name, value) in usual.iter().chain(more) {
+        sources.set(name, *value, Origin::Code);
     }
     sources.into_config().unwrap()
-});
+}
 
 pub(super) fn runtime() -> Runtime {
     Builder::new_current_thread().enable_time().build().unwrap()
@@ -72,11 +75,15 @@ pub(super) struct Sandbox {
 
 impl Sandbox {
     pub async fn start(disk: &SimFs) -> Result<Sandbox, String> {
-        let started = Broker::start(
-            CONFIG.clone(),
-            Arc::new(disk.clone()),
-            Clock::manual(NOW_MS),
-        );
+        Self::with(disk, &[]).await
+    }
+
+    pub async fn with(disk: &SimFs, settings: &[(&str, &str)]) -> Result<Sandbox, String> {
+        let config = match settings {
+            [] => CONFIG.clone(),
+            settings => config(settings),
+        };
+        let started = Broker::start(config, Arc::new(disk.clone()), Clock::manual(NOW_MS));
         let broker = started.await.map_err(|error| error.to_string())?;
         let listener = Endpoint {
             name: "PLAINTEXT".into(),
@@ -104,6 +111,7 @@ impl Sandbox {
             return Ok(Vec::new());
         };
         let mut reply = reply?;
+        let _not_waited_for = self.context.take_mute();
         if let Some(pending) = reply.pending.take() {
             reply = pending.await?;
         }

@@ -10,7 +10,7 @@ use std::ops::Bound;
 use super::{Acl, EVERYONE, Effect, Operation, PatternType, ResourceType, WILDCARD};
 
 /// Who asks to do what.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Question<'a> {
     pub principal: &'a str,
     pub address: IpAddr,

@@ -1,6 +1,7 @@
 //! The consumer protocol and its assignors, one rule at a time.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use uuid::Uuid;
 
@@ -8,7 +9,7 @@ use super::assignor::Subscriber;
 use crate::group::consumer_protocol;
 use crate::group::error::GroupError;
 use crate::group::record::{Assignor, TopicPartition};
-use crate::group::request::{ConsumerHeartbeat, Join};
+use crate::group::request::{ConsumerHeartbeat, Join, Sight};
 use crate::group::testing::{REBALANCE_MS, Rig, SESSION_MS, answered, enter_as, join_as, member};
 
 type Share = BTreeSet<TopicPartition>;
@@ -18,12 +19,15 @@ struct Consumer {
     id: String,
     epoch: i32,
     owned: Share,
+    sight: Option<Sight>,
 }
 
 impl Consumer {
     fn enter(rig: &mut Rig, request: ConsumerHeartbeat) -> Self {
+        let sight = request.sight.clone();
         let answer = rig.beat(request).unwrap();
         Self {
+            sight,
             id: answer.member_id,
             epoch: answer.epoch,
             owned: answer.assignment.unwrap().into_iter().collect(),
@@ -35,6 +39,7 @@ impl Consumer {
             member_id: self.id.clone(),
             epoch: self.epoch,
             owned: Some(self.owned.clone()),
+            sight: self.sight.clone(),
             ..ConsumerHeartbeat::default()
         }
     }
@@ -163,6 +168,50 @@ fn a_regex_matches_whole_names_and_follows_the_topics() {
     assert_eq!(consumer.beat(&mut rig), 7);
     rig.topics.delete("a");
     assert_eq!(consumer.beat(&mut rig), 3);
+}
+
+#[test]
+fn each_member_is_assigned_only_what_its_user_may_describe() {
+    let seeing = |stamp, prefix: &'static str| {
+        let sees = Arc::new(move |topic: &str| topic.starts_with(prefix));
+        Some(Sight { stamp, sees })
+    };
+    let mut rig = Rig::with(|config| config.hides_topics = true);
+    rig.topics.set("x1", 2);
+    rig.topics.set("y1", 3);
+    let [mut x, mut y] = [("x", 1), ("y", 2)].map(|(id, stamp)| {
+        let (member_id, sight) = (id.to_owned(), seeing(stamp, id));
+        Consumer::enter(
+            &mut rig,
+            ConsumerHeartbeat {
+                member_id,
+                sight,
+                ..by_regex(".*")
+            },
+        )
+    });
+    assert_eq!((x.beat(&mut rig), y.beat(&mut rig)), (2, 3));
+    let epoch = x.epoch;
+    rig.topics.set("hidden", 1);
+    assert_eq!((x.beat(&mut rig), x.epoch), (2, epoch));
+
+    // Until y is heard from, nobody knows what it may see.
+    rig.restart();
+    for _ in 0..2 {
+        x.beat(&mut rig);
+    }
+    for _ in 0..2 {
+        y.beat(&mut rig);
+        x.beat(&mut rig);
+    }
+    assert_eq!(x.owned, rig.topics.partitions("x1"));
+    assert_eq!(y.owned, rig.topics.partitions("y1"));
+
+    y.sight = seeing(3, "hidden");
+    for _ in 0..2 {
+        y.beat(&mut rig);
+    }
+    assert_eq!(y.owned, rig.topics.partitions("hidden"));
 }
 
 #[test]
