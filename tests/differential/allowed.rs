@@ -8,7 +8,9 @@ use regex_lite::Regex;
 use crate::support::repository;
 
 /// The name of a row, and patterns for the start of the lines that the test would report.
-const ALLOWED: &[(&str, &[&str])] = &[
+pub type Rows = &'static [(&'static str, &'static [&'static str])];
+
+pub const ALWAYS: Rows = &[
     ("Wording", &[r".*(error_message|documentation): "]),
     (
         "Fewer APIs",
@@ -82,6 +84,13 @@ const ALLOWED: &[(&str, &[&str])] = &[
     ),
 ];
 
+/// Those that show only on brokers with an authorizer.
+pub const WITH_ACLS: Rows = &[];
+
+fn all() -> impl Iterator<Item = &'static (&'static str, &'static [&'static str])> {
+    ALWAYS.iter().chain(WITH_ACLS)
+}
+
 /// The list, and which of its patterns have been needed.
 pub struct Allowances(Vec<Allowance>);
 
@@ -93,7 +102,7 @@ struct Allowance {
 
 impl Allowances {
     pub fn new() -> Self {
-        let allowances = ALLOWED.iter().flat_map(|&(row, patterns)| {
+        let allowances = all().flat_map(|&(row, patterns)| {
             patterns.iter().map(move |pattern| Allowance {
                 row,
                 pattern: Regex::new(&format!("^(?:{pattern})")).unwrap(),
@@ -110,9 +119,11 @@ impl Allowances {
         Some(allowance.row)
     }
 
-    /// Patterns that allow a difference which no longer exists.
-    pub fn unused(&self) -> impl Iterator<Item = &Regex> {
-        self.0.iter().filter(|it| !it.is_used).map(|it| &it.pattern)
+    /// The patterns of these rows that allow a difference which no longer exists.
+    pub fn unused(&self, rows: Rows) -> impl Iterator<Item = &Regex> {
+        let is_listed = move |it: &&Allowance| rows.iter().any(|(row, _)| *row == it.row);
+        let unused = self.0.iter().filter(|it| !it.is_used);
+        unused.filter(is_listed).map(|it| &it.pattern)
     }
 }
 
@@ -139,5 +150,5 @@ fn each_allowed_difference_has_a_row_with_a_reason_and_no_other_has() {
         assert!(row.len() == 4 && !row.contains(&String::new()), "{row:?}");
     }
     let names = Vec::from_iter(rows.iter().map(|row| row[0].as_str()));
-    assert_eq!(names, Vec::from_iter(ALLOWED.iter().map(|(row, _)| *row)));
+    assert_eq!(names, Vec::from_iter(all().map(|(row, _)| *row)));
 }

@@ -7,6 +7,7 @@ use std::io::ErrorKind;
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::ApiKey;
 use kafka_protocol::protocol::Request;
+use uuid::Uuid;
 
 use crate::support::batch::now_ms;
 use crate::support::{Client, wait_for};
@@ -69,13 +70,13 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(address: &str, api: ApiKey, version: i16) -> Session {
+    pub fn new(address: &str, version: i16, prefix: String) -> Session {
         Session {
             version,
             client: Client::connect(address),
             answers: Vec::new(),
             address: address.to_owned(),
-            prefix: format!("{api:?}-{version}-"),
+            prefix,
             aliases: HashMap::new(),
             started_ms: now_ms(),
         }
@@ -155,6 +156,11 @@ impl Session {
             case: case.to_owned(),
             tree,
         });
+    }
+
+    /// Numbers a topic's id now, where an answer's order would number it differently on each broker.
+    pub fn introduce(&mut self, topic_id: Uuid) {
+        self.normalise("topic_id", &mut topic_id.to_string());
     }
 
     fn normalise(&mut self, field: &str, value: &mut String) {

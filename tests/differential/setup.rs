@@ -25,7 +25,7 @@ pub struct Topic {
 }
 
 /// Kafka makes its coordinators on first use, and is unavailable until it has.
-pub fn warm_up(address: &str, plan: &[(ApiKey, i16)]) {
+pub fn warm_up(address: &str) {
     let mut client = Client::connect(address);
     client.create_topic(BARRIER, 1, &[]);
     wait_until_led(&mut client, BARRIER, 0);
@@ -43,11 +43,9 @@ pub fn warm_up(address: &str, plan: &[(ApiKey, i16)]) {
     wait_until("the group coordinator", || {
         client.try_commit("warm-up", BARRIER, 0, 0).unwrap() == 0
     });
-    if plan.iter().any(|(api, _)| *api == ApiKey::EndTxn) {
-        wait_until("the transaction coordinator", || {
-            client.call(4, &init).error_code == 0
-        });
-    }
+    wait_until("the transaction coordinator", || {
+        client.call(4, &init).error_code == 0
+    });
 }
 
 /// A batch whose records are dated [`EPOCH_MS`].
@@ -71,7 +69,7 @@ pub fn list_offsets(topic: &str, partition: i32, timestamp: i64) -> ListOffsetsR
     })
 }
 
-fn wait_until_led(client: &mut Client, topic: &str, partition: i32) {
+pub fn wait_until_led(client: &mut Client, topic: &str, partition: i32) {
     let request = list_offsets(topic, partition, -1);
     wait_until("a partition's leader", || {
         client.call(7, &request).topics[0].partitions[0].error_code == 0

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use kafka_protocol::messages::MetadataRequest;
 use tempfile::TempDir;
@@ -22,6 +22,13 @@ pub const WITH_CONNECT: &str = "4.3.1";
 
 /// These JVMs are short-lived, so the optimising compiler would only cost time.
 const QUICK_START: &str = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData";
+
+/// Held by each test that runs JVMs. Side by side on a small machine, they would miss their own
+/// session timeouts.
+pub fn jvm_turn() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// One release of Kafka.
 pub struct Kafka {
@@ -91,11 +98,26 @@ impl Kafka {
 
     /// Starts a one-node cluster with these `KEY=VALUE` settings, and waits until it serves.
     pub fn start_broker(&self, settings: &[&str]) -> KafkaBroker {
+        self.start("", &settings.join("\n"))
+    }
+
+    /// The same, with a SASL listener beside the usual one.
+    pub fn start_with_sasl(&self, sasl: &Port, settings: &[String]) -> KafkaBroker {
+        let protocols = "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT";
+        let settings = settings.join("\n");
+        self.start(
+            &format!("SASL_PLAINTEXT://{},", sasl.address()),
+            &format!("listener.security.protocol.map={protocols}\n{settings}"),
+        )
+    }
+
+    fn start(&self, more_listeners: &str, settings: &str) -> KafkaBroker {
         let directory = TempDir::new().unwrap();
         let (port, controller_port) = (Port::reserve(), Port::reserve());
         let file = directory.path().join("server.properties");
         let defaults = one_node_properties(&port, &controller_port, &directory.path().join("data"));
-        fs::write(&file, defaults + &settings.join("\n")).unwrap();
+        let defaults = defaults.replace("listeners=", &format!("listeners={more_listeners}"));
+        fs::write(&file, defaults + settings).unwrap();
 
         let mut format = self.tool("kafka-storage");
         run(format

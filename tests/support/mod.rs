@@ -7,6 +7,7 @@
 // Every binary uses a different part.
 #![allow(dead_code, unused_imports)]
 
+pub mod access;
 pub mod batch;
 mod broker;
 mod client;

@@ -11,13 +11,17 @@ import org.apache.kafka.common.errors.ProducerFencedException;
 import org.apache.kafka.common.serialization.StringDeserializer;
 import org.apache.kafka.common.serialization.StringSerializer;
 
-/** The story of clients.rs, with the Java client. Usage: Copier ADDRESS */
+/** The story of clients.rs, with the Java client. Usage: Copier ADDRESS [KEY=VALUE]... */
 public class Copier {
     static final Duration POLL = Duration.ofMillis(100);
-    static String address;
+    static final Map<String, Object> COMMON = new HashMap<>();
 
     public static void main(String[] arguments) throws Exception {
-        address = arguments[0];
+        COMMON.put("bootstrap.servers", arguments[0]);
+        for (int index = 1; index < arguments.length; index++) {
+            var setting = arguments[index].split("=", 2);
+            COMMON.put(setting[0], setting[1]);
+        }
         try (var producer = begin()) {
             copy(producer);
 
@@ -75,8 +79,8 @@ public class Copier {
     }
 
     static KafkaProducer<String, String> begin() {
-        Map<String, Object> settings =
-                Map.of("bootstrap.servers", address, "transactional.id", "copier-1");
+        var settings = new HashMap<>(COMMON);
+        settings.put("transactional.id", "copier-1");
         var producer = new KafkaProducer<>(settings, new StringSerializer(), new StringSerializer());
         producer.initTransactions();
         producer.beginTransaction();
@@ -84,8 +88,7 @@ public class Copier {
     }
 
     static KafkaConsumer<String, String> consumer() {
-        Map<String, Object> settings = new HashMap<>();
-        settings.put("bootstrap.servers", address);
+        var settings = new HashMap<>(COMMON);
         settings.put("group.id", "copier");
         settings.put("auto.offset.reset", "earliest");
         settings.put("enable.auto.commit", "false");

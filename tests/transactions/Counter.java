@@ -13,7 +13,7 @@ import org.apache.kafka.streams.processor.StateRestoreListener;
 import org.apache.kafka.streams.state.QueryableStoreTypes;
 
 /**
- * The Streams application of streams.rs. Usage: Counter ADDRESS STATE_DIRECTORY
+ * The Streams application of streams.rs. Usage: Counter ADDRESS STATE_DIRECTORY [KEY=VALUE]...
  *
  * <p>It counts the records of "clicks" by key into "click-counts", and the users of the table
  * "users" by their value, a town, into "town-counts". When its input ends, it prints the table.
@@ -34,7 +34,7 @@ public class Counter {
                 .mapValues(count -> count.toString())
                 .to("town-counts");
 
-        var streams = new KafkaStreams(builder.build(), settings(arguments[0], arguments[1]));
+        var streams = new KafkaStreams(builder.build(), settings(arguments));
         streams.setGlobalStateRestoreListener(new RestoreReporter());
         streams.setUncaughtExceptionHandler(error -> {
             error.printStackTrace();
@@ -47,11 +47,11 @@ public class Counter {
         streams.close();
     }
 
-    static Properties settings(String address, String stateDirectory) {
+    static Properties settings(String[] arguments) {
         var settings = new Properties();
         settings.put("application.id", "counter");
-        settings.put("bootstrap.servers", address);
-        settings.put("state.dir", stateDirectory);
+        settings.put("bootstrap.servers", arguments[0]);
+        settings.put("state.dir", arguments[1]);
         settings.put("processing.guarantee", "exactly_once_v2");
         settings.put("default.key.serde", Serdes.StringSerde.class);
         settings.put("default.value.serde", Serdes.StringSerde.class);
@@ -60,6 +60,10 @@ public class Counter {
         // The next instance waits this long for the group to give up on a killed one.
         settings.put("session.timeout.ms", 10_000);
         settings.put("heartbeat.interval.ms", 1_000);
+        for (int index = 2; index < arguments.length; index++) {
+            var setting = arguments[index].split("=", 2);
+            settings.put(setting[0], setting[1]);
+        }
         return settings;
     }
 

@@ -10,17 +10,10 @@ mod protocol;
 mod session;
 mod streams;
 mod tool;
+mod worker;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
+use support::kafka::jvm_turn;
 use support::{Record, rd};
-
-/// Held by each test that runs JVMs. Side by side on a small machine, they would miss their own
-/// session timeouts.
-fn jvm_turn() -> MutexGuard<'static, ()> {
-    static TURN: Mutex<()> = Mutex::new(());
-    TURN.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// What a `read_committed` consumer sees of a partition, as `["k=v", "k deleted"]`.
 #[track_caller]

@@ -100,7 +100,7 @@ impl Member {
         self.instance.map(text)
     }
 
-    fn join(self) -> JoinGroupRequest {
+    pub fn join(self) -> JoinGroupRequest {
         let mut subscription = Vec::new();
         subscription.put_i16(0);
         let topics = message!(ConsumerProtocolSubscription {
@@ -122,7 +122,7 @@ impl Member {
         })
     }
 
-    fn sync(self, members: &[Member]) -> SyncGroupRequest {
+    pub fn sync(self, members: &[Member]) -> SyncGroupRequest {
         let assignments = members.iter().enumerate().map(|(position, member)| {
             message!(SyncGroupRequestAssignment {
                 member_id: member.id,
@@ -140,7 +140,7 @@ impl Member {
         })
     }
 
-    fn heartbeat(self) -> HeartbeatRequest {
+    pub fn heartbeat(self) -> HeartbeatRequest {
         message!(HeartbeatRequest {
             group_id: self.group,
             member_id: self.id,
@@ -344,7 +344,7 @@ pub fn heartbeat(session: &mut Session) {
     }
 }
 
-fn leave_request(version: i16, member: Member) -> LeaveGroupRequest {
+pub fn leave_request(version: i16, member: Member) -> LeaveGroupRequest {
     if version < 3 {
         return message!(LeaveGroupRequest {
             group_id: member.group,

@@ -20,9 +20,14 @@ use crate::session::Session;
 use crate::support::{text, wait_until};
 
 /// From this version on, one OffsetFetch asks about several groups.
-const BATCHED: i16 = 8;
+pub const BATCHED: i16 = 8;
 
-fn commit_request(member: Member, topic: &str, partition: i32, offset: i64) -> OffsetCommitRequest {
+pub fn commit_request(
+    member: Member,
+    topic: &str,
+    partition: i32,
+    offset: i64,
+) -> OffsetCommitRequest {
     let partition = message!(OffsetCommitRequestPartition {
         partition_index: partition,
         committed_offset: offset,

@@ -18,7 +18,7 @@ use crate::support::{Batch, Client, Codec};
 const BY_ID: i16 = 13;
 pub const READ_COMMITTED: i8 = 1;
 
-fn request(version: i16, topic: Topic, partition: i32, offset: i64) -> FetchRequest {
+pub fn request(version: i16, topic: Topic, partition: i32, offset: i64) -> FetchRequest {
     let mut request = Client::fetch_request(topic.name, partition, offset);
     if version >= BY_ID {
         request.topics[0].topic_id = topic.id;
@@ -37,7 +37,7 @@ fn check(session: &mut Session, case: &str, request: &FetchRequest) {
 }
 
 /// Stored bytes hold producer ids and clock readings, and two compressors never agree.
-fn spell_out_records(response: &mut FetchResponse) {
+pub fn spell_out_records(response: &mut FetchResponse) {
     let topics = response.responses.iter_mut();
     for partition in topics.flat_map(|topic| &mut topic.partitions) {
         if let Some(records) = &mut partition.records {

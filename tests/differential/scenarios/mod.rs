@@ -1,5 +1,6 @@
 //! What is asked of each API. A scenario runs once for each version, on each broker.
 
+pub mod acls;
 mod classic_groups;
 mod cluster;
 mod commits;
@@ -9,6 +10,8 @@ mod fetch;
 mod group_admin;
 mod metadata;
 mod produce;
+mod quotas;
+pub mod rights;
 mod security;
 mod topics;
 mod transaction_admin;
@@ -76,7 +79,8 @@ pub fn of(api: ApiKey) -> Option<fn(&mut Session)> {
         ApiKey::DescribeAcls => security::describe_acls,
         ApiKey::CreateAcls => security::create_acls,
         ApiKey::DeleteAcls => security::delete_acls,
-        ApiKey::DescribeClientQuotas => security::describe_quotas,
+        ApiKey::DescribeClientQuotas => quotas::describe,
+        ApiKey::AlterClientQuotas => quotas::alter,
         _ => return None,
     })
 }

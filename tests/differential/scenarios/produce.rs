@@ -16,7 +16,7 @@ const BY_ID: i16 = 13;
 /// From this version on, Kafka adds partitions to a transaction by itself.
 const ENROLLING: i16 = 12;
 
-fn request(version: i16, topic: Topic, partition: i32, records: Bytes) -> ProduceRequest {
+pub fn request(version: i16, topic: Topic, partition: i32, records: Bytes) -> ProduceRequest {
     let mut request = Client::produce_request(topic.name, partition, records);
     if version >= BY_ID {
         request.topic_data[0].topic_id = topic.id;
@@ -43,7 +43,7 @@ pub fn produce(session: &mut Session) {
 }
 
 /// Both brokers advertise versions 0 to 2 for the sake of old librdkafka, and serve none of them.
-fn retired_version(session: &mut Session) {
+pub fn retired_version(session: &mut Session) {
     let request = Client::produce_request("topic", 0, batch().put("k", "v").build());
     let mut frame = session.client.encode(3, &request);
     frame[2..4].copy_from_slice(&session.version.to_be_bytes());

@@ -1,4 +1,4 @@
-//! Authentication, credentials, ACLs and quotas, on a listener that asks for none of them.
+//! Authentication, credentials and ACLs, on a listener that asks for none of them.
 
 use bytes::Bytes;
 use kafka_protocol::messages::alter_user_scram_credentials_request::{
@@ -6,14 +6,13 @@ use kafka_protocol::messages::alter_user_scram_credentials_request::{
 };
 use kafka_protocol::messages::create_acls_request::AclCreation;
 use kafka_protocol::messages::delete_acls_request::DeleteAclsFilter;
-use kafka_protocol::messages::describe_client_quotas_request::ComponentData;
 use kafka_protocol::messages::describe_user_scram_credentials_request::UserName;
 use kafka_protocol::messages::*;
 
 use crate::message::message;
 use crate::session::Session;
 
-const SHA_256: i8 = 1;
+pub const SHA_256: i8 = 1;
 const SHA_512: i8 = 2;
 
 /// In an ACL filter, the code that matches anything.
@@ -44,13 +43,13 @@ fn upsertion(user: &str, mechanism: i8, iterations: i32) -> ScramCredentialUpser
     })
 }
 
-fn store(user: &str, mechanism: i8, iterations: i32) -> AlterUserScramCredentialsRequest {
+pub fn store(user: &str, mechanism: i8, iterations: i32) -> AlterUserScramCredentialsRequest {
     message!(AlterUserScramCredentialsRequest {
         upsertions: [upsertion(user, mechanism, iterations)]
     })
 }
 
-fn about(users: &[&str]) -> DescribeUserScramCredentialsRequest {
+pub fn about(users: &[&str]) -> DescribeUserScramCredentialsRequest {
     let users = users.iter().map(|&name| message!(UserName { name: name }));
     DescribeUserScramCredentialsRequest::default().with_users(Some(users.collect()))
 }
@@ -145,18 +144,4 @@ pub fn delete_acls(session: &mut Session) {
         "no authorizer",
         &message!(DeleteAclsRequest { filters: [filter] }),
     );
-}
-
-pub fn describe_quotas(session: &mut Session) {
-    session.check("every quota", &DescribeClientQuotasRequest::default());
-    for entity_type in ["user", "client-id", "ip", "unknown"] {
-        let component = message!(ComponentData {
-            entity_type: entity_type,
-            _match: "name"
-        });
-        let request = message!(DescribeClientQuotasRequest {
-            components: [component]
-        });
-        session.check(&format!("of type {entity_type}"), &request);
-    }
 }

@@ -27,7 +27,7 @@ pub struct Producer {
     pub epoch: i16,
 }
 
-fn init_request(name: &str) -> InitProducerIdRequest {
+pub fn init_request(name: &str) -> InitProducerIdRequest {
     message!(InitProducerIdRequest {
         transactional_id: name,
         transaction_timeout_ms: TIMEOUT_MS
@@ -84,7 +84,7 @@ impl Producer {
     }
 
     /// Kafka answers EndTxn before it has written the markers.
-    fn wait_for_markers(self, session: &mut Session) {
+    pub fn wait_for_markers(self, session: &mut Session) {
         let request = message!(DescribeTransactionsRequest {
             transactional_ids: [self.name]
         });
@@ -96,7 +96,11 @@ impl Producer {
         });
     }
 
-    fn add_request(self, version: i16, partitions: &[(&str, i32)]) -> AddPartitionsToTxnRequest {
+    pub fn add_request(
+        self,
+        version: i16,
+        partitions: &[(&str, i32)],
+    ) -> AddPartitionsToTxnRequest {
         let topics = Vec::from_iter(partitions.iter().map(|&(name, index)| {
             message!(AddPartitionsToTxnTopic {
                 name: name,
@@ -122,7 +126,7 @@ impl Producer {
         })
     }
 
-    fn add_offsets_request(self, group: &str) -> AddOffsetsToTxnRequest {
+    pub fn add_offsets_request(self, group: &str) -> AddOffsetsToTxnRequest {
         message!(AddOffsetsToTxnRequest {
             transactional_id: self.name,
             producer_id: self.id,
@@ -158,7 +162,7 @@ impl Producer {
         })
     }
 
-    fn end_request(self, commit: bool) -> EndTxnRequest {
+    pub fn end_request(self, commit: bool) -> EndTxnRequest {
         message!(EndTxnRequest {
             transactional_id: self.name,
             producer_id: self.id,
