@@ -213,6 +213,7 @@ pub(super) fn conversations() -> Vec<Vec<Frame>> {
     });
     let add_offsets = frame::<AddOffsetsToTxnRequest>(3, |_| {});
     vec![
+        lists(),
         vec![idempotent(), idempotent(), fetch.clone(), list_offsets],
         [
             write_in_transaction(3),
@@ -230,7 +231,6 @@ pub(super) fn conversations() -> Vec<Vec<Frame>> {
         classic_group(),
         consumer_group(),
         access(),
-        lists(),
     ]
 }
 

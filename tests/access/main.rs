@@ -6,6 +6,23 @@ mod support;
 #[path = "../transactions/worker.rs"]
 mod worker;
 
+#[allow(dead_code, reason = "other binaries use the rest")]
+#[path = "../inspect/tools.rs"]
+mod inspect;
+#[allow(dead_code, reason = "other binaries use the rest")]
+#[path = "../wire/security/login.rs"]
+mod login;
+#[allow(dead_code, reason = "other binaries use the rest")]
+#[path = "../admin/message.rs"]
+mod message;
+#[allow(dead_code, reason = "other binaries use the rest")]
+#[path = "../admin/requests.rs"]
+mod requests;
+
+mod audit;
 mod guarded;
+mod http;
 mod programs;
+mod quotas;
+mod storage;
 mod tools;

@@ -1,8 +1,11 @@
 //! Brokers that enforce ACLs. Users log in on a SASL listener, and whoever uses the broker's usual
 //! listener is a super user.
 
+use kafka_protocol::messages::alter_client_quotas_request::{EntityData, EntryData, OpData};
 use kafka_protocol::messages::create_acls_request::AclCreation;
-use kafka_protocol::messages::{CreateAclsRequest, SaslAuthenticateRequest, SaslHandshakeRequest};
+use kafka_protocol::messages::{
+    AlterClientQuotasRequest, CreateAclsRequest, SaslAuthenticateRequest, SaslHandshakeRequest,
+};
 
 use super::{Broker, Client, Port, text};
 
@@ -96,6 +99,21 @@ impl Client {
         );
         assert_eq!(response.error_code, 0, "{response:?}");
         client
+    }
+
+    /// The entity is a type, such as `user`, and a name.
+    #[track_caller]
+    pub fn set_quota(&mut self, (kind, name): (&str, &str), key: &str, limit: f64) {
+        let entity = EntityData::default()
+            .with_entity_type(text(kind))
+            .with_entity_name(Some(text(name)));
+        let entry = EntryData::default()
+            .with_entity(vec![entity])
+            .with_ops(vec![
+                OpData::default().with_key(text(key)).with_value(limit),
+            ]);
+        let request = AlterClientQuotasRequest::default().with_entries(vec![entry]);
+        assert_eq!(self.call(1, &request).entries[0].error_code, 0);
     }
 
     #[track_caller]

@@ -20,6 +20,8 @@ pub fn topic_name(name: &str) -> TopicName {
 
 /// A connection to lastword or to Kafka.
 pub struct Client<S = TcpStream> {
+    /// The client id of its requests.
+    pub id: &'static str,
     stream: S,
     last_correlation_id: i32,
 }
@@ -43,6 +45,7 @@ impl<S: Read + Write> Client<S> {
     /// Speaks over a stream of the caller's making, such as a TLS session.
     pub fn over(stream: S) -> Self {
         Client {
+            id: "lastword-test",
             stream,
             last_correlation_id: 0,
         }
@@ -99,7 +102,7 @@ impl<S: Read + Write> Client<S> {
             .with_request_api_key(R::KEY)
             .with_request_api_version(version)
             .with_correlation_id(self.last_correlation_id)
-            .with_client_id(Some(text("lastword-test")))
+            .with_client_id(Some(text(self.id)))
             .encode(&mut frame, R::header_version(version))
             .unwrap();
         request.encode(&mut frame, version).unwrap();

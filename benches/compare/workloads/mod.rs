@@ -1,5 +1,6 @@
 //! What is measured. Each file declares its rows with their targets, and the code that fills them.
 
+mod access;
 mod bucket;
 mod bulk;
 mod busy;
@@ -64,6 +65,8 @@ pub const ALL: &[Workload] = &[
     trickle::TRICKLE,
     forget::FIND,
     forget::FORGET,
+    access::ACLS,
+    access::QUOTAS,
     scale::PARTITIONS,
     scale::CONNECTIONS,
     large_table::LARGE_TABLE,
