@@ -138,7 +138,7 @@ impl Caller {
     pub fn deny(&self, what: fmt::Arguments) {
         self.access.traffic.denied();
         let (user, address) = (self.user(), self.address);
-        let write = || tracing::warn!(target: AUDIT, ?user, %address, "audit: denied {what}");
+        let write = || tracing::warn!(target: AUDIT, user, %address, "audit: denied {what}");
         self.access.denials.log(user, write);
     }
 
@@ -160,7 +160,7 @@ impl Caller {
     /// Logs a change that it has made. Quote what a client wrote with `{:?}`.
     pub fn audit(&self, change: fmt::Arguments) {
         let (user, address) = (self.user(), self.address);
-        tracing::info!(target: AUDIT, ?user, %address, "audit: {change}");
+        tracing::info!(target: AUDIT, user, %address, "audit: {change}");
     }
 
     fn is_allowed(&self, operation: Operation, of: ResourceType, name: Option<&str>) -> bool {

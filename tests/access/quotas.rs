@@ -40,7 +40,9 @@ fn a_producer_that_ignores_its_throttle_time_is_muted_and_not_taken_for_stalled(
     let (mut al, began) = (guarded.client("al"), Instant::now());
     // The second is half read when the mute begins.
     let requests = [write(400_000), write(20_000)];
-    requests.iter().for_each(|it| drop(al.send(9, it).unwrap()));
+    for request in &requests {
+        al.send(9, request).unwrap();
+    }
     let (_, first) = al.receive::<ProduceRequest>(9).unwrap();
     assert_eq!(first.responses[0].partition_responses[0].error_code, 0);
     assert!((3000..3010).contains(&first.throttle_time_ms), "{first:?}");
