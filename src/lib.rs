@@ -31,9 +31,10 @@
 //
 //   cli              the commands
 //   embed            puts a broker together; the public API
-//   server, http     sockets, TLS and frames; the HTTP port
+//   server, http     sockets and frames; the HTTP port
 //   api, inspect     a file per Kafka API; status, get, explain, forget and backup
 //   broker           owns what follows, and starts and stops it
+//   tls              key stores, trust, and the names on certificates
 //   txn              transactions
 //   group, auth, receipt   consumer groups; SASL; the receipts of erasures
 //   catalog          topics and their settings
@@ -75,6 +76,7 @@ mod server;
 #[cfg(test)]
 mod simulation;
 mod store;
+mod tls;
 mod txn;
 
 pub use embed::{Broker, Builder, Error, ErrorKind};

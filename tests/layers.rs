@@ -15,6 +15,7 @@ const LAYERS: &[&[&str]] = &[
     &["server", "http"],
     &["api", "inspect"],
     &["broker"],
+    &["tls"],
     &["txn"],
     &["group", "auth", "receipt"],
     &["catalog"],

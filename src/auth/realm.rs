@@ -8,7 +8,7 @@ use subtle::ConstantTimeEq;
 
 use super::jaas::{self, Entry};
 use super::{Credential, Hash, Mechanism, random_bytes};
-use crate::config::{ListenerSecurity, SecurityConfig};
+use crate::config::{ListenerSecurity, Secret, SecurityConfig};
 
 /// Keys what is derived from names and passwords. It never leaves the process.
 static SECRET: LazyLock<hmac::Key> =
@@ -18,8 +18,7 @@ static SECRET: LazyLock<hmac::Key> =
 #[derive(Default)]
 pub struct Realm {
     pub mechanisms: Vec<Mechanism>,
-    /// How long a login lasts; 0 is for ever.
-    pub session_ms: i64,
+    session_ms: BTreeMap<&'static str, i64>,
     password_digests: BTreeMap<String, hmac::Tag>,
     credentials: BTreeMap<(String, Hash), Credential>,
 }
@@ -32,10 +31,7 @@ impl Realm {
         security: &SecurityConfig,
         jaas_file: Option<&str>,
     ) -> Result<Self, String> {
-        let mut realm = Self {
-            session_ms: listener.reauthenticate_ms,
-            ..Self::default()
-        };
+        let mut realm = Self::default();
         for text in &listener.mechanisms {
             let mechanism = Mechanism::named(&text.to_uppercase()).ok_or_else(|| {
                 format!("sasl.enabled.mechanisms has {text}, and only PLAIN, SCRAM-SHA-256 and SCRAM-SHA-512 are served")
@@ -47,6 +43,11 @@ impl Realm {
                 passwords.extend(entry.users_of(mechanism)?);
             }
             realm.enable(mechanism, passwords)?;
+            let own_ms = listener
+                .reauthenticate_ms_by_mechanism
+                .get(mechanism.name());
+            let session_ms = *own_ms.unwrap_or(&listener.reauthenticate_ms);
+            realm.session_ms.insert(mechanism.name(), session_ms);
         }
         if realm.mechanisms.is_empty() {
             return Err("sasl.enabled.mechanisms is empty".to_owned());
@@ -82,6 +83,11 @@ impl Realm {
         Ok(())
     }
 
+    /// How long a login lasts; 0 is for ever.
+    pub fn session_ms(&self, mechanism: Mechanism) -> i64 {
+        self.session_ms.get(mechanism.name()).copied().unwrap_or(0)
+    }
+
     pub fn has_users(&self) -> bool {
         !(self.password_digests.is_empty() && self.credentials.is_empty())
     }
@@ -101,8 +107,8 @@ impl Realm {
     }
 }
 
-/// As in Kafka, the setting for the mechanism comes before the file, and in the file the
-/// listener's own section before the general one.
+/// As in Kafka, the setting for the mechanism replaces the file, and in the file the listener's own
+/// section replaces the general one. A setting for no mechanism, which Kafka ignores, only adds.
 fn jaas_entries(
     name: &str,
     listener: &ListenerSecurity,
@@ -110,15 +116,11 @@ fn jaas_entries(
     mechanism: Mechanism,
     file: Option<&str>,
 ) -> Result<Vec<Entry>, String> {
-    if let Some(text) = listener
-        .jaas
-        .get(mechanism.name())
-        .or(listener.jaas.get(""))
-    {
-        return jaas::entries(text.expose()).map_err(|error| format!("sasl.jaas.config: {error}"));
-    }
-    let Some(file) = file else {
-        return Ok(Vec::new());
+    let own = listener.jaas.get(mechanism.name());
+    let text = own.or(listener.jaas.get("")).map_or("", Secret::expose);
+    let set = jaas::entries(text).map_err(|error| format!("sasl.jaas.config: {error}"))?;
+    let (None, Some(file)) = (own, file) else {
+        return Ok(set);
     };
     let in_file = |error| format!("the JAAS file: {error}");
     let mut sections = jaas::sections(file).map_err(in_file)?;
@@ -129,7 +131,8 @@ fn jaas_entries(
             .expand(|name| security.java_property(name))
             .map_err(in_file)
     };
-    entries.into_iter().flatten().map(expand).collect()
+    let of_file = entries.into_iter().flatten().map(expand);
+    set.into_iter().map(Ok).chain(of_file).collect()
 }
 
 fn digest(password: &str) -> hmac::Tag {

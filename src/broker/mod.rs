@@ -16,6 +16,7 @@ use crate::fs::Fs;
 use crate::group::Groups;
 use crate::receipt::Receipts;
 use crate::store::{StorageError, Store};
+use crate::tls::Certificates;
 use crate::txn::Transactions;
 
 /// Everything that a request can act on.
@@ -28,6 +29,7 @@ pub struct Broker {
     pub transactions: Arc<Transactions>,
     pub credentials: Credentials,
     pub receipts: Receipts,
+    pub certificates: Arc<Certificates>,
     /// The coordinators' timer loops, and the removal of half-deleted topics.
     timers: Mutex<JoinSet<()>>,
 }
@@ -114,6 +116,7 @@ impl Broker {
             catalog,
             groups,
             transactions,
+            certificates: Arc::default(),
             timers: Mutex::default(),
         }))
     }

@@ -14,10 +14,10 @@ use crate::clock::Clock;
 use crate::config::Environment;
 use crate::embed::{self, Error, ErrorKind, Running};
 use crate::fs::RealFs;
+use crate::tls::Certificates;
 
-/// Operators send these to reload a program, to rotate its log, or to ask a JVM for its threads.
-const IGNORED_SIGNALS: [(SignalKind, &str); 4] = [
-    (SignalKind::hangup(), "SIGHUP"),
+/// Operators send these to rotate a log, or to ask a JVM for its threads.
+const IGNORED_SIGNALS: [(SignalKind, &str); 3] = [
     (SignalKind::quit(), "SIGQUIT"),
     (SignalKind::user_defined1(), "SIGUSR1"),
     (SignalKind::user_defined2(), "SIGUSR2"),
@@ -45,7 +45,9 @@ fn serve(settings: &Settings) -> Result<(), Error> {
     let runtime = embed::runtime(None)?;
     let outcome = runtime.block_on(async {
         // Before the start, so that a signal during it is answered with a clean stop after it.
-        let mut stop = StopSignals::new().map_err(|error| ErrorKind::System.because(format!("cannot handle signals: {error}")))?;
+        let no_signals = |error| ErrorKind::System.because(format!("cannot handle signals: {error}"));
+        let mut stop = StopSignals::new().map_err(no_signals)?;
+        let hangups = signal(SignalKind::hangup()).map_err(no_signals)?;
         let (has_bucket, stands_by) = (config.bucket.url.is_some(), config.bucket.stands_by);
         if stands_by {
             tell_systemd();
@@ -58,6 +60,7 @@ fn serve(settings: &Settings) -> Result<(), Error> {
                 return Ok(());
             }
         };
+        tokio::spawn(reload_on(hangups, Arc::clone(&running.broker().certificates)));
         announce(&running, environment.is_image());
         tell_systemd();
         tokio::select! {
@@ -74,6 +77,16 @@ fn serve(settings: &Settings) -> Result<(), Error> {
     // All that matters is on disk, or can no longer get there. A thread stuck in I/O must not keep us.
     runtime.shutdown_background();
     outcome
+}
+
+async fn reload_on(mut hangups: Signal, certificates: Arc<Certificates>) {
+    while hangups.recv().await.is_some() {
+        if !certificates.reload().await {
+            info!(
+                "ignoring SIGHUP: no key store or trust store is in a file, and settings are read only at the start"
+            );
+        }
+    }
 }
 
 /// Prints the phrases that scripts written for Kafka wait for.

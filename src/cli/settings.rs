@@ -96,6 +96,9 @@ impl Show {
         if let Err(error) = Server::check(&config) {
             return fail(error);
         }
+        if let Err(error) = crate::tls::Acceptor::for_http(&config.http) {
+            return fail(error);
+        }
         for warning in &config.warnings {
             let _ = writeln!(io::stderr(), "warning: {warning}");
         }

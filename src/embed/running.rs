@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::runtime::Runtime;
+use tokio::task::JoinSet;
 
 use super::{Error, ErrorKind};
 use crate::broker::{Broker, StartError};
@@ -15,6 +16,7 @@ use crate::config::{Config, Sources};
 use crate::fs::Fs;
 use crate::http::HttpServer;
 use crate::server::{BindError, ListenerAddress, Server};
+use crate::tls::Acceptor;
 
 /// Linux's usual ceiling for descriptors, then that of macOS.
 const DESCRIPTOR_CEILINGS: [u64; 2] = [1 << 20, 10_240];
@@ -63,6 +65,8 @@ pub(crate) struct Running {
     broker: Arc<Broker>,
     server: Server,
     http: Option<HttpServer>,
+    /// Reloads key stores and trust stores until it is dropped.
+    _watching: JoinSet<()>,
 }
 
 impl Running {
@@ -82,6 +86,8 @@ impl Running {
         for warning in &config.warnings {
             tracing::warn!("{warning}");
         }
+        let https = Acceptor::for_http(&config.http);
+        let https = https.map_err(|error| ErrorKind::InvalidSetting.because(error))?;
         // Ports first: one in use must fail the start before the data directory is touched, and a
         // client that comes early then waits in the backlog instead of being refused.
         let server = Server::bind(&config).await.map_err(bind_error)?;
@@ -90,25 +96,32 @@ impl Running {
         let broker = Broker::start_on(bucket.as_ref(), config, fs, clock)
             .await
             .map_err(start_error)?;
-        let serving = Self::serve(Arc::clone(&broker), server).await;
+        let serving = Self::serve(Arc::clone(&broker), server, https).await;
         if serving.is_err() {
             broker.shutdown().await;
         }
         serving
     }
 
-    async fn serve(broker: Arc<Broker>, server: Option<Server>) -> Result<Self, Error> {
+    async fn serve(
+        broker: Arc<Broker>,
+        server: Option<Server>,
+        https: Option<Arc<Acceptor>>,
+    ) -> Result<Self, Error> {
         let mut server = match server {
             Some(server) => server,
             None => Server::bind(&broker.config).await.map_err(bind_error)?,
         };
-        let http = HttpServer::start(Arc::clone(&broker)).await;
+        let http = HttpServer::start(Arc::clone(&broker), https).await;
         let http = http.map_err(|error| ErrorKind::Listen.because(error))?;
         server.serve(Arc::clone(&broker));
+        let mut watching = JoinSet::new();
+        watching.spawn(Arc::clone(&broker.certificates).watch());
         Ok(Self {
             broker,
             server,
             http,
+            _watching: watching,
         })
     }
 
@@ -148,7 +161,9 @@ impl Running {
 fn bind_error(error: BindError) -> Error {
     match error {
         BindError::InUse { .. } | BindError::Socket { .. } => ErrorKind::Listen.because(error),
-        BindError::Security { .. } => ErrorKind::InvalidSetting.because(error),
+        BindError::Security { .. } | BindError::Host { .. } => {
+            ErrorKind::InvalidSetting.because(error)
+        }
     }
 }
 

@@ -11,8 +11,11 @@ use std::time::Duration;
 use axum::extract::connect_info::Connected;
 use axum::serve::{IncomingStream, Listener};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpListener;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
+
+use super::stream::{Io, Stream};
+use crate::tls::Acceptor;
 
 /// Further clients wait in the kernel's queue, where they cost none of our descriptors.
 const CONNECTIONS_MAX: usize = 64;
@@ -21,15 +24,21 @@ const QUIET_MAX: Duration = Duration::from_secs(10);
 
 pub struct BoundedListener {
     listener: TcpListener,
+    tls: Option<Arc<Acceptor>>,
     slots: Arc<Semaphore>,
     running: watch::Receiver<()>,
 }
 
 impl BoundedListener {
     /// Every connection is closed when the sender of `running` is dropped.
-    pub fn new(listener: TcpListener, running: watch::Receiver<()>) -> Self {
+    pub fn new(
+        listener: TcpListener,
+        tls: Option<Arc<Acceptor>>,
+        running: watch::Receiver<()>,
+    ) -> Self {
         Self {
             listener,
+            tls,
             slots: Arc::new(Semaphore::new(CONNECTIONS_MAX)),
             running,
         }
@@ -48,7 +57,7 @@ impl Listener for BoundedListener {
         let ending = Some(Box::pin(activity.clone().until_over(self.running.clone())) as _);
         (
             Connection {
-                stream,
+                stream: Stream::new(stream, self.tls.clone()),
                 activity,
                 ending,
                 _slot: slot,
@@ -112,7 +121,7 @@ impl Connected<IncomingStream<'_, BoundedListener>> for Activity {
 }
 
 pub struct Connection {
-    stream: TcpStream,
+    stream: Stream,
     activity: Activity,
     /// `None` once it has ended.
     ending: Option<Pin<Box<dyn Future<Output = ()> + Send>>>,
@@ -120,12 +129,13 @@ pub struct Connection {
 }
 
 impl Connection {
-    fn check_open(&mut self, context: &mut Context<'_>) -> io::Result<()> {
+    /// The stream, once its handshake is done and unless its time is over.
+    fn poll_open(&mut self, context: &mut Context<'_>) -> Poll<io::Result<Pin<&mut dyn Io>>> {
         self.ending
             .take_if(|ending| ending.as_mut().poll(context).is_ready());
         match self.ending {
-            Some(_) => Ok(()),
-            None => Err(io::ErrorKind::TimedOut.into()),
+            Some(_) => self.stream.poll_open(context),
+            None => Poll::Ready(Err(io::ErrorKind::TimedOut.into())),
         }
     }
 }
@@ -136,8 +146,7 @@ impl AsyncRead for Connection {
         context: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        self.check_open(context)?;
-        Pin::new(&mut self.stream).poll_read(context, buffer)
+        ready!(self.poll_open(context))?.poll_read(context, buffer)
     }
 }
 
@@ -147,24 +156,24 @@ impl AsyncWrite for Connection {
         context: &mut Context<'_>,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
-        self.check_open(context)?;
-        let written = ready!(Pin::new(&mut self.stream).poll_write(context, bytes));
+        let written = ready!(ready!(self.poll_open(context))?.poll_write(context, bytes));
         self.activity.note_write();
         Poll::Ready(written)
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_flush(context)
+        ready!(self.poll_open(context))?.poll_flush(context)
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_shutdown(context)
+        ready!(self.poll_open(context))?.poll_shutdown(context)
     }
 }
 
 #[cfg(test)]
 mod tests {
     use tokio::io::AsyncReadExt;
+    use tokio::net::TcpStream;
 
     use super::*;
 
@@ -173,7 +182,7 @@ mod tests {
         let socket = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = socket.local_addr().unwrap();
         let (run, running) = watch::channel(());
-        let mut listener = BoundedListener::new(socket, running);
+        let mut listener = BoundedListener::new(socket, None, running);
         let (mut clients, mut accepted) = (Vec::new(), Vec::new());
         for _ in 0..CONNECTIONS_MAX {
             clients.push(TcpStream::connect(address).await.unwrap());

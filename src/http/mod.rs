@@ -5,6 +5,7 @@ mod listener;
 mod metrics;
 mod page;
 mod routes;
+mod stream;
 
 use std::io;
 use std::net::SocketAddr;
@@ -20,6 +21,7 @@ use self::listener::{Activity, BoundedListener};
 use crate::broker::Broker;
 use crate::config::{Config, HostPort, HttpConfig};
 use crate::inspect::Inspector;
+use crate::tls::Acceptor;
 
 /// The port that `http.listen` names cannot be had.
 #[derive(Debug, thiserror::Error)]
@@ -38,17 +40,26 @@ pub struct HttpServer {
 
 impl HttpServer {
     /// `None` if the port is off, or is the default one and taken.
-    pub async fn start(broker: Arc<Broker>) -> Result<Option<Self>, HttpError> {
+    pub async fn start(
+        broker: Arc<Broker>,
+        tls: Option<Arc<Acceptor>>,
+    ) -> Result<Option<Self>, HttpError> {
         let Some((socket, address)) = bind(&broker.config.http).await? else {
             return Ok(None);
         };
         let guard = guard_for(&broker.config, address);
-        info!("http on {address}");
+        match &tls {
+            Some(tls) => {
+                info!("https on {address}");
+                broker.certificates.add(tls);
+            }
+            None => info!("http on {address}"),
+        }
         if let Some(lockout) = guard.lockout() {
             info!("{lockout}");
         }
         let (running, mut stopped) = watch::channel(());
-        let listener = BoundedListener::new(socket, stopped.clone());
+        let listener = BoundedListener::new(socket, tls, stopped.clone());
         let task = tokio::spawn(async move {
             let router = routes::router(Inspector::new(broker), guard);
             axum::serve(

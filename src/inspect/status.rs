@@ -112,6 +112,7 @@ impl Inspector {
 
     async fn judge(&self, of_partitions: Vec<String>) -> Health {
         let mut reasons = self.broker.store.troubles().await;
+        reasons.extend(self.broker.certificates.troubles());
         reasons.extend(of_partitions);
         if reasons.len() > REASONS_MAX {
             let more = reasons.split_off(REASONS_MAX).len();

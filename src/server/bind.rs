@@ -22,6 +22,8 @@ pub enum BindError {
     Socket { address: String, cause: io::Error },
     #[error("cannot secure the listener {listener}: {reason}")]
     Security { listener: String, reason: String },
+    #[error("cannot find the host {host} of max.connections.per.ip.overrides: {cause}")]
+    Host { host: String, cause: io::Error },
 }
 
 /// Listens on every address of the host, all on one port. Also returns the first.
@@ -50,7 +52,7 @@ pub(super) async fn sockets(
     })
 }
 
-async fn resolve(host: &str) -> io::Result<Vec<IpAddr>> {
+pub(super) async fn resolve(host: &str) -> io::Result<Vec<IpAddr>> {
     // Clients differ in which of the two they try for `localhost`.
     if host.eq_ignore_ascii_case("localhost") {
         return Ok(vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()]);

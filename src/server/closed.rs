@@ -36,7 +36,9 @@ pub(super) enum Closed {
     #[error("it speaks {0}, which this listener does not")]
     WrongProtocol(&'static str),
     #[error("its TLS handshake failed: {0}")]
-    Tls(io::Error),
+    Tls(String),
+    #[error("its certificate names no user: {0}")]
+    Nameless(String),
     #[error("it did not authenticate within connections.max.authentication.ms")]
     NotAuthenticated,
     #[error("a request stayed half sent for connections.max.stall.ms")]

@@ -16,7 +16,7 @@ use super::security::ListenerSecurity;
 use super::{BindError, ListenerAddress, Shared};
 use crate::api::{Context, Endpoint};
 use crate::broker::Broker;
-use crate::config::{self, Config, HostPort};
+use crate::config::{Config, HostPort};
 
 /// How long a stopping server waits for answers that are owed.
 const SHUTDOWN_GRACE: Duration = Duration::from_millis(500);
@@ -25,16 +25,15 @@ const ACCEPT_BACKOFF: Duration = Duration::from_millis(50);
 
 pub(super) struct Listener {
     pub address: ListenerAddress,
+    /// Its place in the `listeners` setting.
+    index: usize,
     advice: Arc<Advice>,
     security: ListenerSecurity,
 }
 
 impl Listener {
-    pub fn new(
-        config: &Config,
-        settings: &config::Listener,
-        bound: SocketAddr,
-    ) -> Result<Self, BindError> {
+    pub fn new(config: &Config, index: usize, bound: SocketAddr) -> Result<Self, BindError> {
+        let settings = &config.network.listeners[index];
         let advertised = HostPort {
             host: settings.advertised_host.clone().unwrap_or_default(),
             port: settings.advertised_port.unwrap_or(bound.port()),
@@ -48,12 +47,14 @@ impl Listener {
                 bound,
                 advertised: advice.advertised_at(from_here).to_string(),
             },
+            index,
             advice: Arc::new(advice),
             security,
         })
     }
 
-    /// Logs where the listener is, and whether it lets in everyone or no one.
+    /// Logs where the listener is, and whether it lets in everyone or no one. From now on the
+    /// broker watches its certificate.
     pub fn announce(&self, broker: &Broker) {
         let ListenerAddress {
             name,
@@ -61,6 +62,9 @@ impl Listener {
             advertised,
         } = &self.address;
         tracing::info!("{name} listening on {bound} and advertised as {advertised}");
+        if let Some(tls) = &self.security.tls {
+            broker.certificates.add(tls);
+        }
         if !self.security.is_authenticated && !bound.ip().is_loopback() {
             tracing::warn!(
                 "{name} is open beyond this machine without authentication: whoever reaches the \
@@ -136,7 +140,7 @@ impl Listener {
         shared: Arc<Shared>,
         stop: watch::Receiver<()>,
     ) {
-        let why = match shared.admission.admit(peer.ip()) {
+        let why = match shared.admission.admit(self.index, peer.ip()) {
             Ok(_seat) => self
                 .serve_seated(stream, peer, &shared, stop)
                 .await
@@ -171,6 +175,7 @@ impl Listener {
             peer,
         );
         if let Some(name) = certified_name {
+            tracing::debug!("{peer} logged in as {name:?} by its certificate");
             context.user = name;
         }
         let visit = self.advice.visit(peer.ip(), local);

@@ -15,7 +15,6 @@ mod replies;
 mod security;
 mod socket;
 mod timeouts;
-mod tls;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -48,6 +47,7 @@ pub struct ListenerAddress {
 pub struct Server {
     addresses: Vec<ListenerAddress>,
     unserved: Vec<(Arc<Listener>, Vec<TcpListener>)>,
+    admission: Arc<Admission>,
     accepting: JoinSet<()>,
     stop: watch::Sender<()>,
 }
@@ -74,12 +74,13 @@ impl Server {
         let mut server = Self {
             addresses: Vec::new(),
             unserved: Vec::new(),
+            admission: Arc::new(Admission::new(&config.network).await?),
             accepting: JoinSet::new(),
             stop: watch::Sender::new(()),
         };
-        for settings in &config.network.listeners {
+        for (index, settings) in config.network.listeners.iter().enumerate() {
             let (sockets, bound) = bind::sockets(&settings.bind, config.network.backlog).await?;
-            let listener = Listener::new(config, settings, bound)?;
+            let listener = Listener::new(config, index, bound)?;
             server.addresses.push(listener.address.clone());
             server.unserved.push((Arc::new(listener), sockets));
         }
@@ -96,7 +97,7 @@ impl Server {
         let network = &broker.config.network;
         let shared = Arc::new(Shared {
             budget: Arc::new(Budget::new(network.memory_budget_bytes)),
-            admission: Arc::new(Admission::new(network)),
+            admission: Arc::clone(&self.admission),
             buffers: Arc::default(),
             closed_log: ClosedLog::new(broker.clock.clone()),
             broker,

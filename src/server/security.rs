@@ -4,20 +4,22 @@ use std::sync::Arc;
 
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
-use tokio_rustls::TlsAcceptor;
 
+use super::BindError;
 use super::closed::Closed;
 use super::socket::Socket;
-use super::{BindError, tls};
 use crate::auth::Realm;
 use crate::config::{Listener, SecurityConfig};
+use crate::tls::{self, Acceptor, Rules};
 
 /// How long a client whose TLS handshake failed has to read why.
 const ALERT_TIME: std::time::Duration = std::time::Duration::from_secs(1);
 
 #[derive(Default)]
 pub(super) struct ListenerSecurity {
-    tls: Option<TlsAcceptor>,
+    pub tls: Option<Arc<Acceptor>>,
+    /// `None` where a certificate does not name the user, since SASL does.
+    rules: Option<Rules>,
     pub realm: Option<Arc<Realm>>,
     /// Whether only clients that prove who they are get in.
     pub is_authenticated: bool,
@@ -38,7 +40,9 @@ impl ListenerSecurity {
         };
         let mut loaded = Self::default();
         if listener.protocol.has_tls() {
-            loaded.tls = Some(tls::acceptor(settings)?);
+            loaded.tls = Some(Acceptor::for_listener(&listener.name, settings)?);
+            let rules = Rules::parse(&settings.principal_rules)?;
+            loaded.rules = (!listener.protocol.has_sasl()).then_some(rules);
             loaded.is_authenticated = settings.client_auth == "required";
         }
         if listener.protocol.has_sasl() {
@@ -58,7 +62,7 @@ impl ListenerSecurity {
         self.tls.is_some()
     }
 
-    /// Runs the TLS handshake if there is one. Also returns the name on the client's certificate.
+    /// Runs the TLS handshake if there is one. Also returns the user that a certificate proves.
     pub async fn open(&self, stream: TcpStream) -> Result<(Socket, Option<String>), Closed> {
         let Some(acceptor) = &self.tls else {
             return Ok((Socket::Plain(stream), None));
@@ -66,7 +70,10 @@ impl ListenerSecurity {
         // Boxed, so that the task of a plain connection stays small.
         match Box::pin(acceptor.accept(stream).into_fallible()).await {
             Ok(stream) => {
-                let name = tls::client_name(stream.get_ref().1);
+                let chain = stream.get_ref().1.peer_certificates();
+                let certified = self.rules.as_ref().zip(chain.and_then(<[_]>::first));
+                let name = certified.map(|(rules, certificate)| rules.user(certificate));
+                let name = name.transpose().map_err(Closed::Nameless)?;
                 Ok((Socket::Tls(Box::new(stream)), name))
             }
             // A port probe just hangs up, which is not worth a warning.
@@ -80,7 +87,7 @@ impl ListenerSecurity {
                     tokio::io::copy(&mut stream, &mut tokio::io::sink()).await
                 };
                 let _best_effort = tokio::time::timeout(ALERT_TIME, drain).await;
-                Err(Closed::Tls(error))
+                Err(Closed::Tls(tls::explain(&error)))
             }
         }
     }

@@ -79,9 +79,10 @@ pub(super) async fn authenticate(
                 .realm
                 .as_ref()
                 .filter(|_| context.login.is_admitted());
+            let session = realm.zip(context.login.proved_by);
             let response = response
                 .with_auth_bytes(message.into())
-                .with_session_lifetime_ms(realm.map_or(0, |realm| realm.session_ms));
+                .with_session_lifetime_ms(session.map_or(0, |(realm, by)| realm.session_ms(by)));
             context.encode(&response)
         }
         Err(why) => {
@@ -145,9 +146,9 @@ fn advance(context: &mut Context, message: &[u8]) -> Result<Vec<u8>, String> {
                 .broker
                 .clock
                 .liveness_ms()
-                .saturating_add(realm.session_ms);
+                .saturating_add(realm.session_ms(mechanism));
             login.stage = Stage::Admitted {
-                until_ms: (realm.session_ms > 0).then_some(ends_ms),
+                until_ms: (realm.session_ms(mechanism) > 0).then_some(ends_ms),
             };
             login.proved_by = Some(mechanism);
             tracing::debug!("{} logged in as {user:?} by {mechanism}", context.peer);

@@ -2,18 +2,24 @@
 
 use std::io::{self, BufReader};
 use std::net::{ToSocketAddrs, UdpSocket};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use ureq::http::{Response, StatusCode};
 use ureq::typestate::WithoutBody;
 use ureq::{Agent, Body, RequestBuilder};
 
+use super::{Options, https};
 use crate::inspect::report::{Failure, Health};
+use crate::tls;
 
 /// For connecting and for `health`. The other commands take as long as their work does.
 const QUICK_TIMEOUT: Duration = Duration::from_secs(10);
+const PASSWORD: &str = "LASTWORD_HTTP_PASSWORD";
 
 #[derive(Debug, thiserror::Error)]
 pub enum ClientError {
@@ -29,12 +35,14 @@ pub enum ClientError {
 #[derive(Clone)]
 pub struct Client {
     agent: Agent,
+    scheme: &'static str,
     address: String,
     authorization: Option<String>,
 }
 
 impl Client {
-    pub fn new(address: &str, token: Option<&str>) -> Self {
+    /// With `is_insecure` it takes any certificate, and so sends no secret.
+    pub fn new(options: &Options, is_insecure: bool) -> Result<Self, ClientError> {
         // Keys and the token go to the broker alone: through no proxy, and after no redirect.
         let config = Agent::config_builder()
             .proxy(None)
@@ -42,12 +50,36 @@ impl Client {
             .http_status_as_error(false)
             .timeout_connect(Some(QUICK_TIMEOUT))
             .build();
-        let address = address.strip_prefix("http://").unwrap_or(address);
-        Self {
-            agent: config.new_agent(),
+        let ca_file = options.ca_file.as_ref().filter(|it| !it.is_empty());
+        let (scheme, address) = options
+            .http
+            .split_once("://")
+            .unwrap_or(("", &options.http));
+        let (scheme, agent) = match (scheme.to_lowercase().as_str(), ca_file) {
+            ("http", _) | ("", None) => ("http", config.new_agent()),
+            // Whoever names an authority expects TLS.
+            ("https" | "", _) => {
+                let tls = tls::client_config(ca_file.map(Path::new), is_insecure);
+                (
+                    "https",
+                    https::agent(config, tls.map_err(ClientError::Failed)?),
+                )
+            }
+            _ => {
+                let reason = format!("--http takes http:// or https://, and not {scheme}://");
+                return Err(ClientError::Failed(reason));
+            }
+        };
+        Ok(Self {
+            agent,
+            scheme,
             address: address.trim_end_matches('/').to_owned(),
-            authorization: token.map(|token| format!("Bearer {token}")),
-        }
+            authorization: if is_insecure {
+                None
+            } else {
+                authorization(options)?
+            },
+        })
     }
 
     /// Whether the address is one of this machine's own: only those can be bound.
@@ -88,7 +120,7 @@ impl Client {
     }
 
     fn url(&self, path: &str) -> String {
-        format!("http://{}{path}", self.address)
+        format!("{}://{}{path}", self.scheme, self.address)
     }
 
     fn start_get(&self, path: &str) -> RequestBuilder<WithoutBody> {
@@ -130,6 +162,13 @@ impl Client {
                     "cannot use --http {address}, or the token: {error}"
                 ))
             }
+            ureq::Error::Io(cause) if cause.kind() == io::ErrorKind::InvalidData => {
+                ClientError::Failed(format!(
+                    "cannot speak TLS with {address}: {}. Does the broker have \
+                     http.ssl.keystore.location, and does --ca-file name its certificate or authority?",
+                    tls::explain(&cause)
+                ))
+            }
             ureq::Error::Io(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => {
                 let cause = "it hung up, as a Kafka port or a stopping broker would".to_owned();
                 ClientError::Unreachable { address, cause }
@@ -144,4 +183,22 @@ impl Client {
             },
         }
     }
+}
+
+/// The header's value. A user comes before a token.
+fn authorization(options: &Options) -> Result<Option<String>, ClientError> {
+    let Some(user) = options.user.as_ref().filter(|it| !it.is_empty()) else {
+        return Ok(options.token.as_ref().map(|it| format!("Bearer {it}")));
+    };
+    let failed = |reason| Err(ClientError::Failed(reason));
+    if user.contains(':') {
+        return failed(format!(
+            "--user takes a name with no colon; the password goes in {PASSWORD}"
+        ));
+    }
+    let Some(password) = std::env::var_os(PASSWORD).filter(|it| !it.is_empty()) else {
+        return failed(format!("--user needs the password in {PASSWORD}"));
+    };
+    let pair = [user.as_bytes(), b":", password.as_bytes()].concat();
+    Ok(Some(format!("Basic {}", BASE64_STANDARD.encode(pair))))
 }

@@ -6,6 +6,7 @@ mod backup;
 mod client;
 mod encoding;
 mod forget;
+mod https;
 mod people;
 mod progress;
 mod receipts;
@@ -35,6 +36,9 @@ pub enum Command {
         /// Exit 0 whenever the broker is serving, even degraded
         #[arg(long)]
         ready: bool,
+        /// Take any certificate and send no token or password, as a probe on the broker's machine may
+        #[arg(long)]
+        insecure: bool,
         #[command(flatten)]
         options: Options,
     },
@@ -81,7 +85,7 @@ pub enum Command {
 /// How to reach the broker and how to print its answer.
 #[derive(Debug, Args)]
 pub struct Options {
-    /// The broker's HTTP port (its http.listen)
+    /// The broker's HTTP port (its http.listen), with https:// before it if it speaks TLS
     #[arg(
         long,
         value_name = "HOST:PORT",
@@ -92,6 +96,12 @@ pub struct Options {
     /// The broker's http.token; other users can see a flag, so prefer the variable
     #[arg(long, env = "LASTWORD_HTTP_TOKEN", hide_env_values = true)]
     token: Option<String>,
+    /// Log in as this user instead, with the password in LASTWORD_HTTP_PASSWORD
+    #[arg(long, value_name = "NAME", env = "LASTWORD_HTTP_USER")]
+    user: Option<String>,
+    /// A PEM file with the broker's certificate or its authority, in place of this machine's authorities
+    #[arg(long, value_name = "FILE", env = "LASTWORD_HTTP_CA_FILE")]
+    ca_file: Option<OsString>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -166,7 +176,8 @@ pub fn run(command: Command) -> ExitCode {
 
 /// Whether the answer is yes.
 fn answer(command: &Command, options: &Options) -> Result<bool, ClientError> {
-    let client = Client::new(&options.http, options.token.as_deref());
+    let is_insecure = matches!(command, Command::Health { insecure: true, .. });
+    let client = Client::new(options, is_insecure)?;
     match command {
         Command::Health { ready, .. } => {
             let health = health(&client)?;

@@ -2,10 +2,13 @@
 
 use crate::config::setting::{int, password, section, string};
 use crate::config::values::Values;
-use crate::config::{ConfigError, HostPort, Secret};
+use crate::config::{ConfigError, HostPort, ListenerSecurity, Secret};
 
 const LISTEN: &str = "http.listen";
 const TOKEN: &str = "http.token";
+const KEYSTORE: &str = "http.ssl.keystore.location";
+const KEYSTORE_PASSWORD: &str = "http.ssl.keystore.password";
+const KEY_PASSWORD: &str = "http.ssl.key.password";
 
 section! {
     /// Where the HTTP port is, and who may use it.
@@ -21,10 +24,20 @@ section! {
         listen: Option<HostPort> = listen,
         /// Nobody chose the port, so the broker may run without it if it is taken.
         listen_is_default: bool = |values: &Values| Ok(!values.is_set(LISTEN)),
+        /// `None` if the port speaks plain HTTP.
+        tls: Option<ListenerSecurity> = tls,
     }
     rows {
         /// `HOST:PORT` for the commands, the page and the metrics, or `off`.
         _ = string(LISTEN).default("127.0.0.1:9192").ours(),
+        /// A key store, as for `ssl.keystore.location`. With it the port speaks HTTPS, and only that.
+        _ = string(KEYSTORE).ours(),
+        /// The password of that key store, if it is JKS or PKCS12.
+        _ = password(KEYSTORE_PASSWORD).ours(),
+        /// The password of the key in it, if that has its own.
+        _ = password(KEY_PASSWORD).ours(),
+        /// The HTTP port does not ask clients for certificates.
+        _ = string("http.ssl.client.auth").default("none").hidden().ours().refused(),
     }
 }
 
@@ -38,6 +51,24 @@ fn listen(values: &Values) -> Result<Option<HostPort>, ConfigError> {
         .parse()
         .map_err(|reason| values.error(LISTEN, format!("{reason}; it takes HOST:PORT or off")))?;
     Ok(Some(address))
+}
+
+fn tls(values: &Values) -> Result<Option<ListenerSecurity>, ConfigError> {
+    let Some(location) = values.get(KEYSTORE) else {
+        let mut settings = [KEYSTORE, KEYSTORE_PASSWORD, KEY_PASSWORD].into_iter();
+        return match settings.find(|name| values.is_set(name)) {
+            Some(name) => Err(values.error(name, format!("HTTPS needs a file in {KEYSTORE}"))),
+            None => Ok(None),
+        };
+    };
+    Ok(Some(ListenerSecurity {
+        keystore_location: Some(location),
+        keystore_password: values.get(KEYSTORE_PASSWORD),
+        key_password: values.get(KEY_PASSWORD),
+        tls_versions: values.get("ssl.enabled.protocols"),
+        cipher_suites: values.get("ssl.cipher.suites"),
+        ..ListenerSecurity::default()
+    }))
 }
 
 /// A variable that a compose file left empty must not leave the port open.

@@ -133,16 +133,14 @@ pub(in crate::config) const NAMES: &[&str] = &[
     "sasl.login.",
     "sasl.oauthbearer.",
     "security.protocol",
-    "security.providers",
     "ssl.allow.",
     "ssl.endpoint.identification.algorithm",
-    "ssl.keymanager.algorithm",
-    "ssl.principal.mapping.rules",
     "ssl.protocol",
-    "ssl.provider",
     "ssl.secure.random.implementation",
-    "ssl.trustmanager.algorithm",
 ];
+
+/// Confluent's access rules and audit log. Whoever sets them must hear that they do nothing.
+const WARNED_OF: [&str; 2] = ["confluent.authorizer.", "confluent.security."];
 
 pub(in crate::config) fn covers(name: &str) -> bool {
     let name = match name
@@ -152,7 +150,6 @@ pub(in crate::config) fn covers(name: &str) -> bool {
         Some((_listener, plain)) => plain,
         None => name,
     };
-    NAMES
-        .iter()
-        .any(|known| name == *known || (known.ends_with('.') && name.starts_with(known)))
+    let is_it = |known: &&str| name == *known || (known.ends_with('.') && name.starts_with(known));
+    NAMES.iter().any(is_it) && !WARNED_OF.iter().any(is_it)
 }

@@ -73,7 +73,9 @@ pub(super) fn on_broker(name: &str) -> Option<&'static Setting> {
     };
     // After the listener's name, a SASL mechanism may come before the setting's.
     let (_listener, rest) = rest.split_once('.')?;
+    let of_mechanism =
+        |it: &&Setting| it.name.starts_with("sasl.") || it.name == security::REAUTHENTICATE;
     by_name(rest)
-        .or_else(|| by_name(rest.split_once('.')?.1).filter(|it| it.name.starts_with("sasl.")))
+        .or_else(|| by_name(rest.split_once('.')?.1).filter(of_mechanism))
         .filter(|setting| setting.per_listener)
 }

@@ -1,10 +1,15 @@
 //! Listeners, and the limits on what connections may ask for.
 
+use std::collections::BTreeMap;
+
 use crate::config::setting::{int, list, long, section, string};
-use crate::config::values::Values;
+use crate::config::value::{FromValue, split_list};
+use crate::config::values::{LISTENER_PREFIX, Values};
 use crate::config::{ConfigError, Listener, listeners};
 
 const MEMORY_BUDGET_BYTES: usize = 128 << 20;
+const CONNECTIONS_MAX: &str = "max.connections";
+const OVERRIDES: &str = "max.connections.per.ip.overrides";
 
 section! {
     /// How clients reach the broker.
@@ -13,8 +18,8 @@ section! {
         request_bytes_max: usize = int("socket.request.max.bytes").default("104857600").at_least(1),
         /// The most bytes of records in one answer to Fetch.
         fetch_bytes_max: usize = int("fetch.max.bytes").default("57671680").at_least(1024),
-        /// The most connections at once.
-        connections_max: usize = int("max.connections").default("10000").at_least(0),
+        /// The most connections at once. A listener's own limit applies as well as the broker's.
+        connections_max: usize = int(CONNECTIONS_MAX).default("10000").at_least(0).per_listener(),
         /// The most connections at once from one address.
         connections_per_ip_max: usize = int("max.connections.per.ip").default("2147483647").at_least(0),
         /// How long a connection may be silent before it is closed; -1 is for ever.
@@ -29,8 +34,15 @@ section! {
         listeners: Vec<Listener> = listeners::resolve,
         /// The memory for all requests and replies in flight.
         memory_budget_bytes: usize = memory_budget_bytes,
+        /// The most connections at once to a listener, by its upper-case name.
+        connections_max_by_listener: BTreeMap<String, usize> = connections_max_by_listener,
+        /// Names or addresses, each with what replaces `connections_per_ip_max` for it.
+        connections_max_by_host: Vec<(String, usize)> = connections_max_by_host,
     }
     rows {
+        /// Other limits than `max.connections.per.ip` for some hosts, as `HOST:COUNT,HOST:COUNT`. Names are
+        /// looked up at the start.
+        _ = string(OVERRIDES).default(""),
         /// Where to listen, as `NAME://HOST:PORT`. An empty host is every interface; port 0 is any free port.
         _ = list("listeners").default("PLAINTEXT://localhost:9092"),
         /// The address that the clients of each listener are told to use. Unset, it is the listener's own.
@@ -60,4 +72,25 @@ fn memory_budget_bytes(values: &Values) -> Result<usize, ConfigError> {
     } else {
         bytes
     })
+}
+
+fn connections_max_by_listener(values: &Values) -> Result<BTreeMap<String, usize>, ConfigError> {
+    let limit = |Listener { name, .. }| {
+        let setting = format!("{LISTENER_PREFIX}{}.{CONNECTIONS_MAX}", name.to_lowercase());
+        Some((name, usize::from_value(values.assigned(&setting)?.clone())?))
+    };
+    let listeners = listeners::resolve(values)?;
+    Ok(listeners.into_iter().filter_map(limit).collect())
+}
+
+fn connections_max_by_host(values: &Values) -> Result<Vec<(String, usize)>, ConfigError> {
+    let parse = |item: &str| {
+        let (host, count) = item.rsplit_once(':')?;
+        let host = host.trim().trim_matches(['[', ']']);
+        Some((host.to_owned(), count.trim().parse().ok()?)).filter(|_| !host.is_empty())
+    };
+    let bad = |item| values.error(OVERRIDES, format!("{item:?} is not HOST:COUNT"));
+    let items = split_list(&values.get::<String>(OVERRIDES));
+    let items = items.iter().filter(|item| !item.is_empty());
+    items.map(|it| parse(it).ok_or_else(|| bad(it))).collect()
 }

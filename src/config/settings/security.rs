@@ -10,6 +10,9 @@ use crate::config::values::{LISTENER_PREFIX, Values};
 use crate::config::{ConfigError, NetworkConfig, Origin, Protocol, Secret, listeners};
 
 const STORE_TYPES: &[&str] = &["JKS", "PKCS12", "PEM"];
+/// The managers of keys and of trust that Java itself has.
+const MANAGERS: &[&str] = &["PKIX", "SunPKIX", "SunX509", "NewSunX509", "X509", "X.509"];
+pub(super) const REAUTHENTICATE: &str = "connections.max.reauth.ms";
 
 section! {
     /// Who may connect, and how.
@@ -41,15 +44,17 @@ section! {
         _ = class("alter.config.policy.class.name").refused(),
         /// Java classes cannot be loaded, so a placeholder would be taken for the secret itself.
         _ = list("config.providers").default("").refused(),
+        /// Java classes cannot be loaded, so their cryptography would not be the one in use.
+        _ = string("security.providers").hidden().refused(),
     }
 }
 
 section! {
     /// The TLS and SASL settings of one listener.
     pub struct ListenerSecurity {
-        /// The file with the broker's key and certificate chain.
+        /// The file with the broker's key and certificate chain. It is read again when it changes.
         keystore_location: Option<PathBuf> = string("ssl.keystore.location").per_listener(),
-        /// The password of a PKCS12 key store.
+        /// The password of a JKS or PKCS12 key store.
         keystore_password: Option<Secret> = password("ssl.keystore.password").per_listener(),
         /// The password of an encrypted private key.
         key_password: Option<Secret> = password("ssl.key.password").per_listener(),
@@ -57,15 +62,18 @@ section! {
         keystore_key: Option<Secret> = password("ssl.keystore.key").per_listener(),
         /// The certificate chain as PEM text, in place of a file.
         keystore_certificate_chain: Option<Secret> = password("ssl.keystore.certificate.chain").per_listener(),
-        /// The file with the authorities that sign client certificates.
+        /// The file with the authorities that sign client certificates, or with those certificates themselves.
         truststore_location: Option<PathBuf> = string("ssl.truststore.location").per_listener(),
-        /// The password of a PKCS12 trust store.
+        /// The password of a JKS or PKCS12 trust store.
         truststore_password: Option<Secret> = password("ssl.truststore.password").per_listener(),
-        /// The authorities as PEM text, in place of a file.
+        /// The trusted certificates as PEM text, in place of a file.
         truststore_certificates: Option<Secret> = password("ssl.truststore.certificates").per_listener(),
         /// Whether clients must show a certificate.
         client_auth: String = string("ssl.client.auth").default("none")
             .one_of(&["required", "requested", "none"]).per_listener(),
+        /// How a certificate's subject becomes a user's name: `RULE:pattern/replacement/[LU]` or `DEFAULT`,
+        /// with commas between them.
+        principal_rules: String = string("ssl.principal.mapping.rules").default("DEFAULT").per_listener(),
         /// The TLS versions to offer.
         tls_versions: Vec<String> = list("ssl.enabled.protocols").default("TLSv1.2,TLSv1.3").per_listener(),
         /// The cipher suites to offer. Empty is all that rustls has.
@@ -74,17 +82,26 @@ section! {
         mechanisms: Vec<String> = list("sasl.enabled.mechanisms").default("PLAIN,SCRAM-SHA-256,SCRAM-SHA-512")
             .per_listener(),
         /// How long a SASL session lasts before the client must authenticate again; 0 is for ever.
-        reauthenticate_ms: i64 = long("connections.max.reauth.ms").default("0").at_least(0).per_listener(),
+        /// `listener.name.LISTENER.MECHANISM.` before it sets it for one mechanism.
+        reauthenticate_ms: i64 = long(REAUTHENTICATE).default("0").at_least(0).per_listener(),
     }
     derived {
         /// JAAS text by upper-case mechanism. The empty name holds the text for every mechanism.
         jaas: BTreeMap<String, Secret> = jaas_by_mechanism,
+        /// What replaces `reauthenticate_ms`, by upper-case mechanism.
+        reauthenticate_ms_by_mechanism: BTreeMap<String, i64> = reauthenticate_ms_by_mechanism,
     }
     rows {
-        /// A key store may be PEM or PKCS12, and its contents tell which.
+        /// A key store may be PEM, PKCS12 or JKS, and its contents tell which.
         _ = string("ssl.keystore.type").default("JKS").one_of(STORE_TYPES).per_listener().inert(),
-        /// A trust store may be PEM or PKCS12, and its contents tell which.
+        /// A trust store may be PEM, PKCS12 or JKS, and its contents tell which.
         _ = string("ssl.truststore.type").default("JKS").one_of(STORE_TYPES).per_listener().inert(),
+        /// Java's own all act alike here. Another would be a class, which cannot be loaded.
+        _ = string("ssl.keymanager.algorithm").default("SunX509").one_of(MANAGERS).per_listener().hidden().inert(),
+        /// Java's own all act alike here. Another would be a class, whose checks would not be made.
+        _ = string("ssl.trustmanager.algorithm").default("PKIX").one_of(MANAGERS).per_listener().hidden().inert(),
+        /// TLS comes from rustls, so a provider such as one for FIPS would not be the one in use.
+        _ = string("ssl.provider").default("SunJSSE").per_listener().hidden().refused(),
         /// A JAAS entry with `user_NAME="PASSWORD"` options. Set it as `listener.name.LISTENER.MECHANISM.sasl.jaas.config`.
         _ = password("sasl.jaas.config").per_listener(),
         /// Java classes cannot be loaded, so its checks would not be made.
@@ -123,7 +140,7 @@ pub(in crate::config) fn java_property<'a>(options: &'a str, name: &str) -> Opti
     })
 }
 
-/// Warns of client certificates that are asked of a listener with no TLS, or of none.
+/// Warns of what is asked of clients' certificates on a listener with no TLS, or on none.
 pub(in crate::config) fn check(
     values: &Values,
     network: &NetworkConfig,
@@ -133,12 +150,12 @@ pub(in crate::config) fn check(
     let with_tls = network.listeners.iter().filter(|it| it.protocol.has_tls());
     let known = Vec::from_iter(with_tls.map(|it| &it.name).chain(&controllers));
     for (name, _, origin) in values.iter() {
-        if let Some(listener) = name
-            .strip_prefix(LISTENER_PREFIX)
-            .and_then(|it| it.strip_suffix(".ssl.client.auth"))
-            && !known
-                .iter()
-                .any(|known| known.eq_ignore_ascii_case(listener))
+        if let Some(listener) = name.strip_prefix(LISTENER_PREFIX).and_then(|it| {
+            (it.strip_suffix(".ssl.client.auth"))
+                .or(it.strip_suffix(".ssl.principal.mapping.rules"))
+        }) && !known
+            .iter()
+            .any(|known| known.eq_ignore_ascii_case(listener))
         {
             warnings.push(format!(
                 "{origin}: {name} has no effect, since no TLS listener has that name"
@@ -159,10 +176,39 @@ fn secured_listeners(values: &Values) -> Result<BTreeMap<String, ListenerSecurit
             {
                 security.client_auth = "none".to_owned();
             }
+            if listener.protocol.has_tls() && security.client_auth != "none" {
+                refuse_revocation_checks(&values)?;
+            }
             secured.insert(listener.name, security);
         }
     }
     Ok(secured)
+}
+
+fn refuse_revocation_checks(values: &Values) -> Result<(), ConfigError> {
+    const PROPERTY: &str = "com.sun.net.ssl.checkRevocation";
+    let options: Option<Secret> = values.get("java.options");
+    match options
+        .as_ref()
+        .and_then(|it| java_property(it.expose(), PROPERTY))
+    {
+        Some(value) if value.eq_ignore_ascii_case("true") => Err(values.error(
+            "java.options",
+            format!("-D{PROPERTY} is not supported: a revoked certificate would be let in"),
+        )),
+        _ => Ok(()),
+    }
+}
+
+fn reauthenticate_ms_by_mechanism(values: &Values) -> Result<BTreeMap<String, i64>, ConfigError> {
+    let entry = |(name, value, _): (&str, &Value, _)| {
+        let mechanism = name.strip_suffix(REAUTHENTICATE)?.strip_suffix('.')?;
+        match value {
+            Value::Number(ms) if !mechanism.contains('.') => Some((mechanism.to_uppercase(), *ms)),
+            _ => None,
+        }
+    };
+    Ok(values.iter().filter_map(entry).collect())
 }
 
 fn users(values: &Values) -> Result<BTreeMap<String, Secret>, ConfigError> {

@@ -3,11 +3,14 @@
 use std::fs;
 use std::net::TcpStream;
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use p12_keystore::{Certificate, KeyStore, KeyStoreEntry, PrivateKey, PrivateKeyChain};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rustls::crypto::ring::sign::any_supported_type;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 use tempfile::TempDir;
 
@@ -66,26 +69,49 @@ impl Authority {
 
     /// A client that trusts this authority, and shows the certificate that `signer` gave it.
     pub fn connect(&self, address: &str, signer: Option<&Authority>) -> TlsClient {
-        let mut roots = RootCertStore::empty();
-        roots
-            .add(CertificateDer::from_pem_file(self.path("ca.pem")).unwrap())
-            .unwrap();
-        #[expect(deprecated, reason = "the only provider that is built in is ring")]
-        let builder = ClientConfig::builder().with_root_certificates(roots);
-        let config = match signer.map(|signer| signer.path("client.pem")) {
-            None => builder.with_no_client_auth(),
-            Some(file) => {
-                let chain = vec![CertificateDer::from_pem_file(&file).unwrap()];
-                builder
-                    .with_client_auth_cert(chain, PrivateKeyDer::from_pem_file(&file).unwrap())
-                    .unwrap()
-            }
-        };
-        let session =
-            ClientConnection::new(Arc::new(config), "localhost".try_into().unwrap()).unwrap();
-        let stream = Client::connect(address).stream().try_clone().unwrap();
-        Client::over(StreamOwned::new(session, stream))
+        let identity = signer.map(|signer| signer.path("client.pem"));
+        connect(
+            address,
+            &client_config(&self.path("ca.pem"), identity.as_deref()),
+        )
     }
+}
+
+/// Both are PEM files. The client shows its chain whatever the broker asks for.
+pub fn client_config(authority: &str, identity: Option<&str>) -> Arc<ClientConfig> {
+    let mut roots = RootCertStore::empty();
+    roots
+        .add(CertificateDer::from_pem_file(authority).unwrap())
+        .unwrap();
+    #[expect(deprecated, reason = "the only provider that is built in is ring")]
+    let builder = ClientConfig::builder().with_root_certificates(roots);
+    let Some(file) = identity else {
+        return builder.with_no_client_auth().into();
+    };
+    let chain = CertificateDer::pem_file_iter(file)
+        .unwrap()
+        .map(Result::unwrap);
+    let key = any_supported_type(&PrivateKeyDer::from_pem_file(file).unwrap()).unwrap();
+    let identity = SingleCertAndKey::from(CertifiedKey::new(chain.collect(), key));
+    builder.with_client_cert_resolver(Arc::new(identity)).into()
+}
+
+/// Connections of one `config` resume each other's sessions, if the broker lets them.
+pub fn connect(address: &str, config: &Arc<ClientConfig>) -> TlsClient {
+    let session = ClientConnection::new(config.clone(), "localhost".try_into().unwrap()).unwrap();
+    let stream = Client::connect(address).stream().try_clone().unwrap();
+    Client::over(StreamOwned::new(session, stream))
+}
+
+/// A key and its self-signed certificate as PEM, valid between these seconds from now.
+pub fn dated(from: i64, until: i64) -> String {
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs();
+    let date = |seconds| {
+        rcgen::date_time_ymd(1970, 1, 1) + Duration::from_secs(now.strict_add_signed(seconds))
+    };
+    let (mut params, key) = (named("dated"), KeyPair::generate().unwrap());
+    (params.not_before, params.not_after) = (date(from), date(until));
+    key.serialize_pem() + &params.self_signed(&key).unwrap().pem()
 }
 
 fn named(name: &str) -> CertificateParams {

@@ -1,11 +1,17 @@
 //! TLS and SASL.
 
+mod admission;
 mod certificates;
 mod clients;
 mod credentials;
+mod https;
 mod login;
+mod names;
+mod reload;
 mod sasl;
+mod stores;
 mod tls;
+mod tools;
 
 use crate::support::{Broker, BrokerBuilder, Client, Port};
 

@@ -227,3 +227,44 @@ fn a_placeholder_that_nothing_fills_in_elsewhere_gets_a_warning() {
         "{log}"
     );
 }
+
+#[test]
+fn a_mechanism_may_have_its_own_session_time() {
+    let setting = "listener.name.sasl_plaintext.scram-sha-256.connections.max.reauth.ms";
+    let secured = start(
+        Broker::builder()
+            .set(setting, 500)
+            .set("connections.max.reauth.ms", 900_000),
+    );
+    let (mut lasting, mut lapsing) = (secured.client(), secured.client());
+    assert_eq!(
+        plain(&mut lasting, USER, PASSWORD).session_lifetime_ms,
+        900_000
+    );
+    assert_eq!(
+        scram(&mut lapsing, USER, PASSWORD).0.session_lifetime_ms,
+        500
+    );
+    wait_until("the session to end", || !is_served(&mut lapsing));
+    assert!(is_served(&mut lasting));
+}
+
+#[test]
+fn a_jaas_setting_for_no_mechanism_leaves_the_files_users_in() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let jaas = r#"KafkaServer { a.PlainLoginModule required user_ann="file"; };"#;
+    std::fs::write(&file, jaas).unwrap();
+    let setting = r#"a.PlainLoginModule required user_ann="setting" user_bo="setting";"#;
+    for name in [
+        "sasl.jaas.config",
+        "listener.name.sasl_plaintext.sasl.jaas.config",
+    ] {
+        let builder =
+            Broker::builder().set("java.security.auth.login.config", file.path().display());
+        let secured = start(builder.set(name, setting));
+        let logs_in =
+            |(user, password)| plain(&mut secured.client(), user, password).error_code == 0;
+        let logins = [("ann", "file"), ("bo", "setting"), ("ann", "setting")];
+        assert_eq!(logins.map(logs_in), [true, true, false], "{name}");
+    }
+}

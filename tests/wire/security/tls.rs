@@ -13,7 +13,7 @@ use super::{Secured, login};
 use crate::answers;
 use crate::support::{BatchBuilder, Broker, Port, lastword, repository, run};
 
-fn with_settings(settings: &[(&str, &str)]) -> Secured {
+pub(super) fn with_settings(settings: &[(&str, &str)]) -> Secured {
     let builder = settings
         .iter()
         .fold(Broker::builder(), |builder, (name, value)| {
@@ -104,10 +104,10 @@ fn a_listener_that_cannot_be_secured_stops_the_start() {
     .unwrap();
     let store = |file| format!("ssl.keystore.location={}", authority.path(file));
     let good = store("broker.pem");
-    let cases: [(&[&str], &str); 8] = [
+    let cases: [(&[&str], &str); 13] = [
         (&[], "TLS needs ssl.keystore.location"),
         (&[&store("missing.pem")], "missing.pem"),
-        (&[&store("old.jks")], "keytool -importkeystore"),
+        (&[&store("old.jks")], "JKS, but damaged"),
         (&[&store("ca.pem")], "no well-formed PEM private key"),
         (
             &[&store("broker.p12"), "ssl.keystore.password=wrong-guess"],
@@ -122,6 +122,30 @@ fn a_listener_that_cannot_be_secured_stops_the_start() {
             "ssl.enabled.protocols",
         ),
         (&[&good, "sasl.enabled.mechanisms=GSSAPI"], "GSSAPI"),
+        (
+            &[&good, "ssl.principal.mapping.rules=RULE:a"],
+            "ssl.principal.mapping.rules, at `RULE:a`",
+        ),
+        (
+            &[&good, "ssl.provider=BCJSSE"],
+            "ssl.provider is not supported",
+        ),
+        (
+            &[&good, "security.providers=a.Fips"],
+            "security.providers is not supported",
+        ),
+        (
+            &[&good, "ssl.trustmanager.algorithm=Spiffe"],
+            "ssl.trustmanager.algorithm cannot be",
+        ),
+        (
+            &[
+                &good,
+                "ssl.client.auth=required",
+                "java.options=-Dcom.sun.net.ssl.checkRevocation=true",
+            ],
+            "a revoked certificate",
+        ),
     ];
     for (settings, expected) in cases {
         let mut serve = lastword();
