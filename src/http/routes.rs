@@ -18,9 +18,9 @@ use super::auth::Guard;
 use super::listener::Activity;
 use super::{metrics, page};
 use crate::inspect::report::{
-    Applied, ApplyRequest, Backup, BackupRequest, Compaction, Erased, Explanation, Failure, Found,
-    Health, HealthState, JobRequest, KeyRequest, Lookup, Progress, ReceiptList, RunningJob,
-    SearchRequest, Status, Tail, TopicRequest, Verified,
+    Applied, ApplyRequest, Backup, BackupRequest, Clients, ClientsRequest, Compaction, Erased,
+    Explanation, Failure, Found, Health, HealthState, JobRequest, KeyRequest, Lookup, Progress,
+    ReceiptList, RunningJob, SearchRequest, Status, Tail, TopicRequest, Verified,
 };
 use crate::inspect::{self, InspectError, Inspector};
 
@@ -46,6 +46,7 @@ pub fn router(inspector: Inspector, guard: Guard) -> Router {
         .route("/health/ready", get(ready))
         .route("/metrics", get(scrape))
         .route("/api/status", get(status))
+        .route("/api/clients", get(clients))
         .route("/api/progress", get(progress))
         .route("/api/tail", get(tail))
         .route("/api/get", post(lookup))
@@ -139,6 +140,10 @@ async fn status(State(inspector): Shared, query: Parameters<StatusQuery>) -> Ans
         }
         None => inspector.status(limit).await,
     }))
+}
+
+async fn clients(State(inspector): Shared, query: Parameters<ClientsRequest>) -> Answer<Clients> {
+    Ok(Json(inspector.clients(query?.limit)))
 }
 
 async fn progress(State(inspector): Shared, query: Parameters<TopicRequest>) -> Answer<Progress> {

@@ -5,6 +5,7 @@
 //! question about a key is put to every partition.
 
 mod backup;
+mod clients;
 mod compact;
 mod erase;
 mod explain;

@@ -1,9 +1,13 @@
 //! `status`, `health`, and what the metrics are made from.
 
+use std::collections::HashMap;
+use std::sync::Arc;
+
 use super::report::{Health, HealthState, Omitted, Status};
 use super::{InspectError, Inspector, strays};
 use crate::catalog::Topic;
 use crate::config::HostPort;
+use crate::metrics::{Latency, TopicTraffic, Traffic};
 use crate::store::{CleanerStats, DiskUsage};
 
 /// A fault that hits every partition is not listed ten thousand times.
@@ -18,6 +22,13 @@ pub struct Measurements {
     pub node_id: i32,
     /// Where the first listener is advertised.
     pub address: Option<HostPort>,
+    /// The names of the Kafka listeners.
+    pub listeners: Vec<String>,
+    pub traffic: Traffic,
+    /// The topics that have had traffic. Only those that are in `status` too are reported.
+    pub used_topics: HashMap<Arc<str>, Arc<TopicTraffic>>,
+    pub syncs: Latency,
+    pub stalled_ms: i64,
 }
 
 impl Inspector {
@@ -66,7 +77,18 @@ impl Inspector {
                 .unwrap_or_else(|| listener.bind.host.clone()),
             port: listener.advertised_port.unwrap_or(listener.bind.port),
         });
+        let (listeners, topics) = (
+            config.network.listeners.iter(),
+            self.broker.catalog.topics(),
+        );
+        let used_topics = (topics.iter().filter(|topic| topic.traffic.is_used()))
+            .map(|topic| (Arc::clone(&topic.name), Arc::clone(&topic.traffic)));
         Measurements {
+            listeners: listeners.map(|listener| listener.name.clone()).collect(),
+            traffic: self.broker.traffic.clone(),
+            used_topics: used_topics.collect(),
+            syncs: store.syncs(),
+            stalled_ms: store.stalled_ms(),
             status: self.full_status(None, None).await,
             cleaner: store.stats(),
             disk: store.disk_usage().await,

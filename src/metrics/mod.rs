@@ -12,7 +12,10 @@ mod latency;
 mod topic;
 mod traffic;
 
-pub use client::{Client, Meter};
+pub use activity::Usage;
+pub use api::ApiTraffic;
+pub use client::{Client, Connection, Meter};
 pub use exposition::{CONTENT_TYPE, Exposition};
+pub use latency::Latency;
 pub use topic::TopicTraffic;
 pub use traffic::Traffic;

@@ -18,4 +18,8 @@ impl TopicTraffic {
     pub fn fetched(&self, bytes: usize) {
         self.fetched_bytes.add(bytes);
     }
+
+    pub fn is_used(&self) -> bool {
+        self.produced_bytes.get() > 0 || self.fetched_bytes.get() > 0
+    }
 }

@@ -24,6 +24,7 @@ use super::linger::Linger;
 use super::pool::Pool;
 use crate::bucket::Confirmation;
 use crate::log::{Disk, StorageError};
+use crate::metrics::Latency;
 
 /// Writes, and gives what must wait for the sync.
 type Job = Box<dyn FnOnce() -> Option<Completion> + Send>;
@@ -69,6 +70,8 @@ impl<T, E: From<StorageError>> Future for Ticket<T, E> {
 pub struct Flusher {
     disk: Arc<Disk>,
     pool: Arc<Pool>,
+    /// How long the rounds' syncs take.
+    pub syncs: Latency,
 }
 
 pub struct WriteQueue {
@@ -105,6 +108,7 @@ impl Flusher {
         Arc::new(Self {
             disk,
             pool: Arc::default(),
+            syncs: Latency::default(),
         })
     }
 
@@ -258,8 +262,11 @@ impl WriteQueue {
 impl Round {
     /// Other threads see to other logs during `sync`.
     pub fn end_after(self, sync: impl FnOnce() -> Result<(), StorageError>) {
-        self.queue.flusher.disk.right_of_way.claim();
-        let synced = self.queue.flusher.pool.waiting(sync);
+        let flusher = &self.queue.flusher;
+        flusher.disk.right_of_way.claim();
+        let began = Instant::now();
+        let synced = flusher.pool.waiting(sync);
+        flusher.syncs.record(began.elapsed());
         self.end(synced);
     }
 

@@ -87,6 +87,7 @@ use crate::clock::Clock;
 use crate::config::{Config, StorageConfig};
 use crate::fs::Fs;
 use crate::log::{AtPath, Disk, Journal};
+use crate::metrics::Latency;
 
 pub struct Store {
     pub logs: Arc<LogTable>,
@@ -267,6 +268,16 @@ impl Store {
 
     pub fn stats(&self) -> CleanerStats {
         *self.env.stats.lock()
+    }
+
+    /// How long the syncs take that writes wait for.
+    pub fn syncs(&self) -> Latency {
+        self.env.flusher.syncs.clone()
+    }
+
+    /// The age of the oldest write or sync under way, or 0.
+    pub fn stalled_ms(&self) -> i64 {
+        self.env.disk.stalled_ms()
     }
 
     pub fn refusals(&self) -> &Refusals {

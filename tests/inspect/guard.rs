@@ -9,10 +9,11 @@ use crate::tools::{assert_mentions, table};
 const JSON: &str = "Content-Type: application/json";
 const THE_KEY: &str = r#"{"topic": "t", "key": "k"}"#;
 const TOKEN: &str = "correct-horse";
-const PRIVATE: [&str; 10] = [
+const PRIVATE: [&str; 11] = [
     "GET /",
     "GET /page.js",
     "GET /api/status",
+    "GET /api/clients",
     "GET /api/progress?topic=t",
     "GET /api/tail?topic=t&partition=0",
     "POST /api/get",

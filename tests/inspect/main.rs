@@ -4,6 +4,7 @@
 mod support;
 
 mod backup;
+mod clients;
 mod compact;
 mod erase;
 mod find;

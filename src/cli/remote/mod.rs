@@ -22,8 +22,8 @@ use serde::Serialize;
 
 use self::client::{Client, ClientError};
 use crate::inspect::report::{
-    Compaction, Erased, Explanation, Failure, Health, HealthState, KeyRequest, KeyState, Lookup,
-    Progress, Status, TopicRequest,
+    Clients, Compaction, Erased, Explanation, Failure, Health, HealthState, KeyRequest, KeyState,
+    Lookup, Progress, Status, TopicRequest,
 };
 use crate::inspect::text::{self, Encoding};
 
@@ -42,6 +42,14 @@ pub enum Command {
     Status {
         /// Show this topic's partitions too, and look for stray tombstones
         topic: Option<String>,
+        #[command(flatten)]
+        options: Options,
+    },
+    /// List who is connected, busiest first, with user, client id, software and rates
+    Clients {
+        /// List this many, up to 10000
+        #[arg(long, value_name = "N", default_value_t = Clients::LIMIT_DEFAULT)]
+        limit: usize,
         #[command(flatten)]
         options: Options,
     },
@@ -137,6 +145,7 @@ impl Command {
         match self {
             Self::Health { options, .. }
             | Self::Status { options, .. }
+            | Self::Clients { options, .. }
             | Self::Compact { options, .. }
             | Self::Backup { options, .. } => options,
             Self::Get(key) | Self::Explain(key) | Self::Erase(key) => &key.options,
@@ -176,6 +185,11 @@ fn answer(command: &Command, options: &Options) -> Result<bool, ClientError> {
         Command::Status { topic, .. } => {
             let status: Status = client.get("/api/status", topic.as_deref())?;
             print(options, &status, show::status)?;
+            Ok(true)
+        }
+        Command::Clients { limit, .. } => {
+            let clients: Clients = client.get(&format!("/api/clients?limit={limit}"), None)?;
+            print(options, &clients, show::clients)?;
             Ok(true)
         }
         Command::Get(key) => {

@@ -3,12 +3,14 @@
 //! Field names are the JSON that users' scripts read, so they only ever grow. Times are
 //! milliseconds since the Unix epoch, on the broker's clock.
 
+mod clients;
 mod forget;
 mod key;
 mod status;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::clients::*;
 pub use self::forget::*;
 pub use self::key::*;
 pub use self::status::*;

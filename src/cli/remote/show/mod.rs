@@ -1,10 +1,12 @@
 //! The broker's answers, laid out for people.
 
+mod clients;
 mod found;
 mod key;
 mod receipt;
 mod status;
 
+pub use self::clients::clients;
 pub use self::found::{found, preview, skipped_rows};
 pub use self::key::{erased, explanation, lookup};
 pub use self::receipt::{applied, receipt, receipts, verified};
