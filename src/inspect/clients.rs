@@ -2,8 +2,9 @@
 
 use std::time::Instant;
 
-use super::Inspector;
 use super::report::{ClientReport, ClientUsage, Clients};
+use super::{InspectError, Inspector};
+use crate::auth::acl::{CLUSTER, Operation, ResourceType};
 use crate::metrics::{Connection, Usage};
 
 /// Serving a request takes about as long as moving this many bytes.
@@ -11,7 +12,11 @@ const BYTES_PER_REQUEST: u64 = 16 * 1024;
 
 impl Inspector {
     /// The `limit` busiest clients. One that spreads its load over many connections counts once.
-    pub fn clients(&self, limit: Option<usize>) -> Clients {
+    pub fn clients(&self, limit: Option<usize>) -> Result<Clients, InspectError> {
+        // The right that lists the ACLs, which name users and hosts too.
+        if !(self.caller).check(Operation::Describe, ResourceType::Cluster, CLUSTER) {
+            return Err(self.denied("Describe on the cluster".to_owned()));
+        }
         let limit = limit.map_or(Clients::LIMIT_DEFAULT, |it| it.min(Clients::LIMIT_MAX));
         let mut connections = self.broker.traffic.connections();
         let (now, now_ms) = (Instant::now(), self.now_ms());
@@ -23,13 +28,13 @@ impl Inspector {
         }));
         clients.sort_by(|a, b| b.0.total_cmp(&a.0));
         let listed = clients.iter().take(limit);
-        Clients {
+        Ok(Clients {
             broker: self.identity(),
             now_ms,
             connections: connections.len(),
             clients: listed.map(|(_, it)| report(it, now, now_ms)).collect(),
             omitted: clients.len().saturating_sub(limit),
-        }
+        })
     }
 }
 

@@ -44,8 +44,11 @@ impl Client {
         self.connection.lock().client_id = Some(cut(client_id));
     }
 
+    /// Old versions of ApiVersions give no name, which changes nothing.
     pub fn set_software(&self, name: &str, version: &str) {
-        self.connection.lock().software = Some((cut(name), cut(version)));
+        if !name.is_empty() {
+            self.connection.lock().software = Some((cut(name), cut(version)));
+        }
     }
 
     /// Counts a request of `bytes`. `name` is like "Produce".

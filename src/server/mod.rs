@@ -27,10 +27,10 @@ use tokio::task::JoinSet;
 use self::admission::Admission;
 pub use self::bind::BindError;
 use self::buffers::BufferPool;
-use self::closed::ClosedLog;
 use self::listener::Listener;
 use self::security::ListenerSecurity;
 use crate::api::Budget;
+use crate::auth::{LogLimit, Realm};
 use crate::broker::Broker;
 use crate::config::Config;
 
@@ -58,7 +58,7 @@ struct Shared {
     budget: Arc<Budget>,
     admission: Arc<Admission>,
     buffers: Arc<BufferPool>,
-    closed_log: ClosedLog,
+    closed_log: LogLimit,
 }
 
 impl Server {
@@ -91,6 +91,18 @@ impl Server {
         self.addresses.clone()
     }
 
+    /// The users of the listeners on which a password is enough. Ask before [`Server::serve`].
+    pub fn password_realms(&self, config: &Config) -> Vec<Arc<Realm>> {
+        let listeners = self.unserved.iter().zip(&config.network.listeners);
+        let realms = listeners.filter_map(|((listener, _), settings)| {
+            let security = config.security.listeners.get(&settings.name)?;
+            let needs_certificate =
+                settings.protocol.has_tls() && security.client_auth == "required";
+            listener.realm().filter(|_| !needs_certificate)
+        });
+        realms.collect()
+    }
+
     /// Starts to answer clients, in the background.
     pub fn serve(&mut self, broker: Arc<Broker>) {
         let network = &broker.config.network;
@@ -98,7 +110,7 @@ impl Server {
             budget: Arc::new(Budget::new(network.memory_budget_bytes)),
             admission: Arc::new(Admission::new(network)),
             buffers: Arc::default(),
-            closed_log: ClosedLog::new(broker.clock.clone()),
+            closed_log: LogLimit::new("closed connections", broker.clock.clone()),
             broker,
         });
         for (listener, sockets) in self.unserved.drain(..) {
