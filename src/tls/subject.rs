@@ -50,13 +50,26 @@ pub(super) fn brief(der: &[u8]) -> String {
 }
 
 fn attribute(attribute: &AttributeTypeAndValue) -> Option<String> {
-    let (oid, value) = (attribute.attr_type().to_id_string(), attribute.attr_value());
+    let (oid, value) = (
+        dotted(attribute.attr_type().as_bytes())?,
+        attribute.attr_value(),
+    );
     let keyword = KEYWORDS.iter().find(|it| it.0 == oid).map(|it| it.1);
     let value = match keyword.and(text(value)) {
         Some(text) => escape(&text),
         None => format!("#{}", hex::encode(value.to_der_vec().ok()?)),
     };
     Some(format!("{}={value}", keyword.unwrap_or(&oid)))
+}
+
+/// The parser's own spelling goes wrong under the arc 2, where `2.25.UUID` is.
+fn dotted(oid: &[u8]) -> Option<String> {
+    let add = |arc: u128, byte: &u8| Some(arc.checked_mul(128)? + u128::from(byte & 0x7f));
+    let mut arcs = (oid.split_inclusive(|byte| *byte < 0x80)).map(|it| it.iter().try_fold(0, add));
+    let first_two = arcs.next()??;
+    let first = (first_two / 40).min(2);
+    let start = format!("{first}.{}", first_two - 40 * first);
+    arcs.try_fold(start, |text, arc| Some(format!("{text}.{}", arc?)))
 }
 
 fn text(value: &Any) -> Option<String> {

@@ -76,6 +76,9 @@ fn subjects_and_rules_give_the_names_that_kafka_gives() {
         subject '/O=Müller Straße/CN=İ 日本語 😀'
         subject $'/O= /CN=\rline\nbreak\ttab\r'
         subject "/CN=long/emailAddress=$(printf 'a%.0s' {1..116})@example.com"
+        printf '%s\n' oid_section=o [o] uuid=2.25.329800735698586629295641978511506172918 far=2.999.1 \
+          [req] distinguished_name=d string_mask=default [d] >own.cnf
+        subject /uuid=x/far=y/CN=a_b -config own.cnf
         cat ?.crt >all.crt"##,
     );
     let rules = [
@@ -92,7 +95,7 @@ fn subjects_and_rules_give_the_names_that_kafka_gives() {
     let (broker, ports) = listeners(builder.set("logging.level", "debug"), &each);
     let (mut questions, mut names) = (Vec::new(), Vec::new());
     for (rules, port) in rules.iter().zip(&ports) {
-        for file in (0..8).map(|n| format!("{n}.pem")) {
+        for file in (0..9).map(|n| format!("{n}.pem")) {
             questions.push(format!("name\t{rules}\t{file}"));
             names.push(user(&broker, &port.address(), &ours, &files.path(&file)));
         }
