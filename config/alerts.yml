@@ -1,5 +1,5 @@
 # Prometheus alert rules for lastword. Load them with `rule_files: [alerts.yml]`.
-# LastwordDown expects the scrape job to be called lastword.
+# LastwordDown and LastwordDescriptorsLow expect the scrape job to be called lastword.
 groups:
   - name: lastword
     rules:
@@ -67,6 +67,71 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} has {{ $value | humanizePercentage }} of its disk left"
           description: Writes are rejected once free space falls to log.disk.reserve.bytes.
+
+      - alert: LastwordDiskSlow
+        expr: histogram_quantile(0.99, rate(lastword_sync_duration_seconds_bucket[5m])) > 0.5
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "One sync in a hundred on {{ $labels.instance }} takes {{ $value | humanizeDuration }}"
+          description: Writes wait for these syncs. The disk is overloaded, or failing.
+
+      - alert: LastwordDiskStalled
+        expr: lastword_disk_stalled_seconds > 10
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has waited {{ $value | humanizeDuration }} for its disk"
+          description: A write or a sync has not returned. The broker carries on when it does.
+
+      - alert: LastwordProduceSlow
+        expr: histogram_quantile(0.99, rate(lastword_request_duration_seconds_bucket{api="Produce"}[5m])) > 2.5
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "One write in a hundred to {{ $labels.instance }} takes {{ $value | humanizeDuration }}"
+          description: Look at the sync latency and the bucket. `lastword clients` lists the busiest clients.
+
+      # Most other errors are a client's mistake, or a routine step of the protocol.
+      - alert: LastwordRequestsFailing
+        expr: rate(lastword_request_errors_total{error=~"KAFKA_STORAGE_ERROR|UNKNOWN_SERVER_ERROR"}[5m]) > 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.api }} requests to {{ $labels.instance }} fail with {{ $labels.error }}"
+          description: "`lastword health` or the broker's log gives the cause."
+
+      - alert: LastwordLoginsFailing
+        expr: increase(lastword_failed_logins_total[5m]) > 10
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Logins keep failing on the listener {{ $labels.listener }} of {{ $labels.instance }}"
+          description: A client has an old password or certificate, or someone is guessing. The log has the address.
+
+      - alert: LastwordRequestsDenied
+        expr: increase(lastword_authorization_denials_total[5m]) > 10
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The ACLs of {{ $labels.instance }} keep refusing requests"
+          description: The log's audit lines name the user and the right that it lacks.
+
+      - alert: LastwordClientsThrottled
+        expr: rate(lastword_throttled_seconds_total[5m]) > 0.5
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: "A {{ $labels.quota }} quota on {{ $labels.instance }} holds clients back"
+          description: "`lastword clients` shows which."
+
+      # Connections may take three quarters of the descriptors.
+      - alert: LastwordDescriptorsLow
+        expr: process_open_fds{job="lastword"} / process_max_fds > 0.7
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} uses {{ $value | humanizePercentage }} of its file descriptors"
+          description: New connections may soon be refused. `lastword clients` counts each client's connections.
 
       - alert: LastwordBucketDown
         expr: lastword_bucket_outage_seconds > 30

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 
 use crate::site::{Site, URL};
-use crate::support::{batch::now_ms, repository, wait_for, wait_until};
+use crate::support::{batch::now_ms, queries, repository, wait_for, wait_until};
 use crate::tools::assert_mentions;
 
 fn metric_names(text: &str) -> BTreeSet<&str> {
@@ -23,6 +23,7 @@ fn status_and_metrics_agree_with_the_docs_and_with_the_requests_made() {
     let docs = fs::read_to_string(repository("docs/monitoring.md")).unwrap();
     let scrape = broker.http("GET /metrics", &[], "").body;
     assert_eq!(metric_names(&scrape), metric_names(&docs));
+    queries::assert_served(&scrape, |metric| metric.starts_with("lastword_bucket_"));
     let metric = |name: &str| broker.metric(&format!("lastword_bucket_{name}")).unwrap();
     let owner = broker.json(&["status"], 0)["bucket"]["owner"].to_string();
     let info = format!(r#"info{{url="{URL}",acks="wait",owner={owner}}}"#);
