@@ -19,6 +19,7 @@ use crate::group::Groups;
 use crate::metrics::Traffic;
 use crate::receipt::Receipts;
 use crate::store::{StorageError, Store};
+use crate::tls::Certificates;
 use crate::txn::Transactions;
 
 /// Everything that a request can act on.
@@ -34,6 +35,7 @@ pub struct Broker {
     pub quotas: Arc<Quotas>,
     pub receipts: Receipts,
     pub traffic: Traffic,
+    pub certificates: Arc<Certificates>,
     /// The coordinators' timer loops, and the removal of half-deleted topics.
     timers: Mutex<JoinSet<()>>,
 }
@@ -125,6 +127,7 @@ impl Broker {
             groups,
             transactions,
             traffic,
+            certificates: Arc::default(),
             timers: Mutex::default(),
         }))
     }

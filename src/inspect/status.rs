@@ -162,6 +162,7 @@ impl Inspector {
             of_logs.push(format!("a log or the bucket has a fault: {FOR_OPERATORS}"));
         }
         let mut reasons = self.broker.store.disk_troubles().await;
+        reasons.extend(self.broker.certificates.troubles());
         reasons.extend(of_logs);
         if reasons.len() > REASONS_MAX {
             let more = reasons.split_off(REASONS_MAX).len();
