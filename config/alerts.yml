@@ -108,6 +108,13 @@ groups:
           summary: "Logins keep failing on the listener {{ $labels.listener }} of {{ $labels.instance }}"
           description: A client has an old password or certificate, or someone is guessing. The log has the address.
 
+      - alert: LastwordCertificateExpiring
+        expr: lastword_certificate_expiry_timestamp_seconds - time() < 14 * 86400
+        labels: {severity: warning}
+        annotations:
+          summary: "The certificate of {{ $labels.listener }} on {{ $labels.instance }} has under 14 days left"
+          description: Replace the key store's file. The broker loads it without a restart.
+
       - alert: LastwordRequestsDenied
         expr: increase(lastword_authorization_denials_total[5m]) > 10
         for: 10m

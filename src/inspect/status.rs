@@ -26,6 +26,8 @@ pub struct Measurements {
     pub address: Option<HostPort>,
     /// The names of the Kafka listeners.
     pub listeners: Vec<String>,
+    /// When each TLS port's certificate expires, in seconds since the epoch.
+    pub expiries: Vec<(String, i64)>,
     pub traffic: Traffic,
     /// The topics that have had traffic. Only those that are in `status` too are reported.
     pub used_topics: HashMap<Arc<str>, Arc<TopicTraffic>>,
@@ -87,6 +89,7 @@ impl Inspector {
             .map(|topic| (Arc::clone(&topic.name), Arc::clone(&topic.traffic)));
         Measurements {
             listeners: listeners.map(|listener| listener.name.clone()).collect(),
+            expiries: self.broker.certificates.expiries(),
             traffic: self.broker.traffic.clone(),
             used_topics: used_topics.collect(),
             syncs: store.syncs(),

@@ -21,7 +21,6 @@ impl Certificates {
 
     /// The name of each TLS listener, or `http`, with the earliest `notAfter` of its chain in
     /// seconds since the Unix epoch.
-    #[allow(dead_code, reason = "for the metric of the expiry")]
     pub fn expiries(&self) -> Vec<(String, i64)> {
         let expiry = |port: &Arc<Acceptor>| (port.name.clone(), port.validity().not_after);
         self.0.lock().iter().map(expiry).collect()

@@ -127,7 +127,21 @@ fn the_manual_names_every_metric_and_no_other() {
 #[test]
 #[cfg(target_os = "linux")]
 fn the_alerts_and_the_dashboard_ask_only_for_what_is_served() {
-    let broker = Broker::with(&["tombstone.hold.max.ms=0"]);
+    let (tls, mut broker) = (Port::reserve(), Broker::builder().build());
+    let key = rcgen::KeyPair::generate().unwrap();
+    let mut params = rcgen::CertificateParams::default();
+    params.not_after = rcgen::date_time_ymd(2100, 1, 1);
+    let key_store = broker.scratch().join("broker.pem");
+    let certificate = params.self_signed(&key).unwrap().pem();
+    fs::write(&key_store, key.serialize_pem() + &certificate).unwrap();
+    let listeners = format!("PLAINTEXT://{},SSL://{}", broker.address(), tls.address());
+    broker.set("listeners", listeners);
+    broker.set("ssl.keystore.location", key_store.display());
+    broker.set("tombstone.hold.max.ms", 0);
+    broker.restart();
+    let expiry = r#"lastword_certificate_expiry_timestamp_seconds{listener="SSL"}"#;
+    assert_eq!(broker.metric(expiry), Some(4_102_444_800.0));
+
     let mut client = table(&broker, "t", 1, &[("delete.retention.ms", "0")]);
     client.put("t", "k", "v");
     client.commit("g", "t", 0, 1);

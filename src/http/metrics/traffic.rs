@@ -83,6 +83,13 @@ pub fn listeners(out: &mut Exposition, measured: &Measurements) {
     for name in names().chain(["http"]) {
         family.sample(&[("listener", name)], counts(name).failed_logins);
     }
+    let mut family = out.family(
+        "lastword_certificate_expiry_timestamp_seconds",
+        "When the first certificate of the listener's chain expires.",
+    );
+    for (name, at) in &measured.expiries {
+        family.sample(&[("listener", name)], *at);
+    }
 }
 
 pub fn refusals(out: &mut Exposition, traffic: &Traffic) {
