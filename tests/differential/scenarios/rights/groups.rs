@@ -134,27 +134,14 @@ pub fn subscribe(trial: &mut Trial) {
 }
 
 pub fn describe_consumers(trial: &mut Trial) {
-    let [hidden, missing] = ["shut", "shut-missing"].map(|topic| {
-        let group = trial.session.name(topic);
-        trial
-            .session
-            .client
-            .call(1, &consumer_groups::join(group, "a", topic));
-        group
-    });
+    let [open, seen, shut] = trial.names("group");
+    let [hidden, missing] = ["hidden", "waiting"].map(|it| trial.session.name(it));
+    for (group, topic) in [(open, "open"), (seen, "open"), (hidden, "shut"), (missing, "shut-missing")] {
+        trial.session.client.call(1, &consumer_groups::join(group, "a", topic));
+    }
     for (case, groups) in [
-        (ALLOWED, &["open-consumers"][..]),
-        (
-            "a mixture",
-            &[
-                "seen-consumers",
-                "shut-consumers",
-                "open",
-                "shut",
-                "open-missing",
-                "shut-missing",
-            ],
-        ),
+        (ALLOWED, &[open][..]),
+        ("a mixture", &[seen, shut, "open", "shut", "open-missing"]),
         ("a group with a forbidden topic", &[hidden]),
         ("a group that waits for a forbidden topic", &[missing]),
     ] {

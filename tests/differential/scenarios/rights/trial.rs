@@ -8,7 +8,6 @@ use uuid::Uuid;
 
 use crate::plan::Run;
 use crate::requests::{create_topics, new_topic};
-use crate::scenarios::consumer_groups;
 use crate::scenarios::transactions::{Producer, init_request};
 use crate::session::{Comparable, Session};
 use crate::setup::{Topic, batch, wait_until_led};
@@ -59,8 +58,6 @@ impl World {
                 session.client.commit(name, topic, 0, 5);
                 session.check_at(3, "", &producer.add_request(3, &[(topic, 2)]));
             }
-            let group = format!("{name}-consumers");
-            session.check_at(1, "", &consumer_groups::join(&group, "a", "open"));
         }
         World {
             sasl_address,
