@@ -6,6 +6,7 @@ mod login;
 mod metrics;
 mod page;
 mod routes;
+mod stream;
 
 use std::io;
 use std::net::SocketAddr;
@@ -23,6 +24,7 @@ use crate::auth::Realm;
 use crate::broker::Broker;
 use crate::config::{Config, HostPort, HttpConfig};
 use crate::inspect::Inspector;
+use crate::tls::Acceptor;
 
 /// The port that `http.listen` names cannot be had.
 #[derive(Debug, thiserror::Error)]
@@ -43,6 +45,7 @@ impl HttpServer {
     /// `None` if the port is off, or is the default one and taken.
     pub async fn start(
         broker: Arc<Broker>,
+        tls: Option<Arc<Acceptor>>,
         mut realms: Vec<Arc<Realm>>,
     ) -> Result<Option<Self>, HttpError> {
         let Some((socket, address)) = bind(&broker.config.http).await? else {
@@ -51,12 +54,18 @@ impl HttpServer {
         // Without ACLs, a login here would give every user more than its Kafka clients have.
         realms.retain(|_| broker.access.authorizer.is_some());
         let guard = guard_for(&broker.config, address, !realms.is_empty());
-        info!("http on {address}");
+        match &tls {
+            Some(tls) => {
+                info!("https on {address}");
+                broker.certificates.add(tls);
+            }
+            None => info!("http on {address}"),
+        }
         if let Some(lockout) = guard.lockout() {
             info!("{lockout}");
         }
         let (running, mut stopped) = watch::channel(());
-        let listener = BoundedListener::new(socket, stopped.clone());
+        let listener = BoundedListener::new(socket, tls, stopped.clone());
         let task = tokio::spawn(async move {
             let router = routes::router(routes::Gate {
                 guard,

@@ -19,9 +19,9 @@ use super::listener::Activity;
 use super::login::Logins;
 use super::{metrics, page};
 use crate::inspect::report::{
-    Applied, ApplyRequest, Backup, BackupRequest, Compaction, Erased, Explanation, Failure, Found,
-    Health, HealthState, JobRequest, KeyRequest, Lookup, Progress, ReceiptList, RunningJob,
-    SearchRequest, Status, Tail, TopicRequest, Verified,
+    Applied, ApplyRequest, Backup, BackupRequest, Clients, ClientsRequest, Compaction, Erased,
+    Explanation, Failure, Found, Health, HealthState, JobRequest, KeyRequest, Lookup, Progress,
+    ReceiptList, RunningJob, SearchRequest, Status, Tail, TopicRequest, Verified,
 };
 use crate::inspect::{self, InspectError, Inspector};
 
@@ -54,6 +54,7 @@ pub fn router(gate: Gate) -> Router {
         .route("/health/ready", get(ready))
         .route("/metrics", get(scrape))
         .route("/api/status", get(status))
+        .route("/api/clients", get(clients))
         .route("/api/progress", get(progress))
         .route("/api/tail", get(tail))
         .route("/api/get", post(lookup))
@@ -149,6 +150,13 @@ async fn status(Extension(inspector): Shared, query: Parameters<StatusQuery>) ->
         }
         None => inspector.status(limit).await,
     }))
+}
+
+async fn clients(
+    Extension(inspector): Shared,
+    query: Parameters<ClientsRequest>,
+) -> Answer<Clients> {
+    Ok(Json(inspector.clients(query?.limit)?))
 }
 
 async fn progress(

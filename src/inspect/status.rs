@@ -1,6 +1,6 @@
 //! `status`, `health`, and what the metrics are made from.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::report::{Health, HealthState, Omitted, Status};
@@ -8,6 +8,7 @@ use super::{InspectError, Inspector, strays};
 use crate::auth::acl::Operation;
 use crate::catalog::Topic;
 use crate::config::HostPort;
+use crate::metrics::{Latency, TopicTraffic, Traffic};
 use crate::store::{BucketStatus, CleanerStats, DiskUsage};
 
 /// A fault that hits every partition is not listed ten thousand times.
@@ -23,6 +24,13 @@ pub struct Measurements {
     pub node_id: i32,
     /// Where the first listener is advertised.
     pub address: Option<HostPort>,
+    /// The names of the Kafka listeners.
+    pub listeners: Vec<String>,
+    pub traffic: Traffic,
+    /// The topics that have had traffic. Only those that are in `status` too are reported.
+    pub used_topics: HashMap<Arc<str>, Arc<TopicTraffic>>,
+    pub syncs: Latency,
+    pub stalled_ms: i64,
 }
 
 impl Inspector {
@@ -71,7 +79,18 @@ impl Inspector {
                 .unwrap_or_else(|| listener.bind.host.clone()),
             port: listener.advertised_port.unwrap_or(listener.bind.port),
         });
+        let (listeners, topics) = (
+            config.network.listeners.iter(),
+            self.broker.catalog.topics(),
+        );
+        let used_topics = (topics.iter().filter(|topic| topic.traffic.is_used()))
+            .map(|topic| (Arc::clone(&topic.name), Arc::clone(&topic.traffic)));
         Measurements {
+            listeners: listeners.map(|listener| listener.name.clone()).collect(),
+            traffic: self.broker.traffic.clone(),
+            used_topics: used_topics.collect(),
+            syncs: store.syncs(),
+            stalled_ms: store.stalled_ms(),
             status: self.full_status(None, None).await,
             cleaner: store.stats(),
             disk: store.disk_usage().await,
@@ -143,6 +162,7 @@ impl Inspector {
             of_logs.push(format!("a log or the bucket has a fault: {FOR_OPERATORS}"));
         }
         let mut reasons = self.broker.store.disk_troubles().await;
+        reasons.extend(self.broker.certificates.troubles());
         reasons.extend(of_logs);
         if reasons.len() > REASONS_MAX {
             let more = reasons.split_off(REASONS_MAX).len();

@@ -6,6 +6,7 @@ mod backup;
 mod client;
 mod encoding;
 mod forget;
+mod https;
 mod people;
 mod progress;
 mod receipts;
@@ -22,8 +23,8 @@ use serde::Serialize;
 
 use self::client::{Client, ClientError};
 use crate::inspect::report::{
-    Compaction, Erased, Explanation, Failure, Health, HealthState, KeyRequest, KeyState, Lookup,
-    Progress, Status, TopicRequest,
+    Clients, Compaction, Erased, Explanation, Failure, Health, HealthState, KeyRequest, KeyState,
+    Lookup, Progress, Status, TopicRequest,
 };
 use crate::inspect::text::{self, Encoding};
 
@@ -35,6 +36,9 @@ pub enum Command {
         /// Exit 0 whenever the broker is serving, even degraded
         #[arg(long)]
         ready: bool,
+        /// Take any certificate and send no token or password, as a probe on the broker's machine may
+        #[arg(long)]
+        insecure: bool,
         #[command(flatten)]
         options: Options,
     },
@@ -42,6 +46,14 @@ pub enum Command {
     Status {
         /// Show this topic's partitions too, and look for stray tombstones
         topic: Option<String>,
+        #[command(flatten)]
+        options: Options,
+    },
+    /// List who is connected, busiest first, with user, client id, software and rates
+    Clients {
+        /// List this many, up to 10000
+        #[arg(long, value_name = "N", default_value_t = Clients::LIMIT_DEFAULT)]
+        limit: usize,
         #[command(flatten)]
         options: Options,
     },
@@ -81,7 +93,7 @@ pub enum Command {
 /// How to reach the broker and how to print its answer.
 #[derive(Debug, Args)]
 pub struct Options {
-    /// The broker's HTTP port (its http.listen)
+    /// The broker's HTTP port (its http.listen), with https:// before it if it speaks TLS
     #[arg(
         long,
         value_name = "HOST:PORT",
@@ -92,6 +104,12 @@ pub struct Options {
     /// The broker's http.token; other users can see a flag, so prefer the variable
     #[arg(long, env = "LASTWORD_HTTP_TOKEN", hide_env_values = true)]
     token: Option<String>,
+    /// Log in as this user instead, with the password in LASTWORD_HTTP_PASSWORD
+    #[arg(long, value_name = "NAME", env = "LASTWORD_HTTP_USER")]
+    user: Option<String>,
+    /// A PEM file with the broker's certificate or its authority, in place of this machine's authorities
+    #[arg(long, value_name = "FILE", env = "LASTWORD_HTTP_CA_FILE")]
+    ca_file: Option<OsString>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -137,6 +155,7 @@ impl Command {
         match self {
             Self::Health { options, .. }
             | Self::Status { options, .. }
+            | Self::Clients { options, .. }
             | Self::Compact { options, .. }
             | Self::Backup { options, .. } => options,
             Self::Get(key) | Self::Explain(key) | Self::Erase(key) => &key.options,
@@ -166,7 +185,8 @@ pub fn run(command: Command) -> ExitCode {
 
 /// Whether the answer is yes.
 fn answer(command: &Command, options: &Options) -> Result<bool, ClientError> {
-    let client = Client::new(&options.http, options.token.as_deref());
+    let is_insecure = matches!(command, Command::Health { insecure: true, .. });
+    let client = Client::new(options, is_insecure)?;
     match command {
         Command::Health { ready, .. } => {
             let health = health(&client)?;
@@ -176,6 +196,11 @@ fn answer(command: &Command, options: &Options) -> Result<bool, ClientError> {
         Command::Status { topic, .. } => {
             let status: Status = client.get("/api/status", topic.as_deref())?;
             print(options, &status, show::status)?;
+            Ok(true)
+        }
+        Command::Clients { limit, .. } => {
+            let clients: Clients = client.get(&format!("/api/clients?limit={limit}"), None)?;
+            print(options, &clients, show::clients)?;
             Ok(true)
         }
         Command::Get(key) => {
