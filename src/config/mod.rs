@@ -5,6 +5,7 @@
 //! changes. Changes at run time are [`Overrides`], which the catalog stores and lays over it.
 
 mod address;
+mod address_range;
 mod alter;
 mod assign;
 mod describe;
@@ -18,6 +19,7 @@ mod value;
 mod values;
 
 pub use address::HostPort;
+pub use address_range::AddressRange;
 pub use alter::{BrokerOverrides, Change, InvalidConfig, Overrides, Resource};
 pub use assign::Origin;
 pub use describe::{Described, Source};

@@ -99,7 +99,8 @@ fn assert_full_rights_are_the_least(plan: &[Run], outcomes: &[Outcome]) {
         let enough = answer(run, run.user);
         if let Some(tree) = enough {
             tree.clone().visit_values("", &mut |field, value| {
-                let is_refusal = ["error_code", "partition_error_code"].contains(&field) && REFUSALS.contains(&&**value);
+                let is_refusal = ["error_code", "partition_error_code"].contains(&field)
+                    && REFUSALS.contains(&&**value);
                 assert!(!is_refusal, "{run:?} needs more rights");
             });
         }

@@ -3,7 +3,6 @@
 //! With no authorizer they are answered as Kafka does then: MirrorMaker 2 and user interfaces take
 //! that to mean that there are no ACLs, while a missing API is an error to them.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 
 use kafka_protocol::ResponseError;
@@ -26,6 +25,7 @@ use crate::auth::acl::{
     Acl, AclError, Authorizer, CLUSTER, Effect, Filter, Operation, PatternType, Patterns,
     ResourceType, WILDCARD,
 };
+use crate::config::AddressRange;
 
 /// In a filter, the code that passes every value.
 const ANY: i8 = 1;
@@ -127,7 +127,7 @@ fn authorizer(context: &Context) -> Result<&Arc<Authorizer>, Failure> {
 
 fn note_creation(context: &Context, acl: &Acl) {
     context.caller.audit(format_args!("added the ACL: {acl}"));
-    if acl.host != WILDCARD && acl.host.parse::<IpAddr>().is_err() {
+    if acl.host != WILDCARD && AddressRange::parse(&acl.host).is_none() {
         let host = &acl.host;
         tracing::warn!("the host of that ACL, {host:?}, is no IP address, so it matches no client");
     }
@@ -178,6 +178,10 @@ fn acl(asked: &AclCreation) -> Result<Acl, Failure> {
         format!("The only valid name for the CLUSTER resource is {CLUSTER}")
     } else if !acl.principal.contains(':') {
         format!("The principal {:?} is not like User:NAME", acl.principal)
+    } else if acl.host.is_empty() {
+        "Host pattern cannot be null or empty".to_owned()
+    } else if acl.host.contains('/') && AddressRange::parse(&acl.host).is_none() {
+        format!("Invalid CIDR notation {:?}", acl.host)
     } else if texts.iter().any(|text| text.len() > TEXT_BYTES_MAX) {
         format!("An ACL's name, principal and host may have {TEXT_BYTES_MAX} bytes each")
     } else {

@@ -8,6 +8,7 @@ use std::net::IpAddr;
 use std::ops::Bound;
 
 use super::{Acl, EVERYONE, Effect, Operation, PatternType, ResourceType, WILDCARD};
+use crate::config::AddressRange;
 
 /// Who asks to do what.
 #[derive(Clone, Copy, Debug)]
@@ -147,9 +148,10 @@ impl Question<'_> {
     }
 
     fn matches(self, acl: &Acl) -> bool {
-        let is_here = |host: IpAddr| host.to_canonical() == self.address;
+        let is_here = |range: AddressRange| range.contains(self.address);
         let has_operation = [Operation::All, self.operation].contains(&acl.operation)
             || (acl.effect == Effect::Allow && acl.operation.implies(self.operation));
-        has_operation && (acl.host == WILDCARD || acl.host.parse().is_ok_and(is_here))
+        has_operation
+            && (acl.host == WILDCARD || AddressRange::parse(&acl.host).is_some_and(is_here))
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::config::setting::{Setting, boolean, int, list, section, string};
 use crate::config::value::{FromValue, Value};
 use crate::config::values::Values;
-use crate::config::{ConfigError, Origin};
+use crate::config::{AddressRange, ConfigError, Origin};
 
 /// Begins the names `acls.NAME.FIELD`, which together declare the ACLs called NAME.
 pub(in crate::config) const ACL_PREFIX: &str = "acls.";
@@ -191,7 +191,7 @@ impl DeclaredAcls {
             .into_iter()
             .flatten()
             .peekable();
-        let is_host = |host: &&String| *host == "*" || host.parse::<std::net::IpAddr>().is_ok();
+        let is_host = |host: &&String| *host == "*" || AddressRange::parse(host).is_some();
         if self.principals.is_empty() {
             Some("it names no principals".to_owned())
         } else if self.allowed.is_empty() && self.denied.is_empty() {
@@ -205,7 +205,7 @@ impl DeclaredAcls {
             Some("its list of hosts is empty".to_owned())
         } else {
             let host = self.hosts.iter().find(|host| !is_host(host))?;
-            Some(format!("the host {host:?} is not an IP address"))
+            Some(format!("the host {host:?} is not an IP address or range"))
         }
     }
 }

@@ -136,8 +136,16 @@ pub fn subscribe(trial: &mut Trial) {
 pub fn describe_consumers(trial: &mut Trial) {
     let [open, seen, shut] = trial.names("group");
     let [hidden, missing] = ["hidden", "waiting"].map(|it| trial.session.name(it));
-    for (group, topic) in [(open, "open"), (seen, "open"), (hidden, "shut"), (missing, "shut-missing")] {
-        trial.session.client.call(1, &consumer_groups::join(group, "a", topic));
+    for (group, topic) in [
+        (open, "open"),
+        (seen, "open"),
+        (hidden, "shut"),
+        (missing, "shut-missing"),
+    ] {
+        trial
+            .session
+            .client
+            .call(1, &consumer_groups::join(group, "a", topic));
     }
     for (case, groups) in [
         (ALLOWED, &[open][..]),
