@@ -104,11 +104,13 @@ impl Encoder {
             }
             Err(Unread::Failed(error)) => {
                 // Kafka's list is empty where it never looked for a log, and otherwise null.
-                let is_unknown = matches!(
+                let is_early = matches!(
                     error,
-                    ResponseError::UnknownTopicOrPartition | ResponseError::UnknownTopicId
+                    ResponseError::UnknownTopicOrPartition
+                        | ResponseError::UnknownTopicId
+                        | ResponseError::TopicAuthorizationFailed
                 );
-                self.partition_header(error.code(), UNKNOWN_OFFSETS, is_unknown.then_some(&[]));
+                self.partition_header(error.code(), UNKNOWN_OFFSETS, is_early.then_some(&[]));
                 self.length(Some(0));
             }
         }
