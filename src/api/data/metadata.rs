@@ -35,9 +35,10 @@ pub(super) async fn handle(context: &Context, request: MetadataRequest) -> Metad
     if request.include_topic_authorized_operations {
         let denied = ResponseError::TopicAuthorizationFailed.code();
         for topic in topics.iter_mut().filter(|it| it.error_code != denied) {
-            let name = topic.name.as_ref().map_or("", |name| name.as_str());
-            topic.topic_authorized_operations =
-                context.caller.operations(ResourceType::Topic, name);
+            if let Some(name) = &topic.name {
+                topic.topic_authorized_operations =
+                    context.caller.operations(ResourceType::Topic, name);
+            }
         }
     }
     let listener = &context.listener;
@@ -92,13 +93,11 @@ async fn describe_asked(
     let describe_named = |name: TopicName| match topics::by_name(context, &name) {
         Ok(topic) => describe(context, &topic),
         Err(denied @ ResponseError::TopicAuthorizationFailed) => failed(Some(name), denied),
+        Err(_) if let Some(&error) = refused.get(name.as_str()) => failed(Some(name), error),
         Err(_) if check_topic_name(&name).is_err_and(|error| is_invalid_name(&error)) => {
             failed(Some(name), ResponseError::InvalidTopicException)
         }
-        Err(unknown) => {
-            let error = refused.get(name.as_str()).copied().unwrap_or(unknown);
-            failed(Some(name), error)
-        }
+        Err(unknown) => failed(Some(name), unknown),
     };
     names.into_iter().map(describe_named).collect()
 }
@@ -110,17 +109,15 @@ fn is_invalid_name(error: &CatalogError) -> bool {
 /// Returns the errors that a client should hear, rather than that the topic is unknown.
 async fn create_missing(context: &Context, names: &[TopicName]) -> HashMap<String, ResponseError> {
     let caller = &context.caller;
-    let is_missing = |name: &&TopicName| {
-        caller.sees(name)
-            && topics::by_name(context, name).is_err()
-            && check_topic_name(name).is_ok()
-    };
-    let (missing, denied): (Vec<_>, Vec<_>) = (names.iter().filter(is_missing))
+    let is_missing =
+        |name: &&TopicName| caller.sees(name) && topics::by_name(context, name).is_err();
+    let (mut missing, denied): (Vec<_>, Vec<_>) = (names.iter().filter(is_missing))
         .map(|name| NewTopic::named(name.as_str()))
         .partition(|topic| {
             caller.may_cluster(Operation::Create)
                 || caller.check(Operation::Create, ResourceType::Topic, &topic.name)
         });
+    missing.retain(|topic| check_topic_name(&topic.name).is_ok());
     let denied = denied.into_iter();
     let denied = denied.map(|topic| (topic.name, ResponseError::TopicAuthorizationFailed));
     if missing.is_empty() {
