@@ -12,7 +12,7 @@ use kafka_protocol::messages::{
 };
 
 use crate::api::{Context, text, topics};
-use crate::auth::acl::ResourceType;
+use crate::auth::acl::{Operation, ResourceType};
 use crate::catalog::check_topic_name;
 
 pub(super) async fn handle(
@@ -31,6 +31,12 @@ pub(super) async fn handle(
         return response.with_topics(names.into_iter().map(refuse).collect());
     }
     let all = names.is_empty().then(|| topics::all(context));
+    // These take no room, and cannot be where the next page begins.
+    let is_denied =
+        |name: &&str| !(context.caller).check(Operation::Describe, ResourceType::Topic, name);
+    let denied = names.extract_if(first_name.., is_denied);
+    (response.topics)
+        .extend(denied.map(|name| failed(name, ResponseError::TopicAuthorizationFailed)));
     names.extend(all.iter().flatten().map(|topic| &*topic.name));
 
     let limit = context.broker.config.topics.describe_partitions_max;
