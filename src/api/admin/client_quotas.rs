@@ -133,7 +133,8 @@ pub(super) async fn alter(
 }
 
 pub(super) fn result(entry: &EntryData, failure: Failure) -> altered::EntryData {
-    let entity = entry.entity.iter().map(|part| {
+    let parts = distinct(&entry.entity, |it| &it.entity_type);
+    let entity = parts.into_iter().map(|(part, _)| {
         altered::EntityData::default()
             .with_entity_type(part.entity_type.clone())
             .with_entity_name(part.entity_name.clone())
@@ -172,7 +173,12 @@ fn changes(entry: &EntryData) -> Result<Vec<QuotaChange>, Failure> {
         Err(Failure::invalid_request(format!("Quota {key:?} {fault}.")))
     };
     let ops = distinct(&entry.ops, |it| &it.key);
-    ops.into_iter().map(change).collect()
+    // What cannot be set is as good as removed.
+    let is_known = |key: &str| Quota::EACH.iter().any(|it| it.key() == key);
+    let ops = ops
+        .into_iter()
+        .filter(|(it, _)| !it.remove || is_known(&it.key));
+    ops.map(change).collect()
 }
 
 fn entity(entry: &EntryData) -> Result<Entity, String> {

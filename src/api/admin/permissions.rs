@@ -81,7 +81,12 @@ impl Permission<DeleteTopicsRequest> for EachTopic {
             };
             let name = topic.as_ref().map(|topic| text(&topic.name).into());
             let name = asked.name.clone().or(name);
-            let Some(name) = name.filter(|name| !caller.check(self.0, Topic, name)) else {
+            // A name takes Describe too, which an ACL may deny to one who may delete.
+            let is_denied = |name: &TopicName| {
+                !caller.check(self.0, Topic, name)
+                    || (asked.name.is_some() && !caller.check(Operation::Describe, Topic, name))
+            };
+            let Some(name) = name.filter(is_denied) else {
                 return true;
             };
             denied.push(match (caller.sees(&name), topic) {

@@ -21,9 +21,10 @@ impl Permission<ProduceRequest> for TransactionIfAny {
     ) -> Verdict<ProduceRequest> {
         let partitions = request.topic_data.iter().flat_map(|it| &it.partition_data);
         let mut batches = partitions.filter_map(|it| Header::parse(it.records.as_deref()?).ok());
-        if let Some(id) = &request.transactional_id
-            && batches.any(|batch| batch.is_transactional())
-            && !(context.caller).check(self.0, ResourceType::TransactionalId, id)
+        let is_allowed =
+            |id: &str| (context.caller).check(self.0, ResourceType::TransactionalId, id);
+        if batches.any(|batch| batch.is_transactional())
+            && !(request.transactional_id.as_ref()).is_some_and(|id| is_allowed(id))
         {
             context.lookups = Lookups::Refused(ResponseError::TransactionalIdAuthorizationFailed);
         }
