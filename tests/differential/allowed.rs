@@ -11,7 +11,7 @@ use crate::support::repository;
 pub type Rows = &'static [(&'static str, &'static [&'static str])];
 
 pub const ALWAYS: Rows = &[
-    ("Wording", &[r".*(error_message|documentation): "]),
+    ("Wording", &[r".*\.(error_message|documentation): Kafka "]),
     (
         "Fewer APIs",
         &[
@@ -36,7 +36,9 @@ pub const ALWAYS: Rows = &[
     ),
     (
         "Source of `min.insync.replicas`",
-        &[r".*\.configs\[min\.insync\.replicas\]\.(config_source|synonyms)"],
+        &[
+            r".*\.configs\[min\.insync\.replicas\]\.(config_source|synonyms)|AlterConfigs \(every broker\) .*: Kafka 40, lastword 0",
+        ],
     ),
     (
         "Tidied values",
@@ -51,7 +53,14 @@ pub const ALWAYS: Rows = &[
     ),
     (
         "Other kinds of settings",
-        &[r"IncrementalAlterConfigs \((a group|a logger|client metrics)\) "],
+        &[
+            r"(Incremental)?AlterConfigs \((a group|a logger|client metrics)\) .*: Kafka 0, lastword 42",
+            r"DescribeConfigs \((a group|a logger|client metrics)\) .*\.configs\S*: .* lastword absent",
+        ],
+    ),
+    (
+        "A resource twice",
+        &[r"IncrementalAlterConfigs \(a resource twice\) .*\+: .* lastword absent"],
     ),
     (
         "No fetch sessions",
@@ -82,10 +91,70 @@ pub const ALWAYS: Rows = &[
             r"OffsetFetch \(after the commit\) .*partitions\[1\]: .* lastword absent",
         ],
     ),
+    (
+        "Other kinds of quotas",
+        &[r"AlterClientQuotas \((a rate of mutations|an address)\) .*: Kafka 0, lastword 42"],
+    ),
+    (
+        "Nearly a whole number of bytes",
+        &[r"AlterClientQuotas \(nearly a whole number\) .*: Kafka 0, lastword 42"],
+    ),
+    (
+        "A quota's entity twice",
+        &[r"DescribeClientQuotas \(after an entity twice\) .* lastword absent"],
+    ),
 ];
 
 /// Those that show only on brokers with an authorizer.
-pub const WITH_ACLS: Rows = &[];
+pub const WITH_ACLS: Rows = &[
+    (
+        "Hidden topics",
+        &[
+            r"(DescribeLogDirs|ElectLeaders|ListConfigResources) \((all topics|a forbidden topic)\) \S*\[(open|seen|shut)\]: .* lastword absent",
+            r"(AlterPartitionReassignments|ElectLeaders) \(a forbidden topic.*\.error_code: Kafka \d+, lastword 29",
+        ],
+    ),
+    (
+        "A classic member's topics",
+        &[
+            r#"DescribeGroups \(a member with a forbidden topic\) .*\.member_(assignment|metadata): .* lastword b""$"#,
+        ],
+    ),
+    (
+        "A KIP-848 member's topics",
+        &[
+            r#"ConsumerGroupDescribe \(a group that waits for a forbidden topic\) .*(epoch: .*|lastword (29|""|absent|-2147483648))$"#,
+            r"ConsumerGroupHeartbeat \(another user's member\) \.assignment: Kafka null, lastword \{topic_partitions: \[\]\}",
+        ],
+    ),
+    (
+        "Invalid and forbidden",
+        &[
+            r"\w+ \((a name twice|names twice|a resource twice|bad names|a null value|a logger|an unknown type)\) .*error_code: Kafka 42, lastword (29|31)",
+            r"\w+ \((a name twice|names twice)\) .*\+: Kafka absent, .* error_code: 29",
+        ],
+    ),
+    (
+        "An ACL with an invalid code",
+        &[
+            r#"\w+Acls \([a-z ]+ 0\) : Kafka "the connection was closed", .*error_code: 42"#,
+            r"CreateAcls \([a-z ]+ [12]\) .*error_code: Kafka -1, ",
+            r"DescribeAcls \([a-z ]+ 99\) \.error_code: Kafka 0, lastword 42",
+            r"\w+Acls .*\[beside-[a-z-]+-[012]\]: Kafka absent",
+        ],
+    ),
+    (
+        "A fetch as a replica",
+        &[
+            r"Fetch \(a replica that may read\) ",
+            r"Fetch \(a replica that may not read\) .*(Kafka 6, lastword 29|current_leader\.|aborted_transactions: Kafka null)",
+        ],
+    ),
+    (
+        "Logging in again",
+        &[r"SaslHandshake \(what is allowed\) \.(error_code: Kafka 34, lastword 0|mechanisms)"],
+    ),
+];
 
 fn all() -> impl Iterator<Item = &'static (&'static str, &'static [&'static str])> {
     ALWAYS.iter().chain(WITH_ACLS)

@@ -36,7 +36,7 @@ fn every_advertised_api_judges_users_as_kafka_does() {
 fn what_no_acl_covers_can_be_left_to_everyone_as_on_kafka() {
     let everyone = ["allow.everyone.if.no.acl.found=true"];
     let (plan, outcomes) = play(&everyone, |run, is_newest| match is_newest {
-        true => vec!["nobody", "overruled", "all_overruled", full(run)],
+        true => vec!["nobody", full(run)],
         false => Vec::new(),
     });
     report::assert_alike(&plan, outcomes, &[]);

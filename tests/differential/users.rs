@@ -59,7 +59,7 @@ const PECULIAR: &[(&str, &[&str])] = &[
     ),
     (
         "cluster_first",
-        &["Allow All Cluster", "Deny All Topic *", "Deny All Group *"],
+        &["Allow All Cluster", "Deny All Topic s*", "Deny All Group *"],
     ),
     (
         "topics_first",
@@ -106,7 +106,7 @@ const PECULIAR: &[(&str, &[&str])] = &[
         "host_name",
         &[
             "Allow All Topic open localhost",
-            "Allow All Topic seen ::ffff:127.0.0.1",
+            "Allow All Topic seen 127.0.0.*",
         ],
     ),
     (

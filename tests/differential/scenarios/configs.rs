@@ -179,7 +179,10 @@ fn edit_topic(session: &mut Session, topic: Resource) {
     let one = |operation, name, value| edit_configs(topic, &[(operation, name, value)]);
     let mut null_value = one(SET, "retention.ms", "");
     null_value.resources[0].configs[0].value = None;
+    let mut twice = one(SET, "segment.ms", "1");
+    twice.resources.extend_from_within(..);
     for (case, request) in [
+        ("a resource twice", twice),
         ("setting", one(SET, "max.compaction.lag.ms", "1000")),
         ("deleting", one(DELETE, "segment.ms", "")),
         ("deleting what is not set", one(DELETE, "flush.ms", "")),

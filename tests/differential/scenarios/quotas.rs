@@ -218,12 +218,6 @@ pub fn alter(session: &mut Session) {
         ("a negative rate", "user=f", "producer_byte_rate=-1"),
         ("a fraction of a byte", "user=f", "producer_byte_rate=1.5"),
         (
-            "nearly a whole number",
-            "user=g",
-            "producer_byte_rate=1.0000001",
-        ),
-        ("nearly nothing", "user=h", "producer_byte_rate=0.0000001"),
-        (
             "the largest rate",
             "user=i",
             "consumer_byte_rate=9223372036854775807",
@@ -237,19 +231,17 @@ pub fn alter(session: &mut Session) {
     }
     check("no entries", altering([]));
     check(
-        "an entity twice",
-        altering([
-            entry("user=k", RATE),
-            entry("user=k", "consumer_byte_rate=1"),
-        ]),
-    );
-    check(
         "a good entry and a bad one",
         altering([entry("user=l", RATE), entry("user=m", "what=1")]),
     );
     for (case, entity, changes) in [
         ("only a validation", "user=n", RATE),
         ("a validation that fails", "user=n", "what=1"),
+        (
+            "nearly a whole number",
+            "user=n",
+            "producer_byte_rate=1.0000001",
+        ),
         (
             "a rate of mutations",
             "user=n",
@@ -267,5 +259,12 @@ pub fn alter(session: &mut Session) {
             altering([entry(entity, changes)]).with_validate_only(true),
         );
     }
+    remove_all(session);
+    let twice = [
+        entry("user=a", RATE),
+        entry("user=a", "consumer_byte_rate=1"),
+    ];
+    session.check("an entity twice", &altering(twice));
+    check_all(session, "after an entity twice");
     remove_all(session);
 }

@@ -71,9 +71,7 @@ pub fn log_dirs(trial: &mut Trial) {
             &message!(DescribeLogDirsRequest { topics: topics }),
             |response| {
                 for result in &mut response.results {
-                    result
-                        .topics
-                        .retain(|it| is_shared(&it.name) || it.name.as_str() == "public");
+                    result.topics.retain(|it| is_shared(&it.name));
                     result
                         .topics
                         .iter_mut()

@@ -174,7 +174,12 @@ pub fn fetch(trial: &mut Trial) {
         ..15 => one(trial.topics[0]).with_replica_id(BrokerId(2)),
         _ => one(trial.topics[0]).with_replica_state(message!(ReplicaState { replica_id: 2 })),
     };
-    trial.ask_edited("as a replica", &request, fetch::spell_out_records);
+    let as_consumer = trial.client.call(version, &one(trial.topics[0]));
+    let case = match as_consumer.responses[0].partitions[0].error_code {
+        0 => "a replica that may read",
+        _ => "a replica that may not read",
+    };
+    trial.ask_edited(case, &request, fetch::spell_out_records);
 }
 
 pub fn offsets(trial: &mut Trial) {

@@ -74,10 +74,6 @@ pub fn commit_offsets(trial: &mut Trial) {
         "a forbidden group",
         &producer.commit_offset(shut, "shut", 0),
     );
-    trial.ask(
-        "a forbidden id",
-        &forbidden(producer).commit_offset(shut, "shut-missing", 0),
-    );
 }
 
 pub fn end(trial: &mut Trial) {

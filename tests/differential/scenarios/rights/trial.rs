@@ -176,5 +176,5 @@ pub fn merged<R, T>(
 }
 
 pub fn is_shared(name: &str) -> bool {
-    SHARED.contains(&name)
+    SHARED.contains(&name) || name == "public"
 }
