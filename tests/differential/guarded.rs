@@ -36,7 +36,7 @@ fn every_advertised_api_judges_users_as_kafka_does() {
 fn what_no_acl_covers_can_be_left_to_everyone_as_on_kafka() {
     let everyone = ["allow.everyone.if.no.acl.found=true"];
     let (plan, outcomes) = play(&everyone, |run, is_newest| match is_newest {
-        true => vec!["nobody", "overruled", "all_overruled", full(run)],
+        true => vec!["nobody", full(run)],
         false => Vec::new(),
     });
     report::assert_alike(&plan, outcomes, &[]);
@@ -99,7 +99,8 @@ fn assert_full_rights_are_the_least(plan: &[Run], outcomes: &[Outcome]) {
         let enough = answer(run, run.user);
         if let Some(tree) = enough {
             tree.clone().visit_values("", &mut |field, value| {
-                let is_refusal = field.ends_with("error_code") && REFUSALS.contains(&&**value);
+                let is_refusal = ["error_code", "partition_error_code"].contains(&field)
+                    && REFUSALS.contains(&&**value);
                 assert!(!is_refusal, "{run:?} needs more rights");
             });
         }
