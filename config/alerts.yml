@@ -11,6 +11,14 @@ groups:
           summary: "{{ $labels.instance }} is not responding"
           description: Nothing is erased while the broker is down. Overdue erasures run when it restarts.
 
+      - alert: LastwordTopicsHidden
+        expr: lastword_topics_hidden == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "ACLs hide topics of {{ $labels.instance }} from Prometheus"
+          description: No alert covers those topics. Give the scrape job http.token, or a user that may describe all.
+
       - alert: LastwordDeadlineMissed
         expr: lastword_deadline_overdue_seconds > 60
         labels: {severity: critical}

@@ -42,6 +42,8 @@ pub(super) struct Group(pub Operation);
 pub(super) struct Transaction(pub Operation);
 /// On each topic that the handler looks up. It gets an error in the place of a forbidden one.
 pub(super) struct Topics(pub Operation);
+/// The row's other permissions are enough to reach any topic.
+pub(super) struct AnyTopic;
 /// On each topic that the request names. The handler does not hear of a forbidden one.
 pub(super) struct EachTopic(pub Operation);
 /// Likewise for groups.
@@ -144,13 +146,19 @@ impl<R: Request> Permission<R> for Topics {
     }
 }
 
-impl<R: Request, P: Permission<R>> Permission<R> for ClusterOr<P> {
-    fn check(&self, context: &mut Context, request: &mut R) -> Verdict<R> {
-        if !context.caller.may_cluster(self.0) {
-            return self.1.check(context, request);
-        }
+impl<R: Request> Permission<R> for AnyTopic {
+    fn check(&self, context: &mut Context, _: &mut R) -> Verdict<R> {
         context.lookups = Lookups::Granted;
         Ok(None)
+    }
+}
+
+impl<R: Request, P: Permission<R>> Permission<R> for ClusterOr<P> {
+    fn check(&self, context: &mut Context, request: &mut R) -> Verdict<R> {
+        match context.caller.may_cluster(self.0) {
+            true => AnyTopic.check(context, request),
+            false => self.1.check(context, request),
+        }
     }
 }
 

@@ -19,6 +19,8 @@ const FOR_OPERATORS: &str = "http.token or one of super.users is told the cause"
 pub struct Measurements {
     /// With every topic's partitions.
     pub status: Status,
+    /// Whether ACLs keep some topic out of `status`.
+    pub hides_topics: bool,
     pub cleaner: CleanerStats,
     pub disk: DiskUsage,
     pub node_id: i32,
@@ -95,6 +97,8 @@ impl Inspector {
             syncs: store.syncs(),
             stalled_ms: store.stalled_ms(),
             status: self.full_status(None, None).await,
+            hides_topics: self.caller.is_bound()
+                && (self.broker.catalog.topics().iter()).any(|it| !self.caller.sees(&it.name)),
             cleaner: store.stats(),
             disk: store.disk_usage().await,
             node_id: config.node.id,

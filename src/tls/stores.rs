@@ -12,6 +12,8 @@ use super::watched::Watched;
 use super::{jks, pkcs};
 use crate::config::{ListenerSecurity, Secret};
 
+const NO_KEY_STORE: &str = "TLS needs ssl.keystore.location, or ssl.certificate.location with \
+    ssl.key.location, or ssl.keystore.key with ssl.keystore.certificate.chain";
 const JCEKS_MAGIC: [u8; 4] = [0xce; 4];
 
 pub(super) type Chain = Vec<CertificateDer<'static>>;
@@ -57,10 +59,13 @@ pub(super) fn key_store(
         let identity = pem_key(key.expose(), &of_key).and_then(|key| Identity::new((chain, key)));
         return Ok(Watched::fixed(identity.map_err(about("ssl.keystore.key"))?));
     }
-    let path = settings.keystore_location.as_ref().ok_or(
-        "TLS needs ssl.keystore.location, or ssl.keystore.key with ssl.keystore.certificate.chain",
-    )?;
-    Watched::file(&format!("{prefix}.keystore.location"), path, move |bytes| {
+    let pair = (&settings.certificate_location, &settings.key_location);
+    let (setting, paths) = match (pair, &settings.keystore_location) {
+        ((Some(chain), Some(key)), _) => ("certificate.location", vec![chain, key]),
+        (_, Some(store)) => ("keystore.location", vec![store]),
+        _ => return Err(NO_KEY_STORE.to_owned()),
+    };
+    Watched::file(&format!("{prefix}.{setting}"), &paths, move |bytes| {
         Identity::new(match format_of(bytes)? {
             Format::Pem(text) => (pem_certificates(text)?, pem_key(text, &of_key)?),
             Format::Jks => jks::key_entry(bytes, &of_store, &of_key)?,
@@ -85,7 +90,7 @@ pub(super) fn trust_store(settings: &ListenerSecurity) -> Result<Watched<Arc<Tru
         "ssl.truststore.password".into(),
         &settings.truststore_password,
     );
-    Watched::file("ssl.truststore.location", path, move |bytes| {
+    Watched::file("ssl.truststore.location", &[path], move |bytes| {
         trust(match format_of(bytes)? {
             Format::Pem(text) => pem_certificates(text)?,
             Format::Jks => jks::trusted(bytes, &password)?,

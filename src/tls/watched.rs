@@ -1,7 +1,7 @@
-//! What a file held when it was last good.
+//! What a file held when it was last good. Several PEM files can count as one.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 type Parse<T> = Box<dyn Fn(&[u8]) -> Result<T, String> + Send>;
 
@@ -13,7 +13,7 @@ pub(super) struct Watched<T> {
 struct File<T> {
     /// The setting and the path.
     label: String,
-    path: PathBuf,
+    paths: Vec<PathBuf>,
     parse: Parse<T>,
     /// Of the last bytes or error. Dates and inodes would miss some of the ways to replace a file.
     last_hash: u64,
@@ -29,18 +29,20 @@ impl<T> Watched<T> {
 
     pub fn file(
         setting: &str,
-        path: &Path,
+        paths: &[&PathBuf],
         parse: impl Fn(&[u8]) -> Result<T, String> + Send + 'static,
     ) -> Result<Self, String> {
-        let label = format!("{setting} {}", path.display());
-        let (bytes, last_hash) = read(path);
+        let paths = Vec::from_iter(paths.iter().copied().cloned());
+        let names = Vec::from_iter(paths.iter().map(|path| path.to_string_lossy()));
+        let label = format!("{setting} {}", names.join(" and "));
+        let (bytes, last_hash) = read(&paths);
         let contents = bytes.and_then(|bytes| parse(&bytes));
         Ok(Self {
             contents: contents.map_err(|reason| format!("{label}: {reason}"))?,
             // A pipe can be read only once.
-            file: path.is_file().then(|| File {
+            file: paths.iter().all(|path| path.is_file()).then(|| File {
                 label,
-                path: path.to_owned(),
+                paths,
                 parse: Box::new(parse),
                 last_hash,
             }),
@@ -56,7 +58,7 @@ impl<T> Watched<T> {
         let Some(file) = &mut self.file else {
             return false;
         };
-        let (bytes, hash) = read(&file.path);
+        let (bytes, hash) = read(&file.paths);
         if std::mem::replace(&mut file.last_hash, hash) == hash && !even_if_unchanged {
             return false;
         }
@@ -77,8 +79,9 @@ impl<T> Watched<T> {
     }
 }
 
-fn read(path: &Path) -> (Result<Vec<u8>, String>, u64) {
-    let bytes = std::fs::read(path).map_err(|error| error.to_string());
+fn read(paths: &[PathBuf]) -> (Result<Vec<u8>, String>, u64) {
+    let files: std::io::Result<Vec<_>> = paths.iter().map(std::fs::read).collect();
+    let bytes = (files.map(|it| it.join(&b'\n'))).map_err(|error| error.to_string());
     let mut hasher = DefaultHasher::new();
     bytes.hash(&mut hasher);
     (bytes, hasher.finish())

@@ -150,7 +150,13 @@ fn no_answer_names_what_the_user_may_not_describe() {
         assert_eq!(SECRETS.iter().find(|it| seen.contains(*it)), None, "{seen}");
         assert_mentions(seen, &["degraded", "lastword_degraded 1"]);
     }
-    assert!(!everything("").contains("a-users"));
+    let strangers = everything("");
+    assert!(!strangers.contains("a-users") && !strangers.contains("max_compaction_delay"));
+    assert_mentions(strangers, &["lastword_topics_hidden 1"]);
+    assert_mentions(
+        everything("token"),
+        &["lastword_topics_hidden 0", "max_compaction_delay"],
+    );
 }
 
 #[test]

@@ -20,7 +20,7 @@ use kafka_protocol::messages::*;
 pub(super) use self::codes::write_error;
 use self::permissions::TransactionOrAnyTopic;
 use super::permission::{
-    Cluster, ClusterOr, EachTopic, EachTransaction, Group, Listed, Topics, Transaction,
+    AnyTopic, Cluster, ClusterOr, EachTopic, EachTransaction, Group, Listed, Topics, Transaction,
 };
 use super::{Api, api};
 use crate::auth::acl::Operation::{Alter, ClusterAction, Describe, Read, Write};
@@ -33,7 +33,7 @@ pub(super) const APIS: &[Api] = &[
     api!(AddOffsetsToTxnRequest, [Transaction(Write), Group(Read)], add_offsets_to_txn::handle),
     api!(TxnOffsetCommitRequest, [Transaction(Write), Group(Read), EachTopic(Read)], txn_offset_commit::handle).versions(0..=4),
     api!(InitProducerIdRequest, [TransactionOrAnyTopic(Write)], init_producer_id::handle),
-    api!(WriteTxnMarkersRequest, [ClusterOr(Alter, ClusterOr(ClusterAction, Cluster(Alter)))], write_txn_markers::handle),
+    api!(WriteTxnMarkersRequest, [ClusterOr(ClusterAction, Cluster(Alter)), AnyTopic], write_txn_markers::handle),
     api!(DescribeProducersRequest, [Topics(Read)], describe_producers::handle),
     api!(DescribeTransactionsRequest, [EachTransaction(Describe)], describe_transactions::handle),
     api!(ListTransactionsRequest, [Listed(Describe)], list_transactions::handle),

@@ -5,19 +5,32 @@ use std::time::Duration;
 
 use super::Quota::{Fetch, Produce, Request};
 use super::*;
-use crate::broker::Broker;
 use crate::clock::Clock;
 use crate::config::Config;
 use crate::fs::sim::SimFs;
+use crate::store::Store;
 
-async fn start(disk: &SimFs) -> Arc<Broker> {
+/// The quotas of a broker, and their store.
+struct Rig {
+    quotas: Arc<Quotas>,
+    store: Arc<Store>,
+    clock: Clock,
+}
+
+fn start(disk: &SimFs) -> Rig {
     let config = Config::with(&[("log.dirs", "/data"), ("log.disk.reserve.bytes", "0")]);
-    let started = Broker::start(config, Arc::new(disk.clone()), Clock::manual(0));
-    started.await.unwrap()
+    let clock = Clock::manual(0);
+    let store = Store::open(Arc::new(disk.clone()), clock.clone(), &config.storage).unwrap();
+    let quotas = Quotas::open(&store, &config.access).unwrap();
+    Rig {
+        quotas,
+        store,
+        clock,
+    }
 }
 
 /// An entity is written as two names, with `*` for the default and `-` for none.
-async fn set(broker: &Broker, entity: (&str, &str), quota: Quota, limit: Option<f64>) {
+async fn set(rig: &Rig, entity: (&str, &str), quota: Quota, limit: Option<f64>) {
     let [user, client_id] = [entity.0, entity.1].map(|name| match name {
         "*" => Name::Default,
         "-" => Name::Absent,
@@ -28,11 +41,11 @@ async fn set(broker: &Broker, entity: (&str, &str), quota: Quota, limit: Option<
         quota,
         limit,
     };
-    broker.quotas.alter(vec![change]).await.unwrap();
+    rig.quotas.alter(vec![change]).await.unwrap();
 }
 
-fn connect(broker: &Broker, user: &str, client_id: &str) -> Throttle {
-    let mut throttle = Throttle::new(Arc::clone(&broker.quotas));
+fn connect(rig: &Rig, user: &str, client_id: &str) -> Throttle {
+    let mut throttle = Throttle::new(Arc::clone(&rig.quotas));
     throttle.refresh(user, client_id);
     throttle
 }
@@ -50,17 +63,17 @@ async fn the_most_specific_limit_applies_in_kafkas_order_even_after_a_restart() 
         ("-", "*"),
     ];
     let disk = SimFs::new(1);
-    let broker = start(&disk).await;
+    let rig = start(&disk);
     for (limit, entity) in (1..).zip(levels) {
-        set(&broker, entity, Produce, Some(f64::from(1000 * limit))).await;
+        set(&rig, entity, Produce, Some(f64::from(1000 * limit))).await;
     }
-    broker.shutdown().await;
-    let broker = start(&disk).await;
-    let mut throttle = connect(&broker, "al", "app");
+    rig.store.shutdown().await;
+    let rig = start(&disk);
+    let mut throttle = connect(&rig, "al", "app");
     for (limit, entity) in (1..).zip(levels) {
         assert_eq!(throttle.burst(Produce), Some(1000 * limit), "{entity:?}");
         assert_eq!(throttle.burst(Fetch), None);
-        set(&broker, entity, Produce, None).await;
+        set(&rig, entity, Produce, None).await;
         throttle.refresh("al", "app");
     }
     assert_eq!(throttle.burst(Produce), None);
@@ -73,43 +86,43 @@ async fn clients_share_a_limit_as_far_as_its_entity_does_not_tell_them_apart() {
         (("*", "-"), [true, true, false]),
         (("-", "*"), [true, false, true]),
     ] {
-        let broker = start(&SimFs::new(1)).await;
-        set(&broker, entity, Produce, Some(1000.0)).await;
-        assert_eq!(connect(&broker, "al", "app").charge(Produce, 5000), 4000);
+        let rig = start(&SimFs::new(1));
+        set(&rig, entity, Produce, Some(1000.0)).await;
+        assert_eq!(connect(&rig, "al", "app").charge(Produce, 5000), 4000);
         // The debt outlasts its connection, and a sweep.
-        broker.clock.advance(Duration::from_secs(2));
+        rig.clock.advance(Duration::from_secs(2));
         let others = [("al", "app"), ("al", "other"), ("bo", "app")];
-        let waits = others.map(|(user, id)| connect(&broker, user, id).charge(Produce, 0));
+        let waits = others.map(|(user, id)| connect(&rig, user, id).charge(Produce, 0));
         assert_eq!(waits, sharing.map(|it| 2000 * i32::from(it)), "{entity:?}");
     }
 }
 
 #[tokio::test]
 async fn a_client_that_waits_as_it_is_told_gets_its_rate_and_one_burst() {
-    let broker = start(&SimFs::new(1)).await;
-    set(&broker, ("al", "-"), Fetch, Some(100_000.0)).await;
-    let throttle = connect(&broker, "al", "");
-    broker.clock.advance(Duration::from_hours(1));
-    let (began_ms, mut bytes) = (broker.clock.liveness_ms(), 0);
+    let rig = start(&SimFs::new(1));
+    set(&rig, ("al", "-"), Fetch, Some(100_000.0)).await;
+    let throttle = connect(&rig, "al", "");
+    rig.clock.advance(Duration::from_hours(1));
+    let (began_ms, mut bytes) = (rig.clock.liveness_ms(), 0);
     for size in [1, 70, 3000, 250_000].into_iter().cycle().take(400) {
         let wait_ms = throttle.charge(Fetch, size).unsigned_abs();
-        broker.clock.advance(Duration::from_millis(wait_ms.into()));
+        rig.clock.advance(Duration::from_millis(wait_ms.into()));
         bytes += size as i64;
     }
-    let due = 100 * (broker.clock.liveness_ms() - began_ms) + 100_000;
+    let due = 100 * (rig.clock.liveness_ms() - began_ms) + 100_000;
     assert!((due..due + 100).contains(&bytes), "{bytes} of {due}");
 }
 
 #[tokio::test]
 async fn one_slow_request_costs_a_window_at_most_and_a_raised_limit_shortens_a_debt() {
-    let broker = start(&SimFs::new(1)).await;
-    set(&broker, ("al", "-"), Request, Some(1.0)).await;
-    set(&broker, ("al", "-"), Produce, Some(1.0)).await;
-    let mut throttle = connect(&broker, "al", "");
+    let rig = start(&SimFs::new(1));
+    set(&rig, ("al", "-"), Request, Some(1.0)).await;
+    set(&rig, ("al", "-"), Produce, Some(1.0)).await;
+    let mut throttle = connect(&rig, "al", "");
     assert_eq!(throttle.charge(Request, 15_000), 500);
     assert_eq!(throttle.charge(Request, 60_000_000), 1000);
     assert_eq!(throttle.charge(Produce, 3000), 2_999_000);
-    set(&broker, ("al", "-"), Produce, Some(1000.0)).await;
+    set(&rig, ("al", "-"), Produce, Some(1000.0)).await;
     throttle.refresh("al", "");
     assert_eq!(throttle.charge(Produce, 0), 2000);
 }

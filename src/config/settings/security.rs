@@ -54,6 +54,10 @@ section! {
     pub struct ListenerSecurity {
         /// The file with the broker's key and certificate chain. It is read again when it changes.
         keystore_location: Option<PathBuf> = string("ssl.keystore.location").per_listener(),
+        /// A PEM file with the certificate chain. With `ssl.key.location` it replaces the key store.
+        certificate_location: Option<PathBuf> = string("ssl.certificate.location").per_listener().ours(),
+        /// A PEM file with the private key of `ssl.certificate.location`.
+        key_location: Option<PathBuf> = string("ssl.key.location").per_listener().ours(),
         /// The password of a JKS or PKCS12 key store.
         keystore_password: Option<Secret> = password("ssl.keystore.password").per_listener(),
         /// The password of an encrypted private key.

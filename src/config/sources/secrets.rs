@@ -108,11 +108,11 @@ fn add_bitnami_tls(sources: &mut Sources, environment: &Environment) -> Result<(
         sources.set("ssl.truststore.location", unquote(path), origin);
     }
     for (name, file) in [
-        ("ssl.keystore.certificate.chain", "kafka.keystore.pem"),
-        ("ssl.keystore.key", "kafka.keystore.key"),
+        ("ssl.certificate.location", "kafka.keystore.pem"),
+        ("ssl.key.location", "kafka.keystore.key"),
     ] {
         if let Some(path) = find(file) {
-            sources.set(name, read(&path, &origin)?, origin.clone());
+            sources.set(name, path.to_string_lossy(), origin.clone());
         }
     }
     Ok(())

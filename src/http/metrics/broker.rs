@@ -32,6 +32,11 @@ pub fn broker(out: &mut Exposition, measured: &Measurements) {
         "1 if `lastword health` says degraded.",
         u8::from(is_degraded),
     );
+    out.single(
+        "lastword_topics_hidden",
+        "1 if ACLs keep some topics out of this scrape.",
+        u8::from(measured.hides_topics),
+    );
 }
 
 pub fn disk(out: &mut Exposition, measured: &Measurements) {

@@ -20,7 +20,10 @@ pub fn render(measured: &Measurements) -> String {
     groups::groups(&mut out, status);
     topics::topics(&mut out, status);
     topics::traffic(&mut out, measured);
-    cleaner::backlog(&mut out, status);
+    // Over some of the topics, these would pass for good news about all.
+    if !measured.hides_topics {
+        cleaner::backlog(&mut out, status);
+    }
     cleaner::cleaner(&mut out, &measured.cleaner);
     bucket::bucket(&mut out, status);
     traffic::requests(&mut out, &measured.traffic);

@@ -44,6 +44,41 @@ fn an_embedded_broker_follows_a_swapped_link_and_keeps_its_connections() {
 }
 
 #[test]
+fn a_chain_and_a_key_in_two_files_are_taken_once_both_are_renewed() {
+    let (old, new, files) = (
+        Authority::new("old"),
+        Authority::new("new"),
+        TempDir::new().unwrap(),
+    );
+    let [chain, key] = ["tls.crt", "tls.key"].map(|it| files.path().join(it).display().to_string());
+    let copy = |from: &Authority, label: &str, to: &str| {
+        let pem = fs::read_to_string(from.path("broker.pem")).unwrap();
+        let blocks = pem.split_inclusive("-----\n");
+        let blocks = Vec::from_iter(blocks)
+            .chunks(2)
+            .map(<[_]>::concat)
+            .collect::<Vec<_>>();
+        fs::write(
+            to,
+            String::from_iter(blocks.into_iter().filter(|it| it.contains(label))),
+        )
+        .unwrap();
+    };
+    copy(&old, "CERTIFICATE", &chain);
+    copy(&old, "PRIVATE KEY", &key);
+    let mut secured = with_settings(&[
+        ("ssl.certificate.location", &chain),
+        ("ssl.key.location", &key),
+    ]);
+    let address = secured.port.address();
+    copy(&new, "CERTIFICATE", &chain);
+    secured.broker.wait_for_log(KEPT);
+    assert!(answers(&mut old.connect(&address, None)));
+    copy(&new, "PRIVATE KEY", &key);
+    wait_until("the new pair", || answers(&mut new.connect(&address, None)));
+}
+
+#[test]
 fn a_bad_key_store_is_warned_of_once_and_does_not_keep_a_removed_client_in() {
     let [ours, staying, leaving] = ["ours", "staying", "leaving"].map(Authority::new);
     let (keys, trusted) = (ours.path("broker.pem"), ours.path("trusted.pem"));
