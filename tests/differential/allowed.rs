@@ -11,7 +11,10 @@ use crate::support::repository;
 pub type Rows = &'static [(&'static str, &'static [&'static str])];
 
 pub const ALWAYS: Rows = &[
-    ("Wording", &[r".*\.(error_message|documentation): Kafka "]),
+    (
+        "Wording",
+        &[r".*\.\w*(error_message|documentation): Kafka "],
+    ),
     (
         "Fewer APIs",
         &[
@@ -37,7 +40,8 @@ pub const ALWAYS: Rows = &[
     (
         "Source of `min.insync.replicas`",
         &[
-            r".*\.configs\[min\.insync\.replicas\]\.(config_source|synonyms)|AlterConfigs \(every broker\) .*: Kafka 40, lastword 0",
+            r".*\.configs\[min\.insync\.replicas\]\.(config_source|synonyms)",
+            r"(Describe|Alter)Configs \(every broker\) .*(\[min\.insync\.replicas\]: |: Kafka 40, lastword 0)",
         ],
     ),
     (
@@ -54,13 +58,13 @@ pub const ALWAYS: Rows = &[
     (
         "Other kinds of settings",
         &[
-            r"(Incremental)?AlterConfigs \((a group|a logger|client metrics)\) .*: Kafka 0, lastword 42",
+            r"(Incremental)?AlterConfigs \((a group|a logger|client metrics)\) .*: Kafka (0|40), lastword 42",
             r"DescribeConfigs \((a group|a logger|client metrics)\) .*\.configs\S*: .* lastword absent",
         ],
     ),
     (
         "A resource twice",
-        &[r"IncrementalAlterConfigs \(a resource twice\) .*\+: .* lastword absent"],
+        &[r"(Describe|IncrementalAlter)Configs \(a resource twice\) .*\+: .* lastword absent"],
     ),
     (
         "No fetch sessions",

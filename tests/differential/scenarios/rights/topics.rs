@@ -143,10 +143,8 @@ pub fn produce(trial: &mut Trial) {
     }
 
     trial.client.send(version, &one(shut).with_acks(0)).unwrap();
-    let is_closed = trial
-        .client
-        .try_call(0, &ApiVersionsRequest::default())
-        .is_err();
+    // If this is answered, the write before it is in the log too.
+    let is_closed = trial.client.try_call(version, &one(shut)).is_err();
     trial.session.note::<ProduceRequest>(
         version,
         "whether acks=0 closes the connection",
