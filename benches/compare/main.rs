@@ -89,6 +89,7 @@ fn measure(options: &Options) -> Figures {
         (Group::Cost, Side::Subject),
         (Group::Scale, Side::Baseline),
         (Group::Scale, Side::Subject),
+        (Group::Access, Side::Subject),
         (Group::Bucket, Side::Subject),
     ] {
         figures.fill_from(run(group, Kind::Lastword, side, None));

@@ -49,6 +49,10 @@ pub struct Options {
     #[arg(default_value = env!("CARGO_BIN_EXE_lastword"))]
     pub binary: PathBuf,
 
+    /// Another binary, for the side of `acls` that has no authorizer
+    #[arg(long, value_name = "PATH")]
+    pub baseline: Option<PathBuf>,
+
     /// Cargo passes this
     #[arg(long = "bench", hide = true)]
     _bench: bool,

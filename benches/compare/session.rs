@@ -192,6 +192,13 @@ impl<'a> Session<'a> {
         Broker::start(self.kind, &self.options.binary, self.directory, recipe)
     }
 
+    /// A new broker with no settings, of the build that `--baseline` names or else of this one.
+    pub fn baseline_broker(&self) -> Broker {
+        let options = self.options;
+        let binary = options.baseline.as_ref().unwrap_or(&options.binary);
+        Broker::start(self.kind, binary, self.directory, Recipe::default())
+    }
+
     /// A broker that consecutive workloads with the same recipe share, so that a JVM stays warm.
     pub fn broker_with(&mut self, recipe: Recipe) -> Rc<Broker> {
         if let Some(broker) = self.shared.clone().filter(|broker| broker.recipe == recipe) {

@@ -77,7 +77,9 @@ impl Context {
         peer: SocketAddr,
     ) -> Self {
         let client = broker.traffic.connect(&listener.name, peer);
-        client.set_user(ANONYMOUS);
+        if listener.realm.is_none() {
+            client.set_user(ANONYMOUS);
+        }
         Self {
             caller: broker.access.caller(ANONYMOUS, peer.ip()),
             client,
@@ -118,6 +120,11 @@ impl Context {
         self.pace.take_mute()
     }
 
+    /// Resolves when any quota changes, which ends a mute.
+    pub async fn quotas_changed(&self) {
+        self.pace.throttle.outdated().await;
+    }
+
     pub(super) fn begin(&mut self, api: &Api, header: &Header) {
         (self.version, self.correlation_id) = (header.version, header.correlation_id);
         self.is_cancellable = api.is_cancellable;
@@ -131,8 +138,9 @@ impl Context {
             self.pace.throttle.reset();
         }
         // Until then it could use up the quota of a client id that is not its own.
-        if self.is_admitted() {
-            (self.pace.throttle).refresh(self.caller.user(), &self.client_id);
+        match self.is_admitted() {
+            true => (self.pace.throttle).refresh(self.caller.user(), &self.client_id),
+            false => self.pace.throttle.reset(),
         }
     }
 

@@ -72,7 +72,7 @@ impl Request {
         context.frame = charge;
         context.begin(self.api, &self.header);
         drop(self.header);
-        let is_timed = context.pace.throttle.burst(Quota::Request).is_some();
+        let is_timed = context.pace.throttle.has(Quota::Request);
         let serve = (self.api.serve)(context, self.body);
         let reply = if is_timed {
             let (reply, busy) = pace::timed(serve).await;

@@ -48,9 +48,9 @@ impl Pace {
     /// The most records that a fetch may get, if it has a quota. A client that is over it gets none
     /// on a new connection, or it could escape the wait by connecting again.
     pub fn fetch_bytes_max(&self) -> Option<usize> {
-        let burst = self.throttle.burst(Quota::Fetch)?;
+        let ration = self.throttle.ration(Quota::Fetch)?;
         let is_due = self.has_waited || self.throttle.charge(Quota::Fetch, 0) == 0;
-        Some(if is_due { burst.max(1) } else { 0 })
+        Some(if is_due { ration.max(1) } else { 0 })
     }
 }
 

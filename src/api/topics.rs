@@ -1,4 +1,4 @@
-//! The catalog as a handler sees it: only through the rights that its row names.
+//! Finding and creating topics for a handler, with the rights that its row names.
 
 use std::sync::Arc;
 

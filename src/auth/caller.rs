@@ -14,7 +14,7 @@ use crate::metrics::Traffic;
 pub const ANONYMOUS: &str = "ANONYMOUS";
 
 /// The target of the audit trail's lines, which no `logging.level` hides.
-const AUDIT: &str = "audit";
+pub const AUDIT: &str = "audit";
 const USER: &str = "User:";
 /// A group's name may have 32 KiB.
 const NAME_BYTES_LOGGED: usize = 256;
@@ -149,11 +149,10 @@ impl Caller {
         allowed.map(|&operation| 1 << operation as i32).sum()
     }
 
-    /// Callers with one stamp have the same rights. It changes when the ACLs do.
+    /// Callers with one stamp have the same rights.
     pub fn stamp(&self) -> u64 {
-        let version = self.access.authorizer.as_ref().map(|it| it.version());
         let mut hasher = DefaultHasher::new();
-        (version, &self.principal, self.address).hash(&mut hasher);
+        (self.is_bound().then_some((&self.principal, self.address))).hash(&mut hasher);
         hasher.finish()
     }
 

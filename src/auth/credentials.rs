@@ -92,7 +92,7 @@ impl Credentials {
             return Ok(());
         }
         let table = Arc::clone(&self.table);
-        let written = self.log.submit(move |log| {
+        let written = self.log.commit(move |log| {
             log.append(&Vec::from_iter(changes.iter().map(entry)))?;
             let mut table = table.lock();
             changes.into_iter().for_each(|it| apply(&mut table, it));

@@ -19,7 +19,7 @@ mod scram;
 
 use std::fmt;
 
-pub use caller::{ANONYMOUS, Access, Caller};
+pub use caller::{ANONYMOUS, AUDIT, Access, Caller};
 pub use credentials::{Change, Credentials};
 pub use exchange::{Exchange, Step};
 pub use log_limit::LogLimit;

@@ -62,7 +62,7 @@ pub(super) fn start(node: &NodeConfig) -> io::Result<Flush> {
         // Below this, the S3 client's libraries would log its requests.
         .with_default(level.min(LevelFilter::WARN))
         .with_target(env!("CARGO_CRATE_NAME"), level)
-        .with_target("audit", LevelFilter::INFO)
+        .with_target(crate::auth::AUDIT, LevelFilter::INFO)
         .with_targets(ESSENTIAL.map(|target| (target, LevelFilter::INFO)));
     let registry = tracing_subscriber::registry().with(filter);
     // Internal errors would go straight to the standard error, which can block as well.

@@ -41,6 +41,15 @@ pub enum Change {
 }
 
 impl Resource {
+    pub fn has(self, name: &str) -> bool {
+        self.setting(name).is_some()
+    }
+
+    /// Whether the setting's value may be a secret.
+    pub fn hides(self, name: &str) -> bool {
+        super::describe::is_sensitive(self.setting(name))
+    }
+
     fn setting(self, name: &str) -> Option<&'static Setting> {
         match self {
             Self::Topic => settings::on_topic(name),

@@ -80,6 +80,13 @@ pub(super) fn collect(
             None if name.starts_with(settings::access::ACL_PREFIX) => {
                 return Err(ConfigError::at(&origin, unknown_acl_field(&name)));
             }
+            // Without it, the port might speak plain HTTP.
+            None if name.starts_with("http.ssl.") => {
+                return Err(ConfigError::at(
+                    &origin,
+                    unknown(&name).replace(" is ignored", ""),
+                ));
+            }
             None if settings::ignored::covers(&name) => {}
             None => warnings.push(format!("{origin}: {}", unknown(&name))),
         }

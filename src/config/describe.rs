@@ -180,7 +180,7 @@ impl Synonym {
 }
 
 /// An unknown setting may be a secret.
-fn is_sensitive(setting: Option<&Setting>) -> bool {
+pub(super) fn is_sensitive(setting: Option<&Setting>) -> bool {
     setting.is_none_or(|setting| setting.kind == Kind::Password)
 }
 

@@ -36,15 +36,23 @@ pub fn named_topics(protocol_type: &str, metadata: &[u8], assignment: &[u8]) -> 
     if protocol_type != PROTOCOL_TYPE {
         return BTreeSet::new();
     }
-    let mut names = subscribed_topics(metadata).unwrap_or_default();
-    let mut reader = Reader(assignment);
-    let _perhaps_cut_short = reader.version().and_then(|_| {
-        reader.each_partition(|topic, _| {
-            if !names.contains(topic) {
-                names.insert(topic.to_owned());
-            }
-        })
-    });
+    let (mut subscription, mut assignment) = (Reader(metadata), Reader(assignment));
+    let version = subscription.version();
+    let mut names = version
+        .and_then(|_| subscription.names())
+        .unwrap_or_default();
+    let mut add = |topic: &str, _| {
+        if !names.contains(topic) {
+            names.insert(topic.to_owned());
+        }
+    };
+    // Either may be cut short.
+    if version >= Some(1) && subscription.user_data().is_some() {
+        subscription.each_partition(&mut add);
+    }
+    if assignment.version().is_some() {
+        assignment.each_partition(add);
+    }
     names
 }
 

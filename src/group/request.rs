@@ -18,8 +18,10 @@ pub struct MemberIdentity {
 /// Which topics a member's user may know of, as the ACLs have it at each moment.
 #[derive(Clone)]
 pub struct Sight {
-    /// Sights with one stamp see the same. A later request has a new one if the ACLs have changed.
+    /// Sights with one stamp see the same.
     pub stamp: u64,
+    /// A later request has a higher one if the ACLs have changed.
+    pub acls_version: u64,
     pub sees: Arc<dyn Fn(&str) -> bool + Send + Sync>,
 }
 

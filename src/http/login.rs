@@ -4,6 +4,8 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::sync::Semaphore;
+
 use super::auth::{Denial, Pass};
 use crate::auth::{ANONYMOUS, Caller, LogLimit, Realm};
 use crate::broker::Broker;
@@ -16,6 +18,8 @@ pub struct Logins {
     /// Whoever may log in to one of these may log in here.
     realms: Vec<Arc<Realm>>,
     failures: LogLimit,
+    /// A hash outlives a caller who hangs up, on threads that the storage needs too.
+    hashing: Arc<Semaphore>,
 }
 
 impl Logins {
@@ -24,6 +28,7 @@ impl Logins {
             failures: LogLimit::new("failed logins to the HTTP port", broker.clock.clone()),
             broker,
             realms,
+            hashing: Arc::new(Semaphore::new(2)),
         })
     }
 
@@ -61,7 +66,9 @@ impl Logins {
     /// SCRAM's hashing takes milliseconds.
     async fn knows(self: &Arc<Self>, user: String, password: String) -> bool {
         let this = Arc::clone(self);
+        let turn = Arc::clone(&self.hashing).acquire_owned().await;
         let knows = move || {
+            let _turn = turn;
             let mut realms = this.realms.iter();
             realms.any(|realm| this.broker.credentials.admit(realm, &user, &password))
         };

@@ -21,6 +21,9 @@ use super::socket::Socket;
 use super::timeouts::Timeouts;
 use crate::api::{Context, Request};
 
+/// No client waits out a longer mute, and one that has left requests behind is not seen to go.
+const PATIENCE: Duration = Duration::from_mins(10);
+
 pub(super) struct Connection {
     socket: Socket,
     context: Context,
@@ -137,8 +140,12 @@ impl Connection {
     async fn mute(&mut self, time: Duration) -> Result<(), Closed> {
         let unmuted = tokio::time::sleep(time);
         self.send_all().await?;
+        let idle_ms_max = self.shared.broker.config.network.idle_ms_max;
+        let may_idle_out = time > PATIENCE && idle_ms_max >= 0;
         tokio::select! {
             () = unmuted => {}
+            () = self.context.quotas_changed() => {}
+            why = self.timeouts.run_out(idle_ms_max, Closed::Idle), if may_idle_out => return Err(why),
             _ = self.stop.changed() => return Err(Closed::Stopping),
             why = self.frames.left(&mut self.socket) => return Err(why),
         }

@@ -153,7 +153,7 @@ impl Listener {
                 .unwrap_or_else(|why| why),
             Err(why) => why,
         };
-        if matches!(why, Closed::Tls(_)) {
+        if matches!(why, Closed::Tls(_) | Closed::Nameless(_)) {
             shared.broker.traffic.login_failed(&self.address.name);
         }
         why.report(peer, &shared.closed_log);

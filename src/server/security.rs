@@ -41,8 +41,9 @@ impl ListenerSecurity {
         let mut loaded = Self::default();
         if listener.protocol.has_tls() {
             loaded.tls = Some(Acceptor::for_listener(&listener.name, settings)?);
-            let rules = Rules::parse(&settings.principal_rules)?;
-            loaded.rules = (!listener.protocol.has_sasl()).then_some(rules);
+            if !listener.protocol.has_sasl() {
+                loaded.rules = Some(Rules::parse(&settings.principal_rules)?);
+            }
             loaded.is_authenticated = settings.client_auth == "required";
         }
         if listener.protocol.has_sasl() {

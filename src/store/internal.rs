@@ -105,6 +105,16 @@ impl InternalLog {
         (self.0.queue).submit(0, true, move || (job(&Appender(&handle)), true))
     }
 
+    /// Like [`InternalLog::submit`], for a rare change that a repair of the journal must not undo.
+    pub async fn commit<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&Appender<'_>) -> Result<T, StorageError> + Send + 'static,
+    ) -> Result<T, StorageError> {
+        let outcome = self.submit(job).await?;
+        let _else_the_next_checkpoint = self.checkpoint().await;
+        Ok(outcome)
+    }
+
     /// Resolves once all that was queued before it is durable.
     pub fn barrier(&self) -> Ticket<()> {
         self.0.queue.barrier()

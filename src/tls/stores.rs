@@ -62,8 +62,13 @@ pub(super) fn key_store(
     let pair = (&settings.certificate_location, &settings.key_location);
     let (setting, paths) = match (pair, &settings.keystore_location) {
         ((Some(chain), Some(key)), _) => ("certificate.location", vec![chain, key]),
-        (_, Some(store)) => ("keystore.location", vec![store]),
-        _ => return Err(NO_KEY_STORE.to_owned()),
+        ((None, None), Some(store)) => ("keystore.location", vec![store]),
+        ((None, None), None) => return Err(NO_KEY_STORE.to_owned()),
+        _ => {
+            return Err(format!(
+                "{prefix}.certificate.location and {prefix}.key.location need each other"
+            ));
+        }
     };
     Watched::file(&format!("{prefix}.{setting}"), &paths, move |bytes| {
         Identity::new(match format_of(bytes)? {

@@ -85,9 +85,21 @@ impl Trust {
             own.verify_for_usage(&algorithms, anchors, intermediates, now, usage, None, None)?;
             also(&own)
         });
-        checked.map_err(|error| {
+        checked.map_err(|mut error| {
+            if matches!(error, webpki::Error::UnknownIssuer) && self.holds_issuer_of(certificate) {
+                error = webpki::Error::EndEntityUsedAsCa;
+            }
             let why = format!("{} {}", subject::brief(certificate), in_words(&error));
             CertificateError::Other(OtherError(Arc::new(io::Error::other(why)))).into()
+        })
+    }
+
+    /// Whether its issuer is trusted, but only as itself.
+    fn holds_issuer_of(&self, certificate: &CertificateDer) -> bool {
+        let mut trusted = self.certificates.iter().filter_map(|it| parse(it).ok());
+        parse(certificate).is_ok_and(|own| {
+            own.issuer() != own.subject()
+                && trusted.any(|it| it.subject() == own.issuer() && !is_authority(&it))
         })
     }
 }

@@ -1,7 +1,12 @@
 //! The log says who changed what, and who was denied what, and from where.
 
 use kafka_protocol::messages::alter_user_scram_credentials_request::ScramCredentialUpsertion;
-use kafka_protocol::messages::{AlterUserScramCredentialsRequest, DeleteGroupsRequest};
+use kafka_protocol::messages::incremental_alter_configs_request::{
+    AlterConfigsResource, AlterableConfig,
+};
+use kafka_protocol::messages::{
+    AlterUserScramCredentialsRequest, DeleteGroupsRequest, IncrementalAlterConfigsRequest,
+};
 use serde_json::Value;
 
 use crate::guarded::Guarded;
@@ -28,7 +33,17 @@ fn each_change_is_logged_with_its_user_and_address_at_any_level() {
     al.alter_topic("t", &[("retention.ms", "60000")]);
     al.put("t", "k", "v");
     al.commit("g", "t", 0, 1);
-    al.delete_records("t", 1);
+    for _ in 0..2 {
+        al.delete_records("t", 1);
+    }
+    let secret = AlterableConfig::default()
+        .with_name(text("my.reporter.password"))
+        .with_value(Some(text("hunter2")));
+    let brokers = AlterConfigsResource::default()
+        .with_resource_type(4)
+        .with_configs(vec![secret]);
+    let request = IncrementalAlterConfigsRequest::default().with_resources(vec![brokers]);
+    al.call(1, &request);
     al.call(
         2,
         &DeleteGroupsRequest::default().with_groups_names(vec![text("g").into()]),
@@ -64,6 +79,7 @@ fn each_change_is_logged_with_its_user_and_address_at_any_level() {
         "gave topic t 2 partitions",
         r#"changed the settings of topic "t": retention.ms="60000""#,
         "deleted the records of t-0 before 1",
+        r#"changed the settings of broker "": my.reporter.password="[hidden]""#,
         r#"deleted group "g""#,
         r#"added the ACL: Deny "User:bo" at host "*" to Read Prefixed Topic "pay""#,
         r#"set the quota producer_byte_rate=5 for user "bo""#,

@@ -9,7 +9,7 @@ use crate::guarded::Guarded;
 use crate::inspect::{ANN, Transaction, assert_mentions, on_disk, table};
 use crate::login::salted;
 use crate::support::access::{PASSWORD, acl};
-use crate::support::{BatchBuilder, Broker, lastword, run, text, wait_until};
+use crate::support::{BatchBuilder, Broker, Client, lastword, run, text, wait_until};
 
 const TOKEN: &str = "correct-horse";
 /// No answer to al may hold one of these.
@@ -162,13 +162,20 @@ fn no_answer_names_what_the_user_may_not_describe() {
 #[test]
 fn a_receipt_names_its_user_and_what_it_could_not_search_and_keeps_to_that_in_a_backup() {
     let Guarded { broker, .. } = &teams();
-    let copy = broker.scratch().join("copy");
+    let (copy, deleted) = (broker.scratch().join("copy"), ["a-old", "old"]);
+    for topic in deleted {
+        table(broker, topic, 1, &[]).put(topic, "ann", ANN);
+    }
     answer(
         broker,
         "token",
         "POST /api/backup",
         json!({"directory": copy}),
     );
+
+    for topic in deleted {
+        broker.client().delete_topic(topic);
+    }
 
     let receipt = answer(broker, "al", "POST /api/forget", ann_in(None));
     assert_eq!(receipt["user"], "al");
@@ -178,6 +185,8 @@ fn a_receipt_names_its_user_and_what_it_could_not_search_and_keeps_to_that_in_a_
     assert!(!SECRETS.iter().any(|it| receipt.to_string().contains(it)));
     let own = answer(broker, "al", "POST /api/forget", ann_in(Some("a-.*")));
     assert_eq!(own["complete"], true);
+    // A right that comes later does not widen what the receipt says.
+    (broker.client()).create_acls([acl("al", "Allow Delete Topic shared")]);
 
     answer(
         broker,
@@ -194,6 +203,8 @@ fn a_receipt_names_its_user_and_what_it_could_not_search_and_keeps_to_that_in_a_
         );
     }
     assert!(on_disk(broker.data_dir(), ANN));
+    let has_ann = |topic| restored.client().contents(topic).concat().contains(ANN);
+    assert_eq!(deleted.map(has_ann), [false, true]);
 
     let one = format!("GET /api/receipts/{}", receipt["id"].as_str().unwrap());
     for (user, listed, code) in [("al", 2, 200), ("token", 2, 200), ("bo", 0, 404)] {
@@ -201,6 +212,19 @@ fn a_receipt_names_its_user_and_what_it_could_not_search_and_keeps_to_that_in_a_
         assert_eq!(list["receipts"].as_array().unwrap().len(), listed, "{user}");
         assert_eq!(ask(broker, user, &one, json!(null)).0, code, "{user}");
     }
+}
+
+#[test]
+fn a_match_in_a_group_that_the_user_may_only_describe_is_left_and_named() {
+    let Guarded { broker, .. } = &teams();
+    let mut admin = broker.client();
+    admin.create_acls([acl("al", "Allow Describe Group visitors")]);
+    let mut commit = <Client>::commit_request("visitors", "a-users", 0, 0);
+    commit.topics[0].partitions[0].committed_metadata = Some(text(ANN));
+    admin.call(8, &commit);
+    let receipt = answer(broker, "al", "POST /api/forget", ann_in(Some("a-.*")));
+    assert_eq!(receipt["complete"], false);
+    assert_mentions(&receipt["reasons"], &["lacks Delete on group", "visitors"]);
 }
 
 #[test]

@@ -90,6 +90,23 @@ fn a_mute_ends_with_its_client_or_with_the_broker() {
 }
 
 #[test]
+fn a_mute_ends_when_a_quota_changes_and_an_endless_one_counts_as_idleness() {
+    let mut guarded = limited("producer_byte_rate", 1.0);
+    let mut al = guarded.client("al");
+    assert!(al.call(9, &write(100_000)).throttle_time_ms > 86_400_000);
+    (guarded.broker.client()).set_quota(("user", "al"), "producer_byte_rate", 1e9);
+    assert_eq!(al.call(9, &write(1)).throttle_time_ms, 0);
+
+    (guarded.broker.client()).set_quota(("user", "al"), "producer_byte_rate", 1.0);
+    guarded.broker.set("connections.max.idle.ms", 3000);
+    guarded.broker.restart();
+    let mut al = guarded.client("al");
+    assert!(al.call(9, &write(100_000)).throttle_time_ms > 86_400_000);
+    let closed = al.try_call(9, &write(1)).unwrap_err();
+    assert_ne!(closed.kind(), std::io::ErrorKind::WouldBlock);
+}
+
+#[test]
 fn a_consumer_gets_a_windows_worth_and_no_more_by_connecting_again() {
     let guarded = limited("consumer_byte_rate", 100.0);
     let mut admin = guarded.broker.client();

@@ -129,6 +129,24 @@ fn after_damage_to_their_log_only_super_users_get_in_until_one_has_looked() {
     }
 }
 
+#[test]
+fn losing_the_journal_brings_no_right_back() {
+    let mut guarded = with_topics(&[("al", &["Allow Read Topic open"])]);
+    guarded.broker.stop();
+    guarded.broker.restart();
+    let segment = files(&guarded.broker.data_dir().join("acls.internal")).remove(0);
+    let before = fs::read(&segment).unwrap();
+    remove_acls_of(&guarded.broker, "User:al");
+    guarded.broker.kill();
+    // As after a power cut that took the journal and all that no checkpoint had synced.
+    fs::write(&segment, before).unwrap();
+    let journals = files(guarded.broker.data_dir()).into_iter();
+    (journals.filter(|it| it.to_string_lossy().contains("/journal")))
+        .for_each(|it| fs::remove_file(it).unwrap());
+    guarded.broker.repair();
+    assert_eq!(reads(&guarded, "al", "open"), DENIED);
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn an_acl_that_cannot_be_stored_is_refused_and_not_in_force() {

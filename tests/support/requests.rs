@@ -228,16 +228,25 @@ impl<S: Read + Write> Client<S> {
         partition: i32,
         offset: i64,
     ) -> io::Result<i16> {
+        let request = Self::commit_request(group, topic, partition, offset);
+        Ok(self.try_call(8, &request)?.topics[0].partitions[0].error_code)
+    }
+
+    pub fn commit_request(
+        group: &str,
+        topic: &str,
+        partition: i32,
+        offset: i64,
+    ) -> OffsetCommitRequest {
         let partition = OffsetCommitRequestPartition::default()
             .with_partition_index(partition)
             .with_committed_offset(offset);
         let topic = OffsetCommitRequestTopic::default()
             .with_name(topic_name(topic))
             .with_partitions(vec![partition]);
-        let request = OffsetCommitRequest::default()
+        OffsetCommitRequest::default()
             .with_group_id(text(group).into())
-            .with_topics(vec![topic]);
-        Ok(self.try_call(8, &request)?.topics[0].partitions[0].error_code)
+            .with_topics(vec![topic])
     }
 
     #[track_caller]

@@ -18,10 +18,12 @@ const CHART: &str = "benchmark.svg";
 
 pub fn publish(figures: &Figures, options: &Options) {
     let headed = |other: &str, tables| format!("{}\n{tables}", heading(figures, options, other));
-    let kafka = format!("Apache Kafka {}", kafka::CURRENT);
+    let kafka = format!(" and Apache Kafka {}", kafka::CURRENT);
     let report = |targets| Some(headed(&kafka, tables::all(figures, targets)?));
-    let on_bucket = |targets| Some(headed("MinIO", tables::bucket(figures, targets)?));
-    for text in [report(Targets::Shown), on_bucket(Targets::Shown)] {
+    let access = |targets| Some(headed("", tables::access(figures, targets)?));
+    let on_bucket = |targets| Some(headed(" and MinIO", tables::bucket(figures, targets)?));
+    let shown = Targets::Shown;
+    for text in [report(shown), access(shown), on_bucket(shown)] {
         text.inspect(|text| println!("\n{text}"));
     }
     figures
@@ -34,6 +36,7 @@ pub fn publish(figures: &Figures, options: &Options) {
         let link = format!("![How many times better lastword is than Kafka, by row]({CHART})\n\n");
         let link = chart.as_ref().map_or(String::new(), |_| link);
         rewrite_page("figures", report(Targets::Hidden).map(|text| link + &text));
+        rewrite_page("access", access(Targets::Hidden));
         rewrite_page("bucket", on_bucket(Targets::Hidden));
     }
     if let Some(chart) = chart {
@@ -45,7 +48,7 @@ pub fn publish(figures: &Figures, options: &Options) {
 fn heading(figures: &Figures, options: &Options, other: &str) -> String {
     let now = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
     let mut text = format!(
-        "lastword {} and {other} on {}: {}.\n",
+        "lastword {}{other} on {}: {}.\n",
         env!("CARGO_PKG_VERSION"),
         &now[.."YYYY-MM-DD".len()],
         machine::describe(&options.directory),

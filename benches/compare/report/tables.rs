@@ -39,7 +39,7 @@ pub fn all(figures: &Figures, targets: Targets) -> Option<String> {
         (
             rows_of(Group::Cost).collect(),
             "The cost of cleaning",
-            &["lastword", "At most", "Met"],
+            &["lastword", "Target", "Met"],
             cost,
         ),
         (
@@ -63,7 +63,13 @@ pub fn all(figures: &Figures, targets: Targets) -> Option<String> {
         .reduce(|all, next| all + "\n" + &next)
 }
 
-/// It has its own place on the page, because it is often measured alone.
+/// This and the next have their own places on the page, because they are often measured alone.
+pub fn access(figures: &Figures, targets: Targets) -> Option<String> {
+    let rows = rows_of(Group::Access).collect();
+    let columns = ["lastword", "Target", "Met"];
+    table(figures, rows, "Their cost", &columns, cost, targets)
+}
+
 pub fn bucket(figures: &Figures, targets: Targets) -> Option<String> {
     let rows = rows_of(Group::Bucket).collect();
     let columns = ["MinIO", "With 50 ms added", "Target", "Met"];
@@ -125,14 +131,8 @@ fn beside_kafka(figures: &Figures, row: &Row) -> Vec<String> {
 
 fn cost(figures: &Figures, row: &Row) -> Vec<String> {
     let ours = figures.summary(row, Side::Subject);
-    vec![
-        spread(ours),
-        bound(row).map(number).unwrap_or_default(),
-        verdict(
-            ours.zip(bound(row))
-                .map(|(ours, bound)| ours.median <= bound),
-        ),
-    ]
+    let (target, met) = against_bound(row, ours);
+    vec![spread(ours), target, verdict(met)]
 }
 
 fn scale(figures: &Figures, row: &Row) -> Vec<String> {

@@ -21,7 +21,7 @@ const ACL_ROWS: [Row; 3] = [
 pub const ACLS: Workload = Workload {
     name: "acls",
     about: "small synced writes by a user that 10,000 ACLs bind, and with no authorizer",
-    group: Group::Cost,
+    group: Group::Access,
     rows: &ACL_ROWS,
     run: acls,
 };
@@ -41,7 +41,7 @@ const ALONE: Row = Row::cost("Write to a waiting consumer with it stopped, p99",
 pub const QUOTAS: Workload = Workload {
     name: "quotas",
     about: "clients that push against quotas of 2 MB/s, and another's latency meanwhile",
-    group: Group::Cost,
+    group: Group::Access,
     rows: &[PRODUCER, CONSUMER, BESIDE, ALONE],
     run: quotas,
 };
@@ -58,7 +58,7 @@ fn acls(session: &mut Session) {
         settings: settings.map(String::from).into(),
         ..Recipe::default()
     });
-    let brokers = [guarded, session.fresh_broker(Recipe::default())];
+    let brokers = [guarded, session.baseline_broker()];
     let topics = brokers.each_ref().map(|broker| broker.topic(1, &[]));
     brokers[0].client().create_acls((0..10_000).map(|number| {
         // Other users on this very topic, and names and prefixes that all but match it.

@@ -28,6 +28,8 @@ pub enum Group {
     Cost,
     /// lastword at full size and at a tenth.
     Scale,
+    /// lastword alone, under ACLs and quotas.
+    Access,
     /// lastword on MinIO, as it is and with a delay.
     Bucket,
 }

@@ -157,22 +157,27 @@ fn of_broker(error: CatalogError) -> Failure {
     }
 }
 
-/// For the audit trail. No setting that can be changed is a secret.
+/// For the audit trail.
 impl fmt::Display for Alteration {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let verb = if self.replaces { "replaced" } else { "changed" };
-        let kind = if self.resource_type == TOPIC {
-            "topic"
-        } else {
-            "broker"
+        let (kind, resource) = match self.resource_type {
+            TOPIC => ("topic", Resource::Topic),
+            _ => ("broker", Resource::Broker),
         };
         write!(
             formatter,
             "{verb} the settings of {kind} {:?}:",
             &*self.name
         )?;
-        for (name, operation, value) in &self.edits {
-            let (name, value) = (name.escape_debug(), value.as_deref().unwrap_or_default());
+        // Deleting what no topic has changes nothing, and could fill the log.
+        let edits = self.edits.iter();
+        for (name, operation, value) in edits.filter(|it| kind == "broker" || resource.has(&it.0)) {
+            let value = match resource.hides(name) {
+                true => "[hidden]",
+                false => value.as_deref().unwrap_or_default().trim(),
+            };
+            let name = name.escape_debug();
             match *operation {
                 DELETE => write!(formatter, " {name} deleted"),
                 APPEND => write!(formatter, " {name}+={value:?}"),

@@ -1,5 +1,7 @@
 //! DeleteRecords, 0 to 2: moves the start of a log. The versions differ only in their encoding.
 
+use std::ops::Range;
+
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::delete_records_request::DeleteRecordsPartition;
 use kafka_protocol::messages::delete_records_response::{
@@ -24,7 +26,12 @@ pub(super) async fn handle(
         let mut partitions = Vec::with_capacity(asked.partitions.len());
         for partition in &asked.partitions {
             let result = delete(&topic, partition).await;
-            if let Ok(start) = result {
+            if let Ok(Range {
+                start: old,
+                end: start,
+            }) = result
+                && old < start
+            {
                 let (name, index) = (asked.name.as_str(), partition.partition_index);
                 let change = format_args!("deleted the records of {name}-{index} before {start}");
                 context.caller.audit(change);
@@ -32,7 +39,7 @@ pub(super) async fn handle(
             partitions.push(
                 DeleteRecordsPartitionResult::default()
                     .with_partition_index(partition.partition_index)
-                    .with_low_watermark(result.unwrap_or(-1))
+                    .with_low_watermark(result.as_ref().map_or(-1, |it| it.end))
                     .with_error_code(result.err().map_or(0, |error| error.code())),
             );
         }
@@ -56,24 +63,27 @@ pub(super) async fn handle(
     DeleteRecordsResponse::default().with_topics(topics)
 }
 
-/// Returns the new start of the log.
-async fn delete(topic: &Found, asked: &DeleteRecordsPartition) -> Result<i64, ResponseError> {
+/// Gives the offsets that went. They end at the new start of the log.
+async fn delete(
+    topic: &Found,
+    asked: &DeleteRecordsPartition,
+) -> Result<Range<i64>, ResponseError> {
     let partition = partition_of(topic, asked.partition_index)?;
     let config = partition.config();
     if config.compact && !config.delete {
         return Err(ResponseError::PolicyViolation);
     }
+    let before = partition.offsets().await.map_err(|it| storage_error(&it))?;
     let offset = match asked.offset {
-        EVERYTHING => match partition.offsets().await {
-            Ok(offsets) => offsets.high_watermark,
-            Err(error) => return Err(storage_error(&error)),
-        },
+        EVERYTHING => before.high_watermark,
         ..0 => return Err(ResponseError::OffsetOutOfRange),
         offset => offset,
     };
     let start = partition.delete_before(offset).await;
-    start.map_err(|error| match error {
-        ReadError::OutOfRange(_) => ResponseError::OffsetOutOfRange,
-        ReadError::Storage(error) => storage_error(&error),
-    })
+    start
+        .map(|start| before.start..start)
+        .map_err(|error| match error {
+            ReadError::OutOfRange(_) => ResponseError::OffsetOutOfRange,
+            ReadError::Storage(error) => storage_error(&error),
+        })
 }

@@ -115,10 +115,11 @@ fn client(context: &Context) -> Client {
 }
 
 fn sight(context: &Context) -> Option<Sight> {
-    context.broker.access.authorizer.as_ref()?;
+    let authorizer = context.broker.access.authorizer.as_ref()?;
     let caller = context.caller.clone();
     Some(Sight {
         stamp: caller.stamp(),
+        acls_version: authorizer.version(),
         sees: Arc::new(move |topic| caller.sees(topic)),
     })
 }

@@ -41,6 +41,7 @@ pub(super) async fn handshake(
         });
     let Some(mechanism) = mechanism else {
         context.login.stage = Stage::Failed;
+        context.broker.traffic.login_failed(&context.listener.name);
         response.error_code = ResponseError::UnsupportedSaslMechanism.code();
         let why = "it asked for a SASL mechanism that is not in sasl.enabled.mechanisms";
         return Ok(context.answer(response)?.then_close(why));

@@ -85,7 +85,7 @@ impl Authorizer {
         self.super_users.iter().any(|it| it == principal)
     }
 
-    pub(in crate::auth) fn version(&self) -> u64 {
+    pub fn version(&self) -> u64 {
         self.version.load(Ordering::Acquire)
     }
 
@@ -122,7 +122,7 @@ impl Authorizer {
     /// Adds all or none, durably. One that is declared is stored too, and so outlasts its setting.
     pub async fn create(self: &Arc<Self>, acls: Vec<Acl>) -> Result<(), AclError> {
         let this = Arc::clone(self);
-        let created = self.log.submit(move |log| {
+        let created = self.log.commit(move |log| {
             if this.index.read().len() + acls.len() > ACLS_MAX {
                 return Ok(Err(AclError::TooMany));
             }
@@ -134,7 +134,7 @@ impl Authorizer {
     /// Removes, durably, what the filters pass but the declared ACLs. Gives all that each passed.
     pub async fn delete(self: &Arc<Self>, filters: Vec<Filter>) -> Result<Vec<Vec<Acl>>, AclError> {
         let this = Arc::clone(self);
-        let deleted = self.log.submit(move |log| {
+        let deleted = self.log.commit(move |log| {
             let (mut all, mut passed, mut count) = (BTreeSet::new(), Vec::new(), 0);
             for filter in &filters {
                 let mut acls = this.list(filter);

@@ -88,6 +88,8 @@ impl Index {
         granted(PatternType::Literal)
             .chain(granted(PatternType::Prefixed))
             .any(|(name, own)| {
+                // No prefix covers all that the wildcard does.
+                let name = if name == WILDCARD { "" } else { name };
                 question.judge(self.above(question, name).chain([own])) == Some(true)
             })
     }

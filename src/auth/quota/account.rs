@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-/// Clients choose their own ids. Further accounts are all one, which can only slow them down.
+/// Clients choose their own ids. Beyond this many, the rest share one account.
 const ACCOUNTS_MAX: usize = 100_000;
 const SWEEP_MS: i64 = 1000;
 

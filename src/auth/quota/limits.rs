@@ -66,6 +66,7 @@ pub struct Quotas {
     limits: RwLock<BTreeMap<Key, f64>>,
     /// Rises after each change.
     version: AtomicU64,
+    pub(super) changed: tokio::sync::Notify,
     accounts: Mutex<Accounts>,
     burst_ms: f64,
     pub(super) clock: Clock,
@@ -84,6 +85,7 @@ impl Quotas {
             log,
             limits: RwLock::new(limits),
             version: AtomicU64::new(0),
+            changed: tokio::sync::Notify::new(),
             accounts: Mutex::default(),
             burst_ms: 1000.0 * config.quota_burst_seconds as f64,
             clock: store.clock().clone(),
@@ -120,6 +122,7 @@ impl Quotas {
             let mut limits = this.limits.write();
             (records.into_iter()).for_each(|(key, value)| set(&mut limits, key, value));
             this.version.fetch_add(1, Ordering::Release);
+            this.changed.notify_waiters();
             Ok(Ok(()))
         });
         altered.await?

@@ -71,12 +71,12 @@ async fn the_most_specific_limit_applies_in_kafkas_order_even_after_a_restart() 
     let rig = start(&disk);
     let mut throttle = connect(&rig, "al", "app");
     for (limit, entity) in (1..).zip(levels) {
-        assert_eq!(throttle.burst(Produce), Some(1000 * limit), "{entity:?}");
-        assert_eq!(throttle.burst(Fetch), None);
+        assert_eq!(throttle.ration(Produce), Some(1000 * limit), "{entity:?}");
+        assert_eq!(throttle.ration(Fetch), None);
         set(&rig, entity, Produce, None).await;
         throttle.refresh("al", "app");
     }
-    assert_eq!(throttle.burst(Produce), None);
+    assert_eq!(throttle.ration(Produce), None);
 }
 
 #[tokio::test]
@@ -111,6 +111,15 @@ async fn a_client_that_waits_as_it_is_told_gets_its_rate_and_one_burst() {
     }
     let due = 100 * (rig.clock.liveness_ms() - began_ms) + 100_000;
     assert!((due..due + 100).contains(&bytes), "{bytes} of {due}");
+}
+
+#[tokio::test]
+async fn fifty_consumers_on_one_account_wait_seconds_and_not_fifty() {
+    let rig = start(&SimFs::new(1));
+    set(&rig, ("al", "-"), Fetch, Some(1e6)).await;
+    let fetch = |it: Throttle| it.charge(Fetch, it.ration(Fetch).unwrap());
+    let waits = (0..50).map(|_| fetch(connect(&rig, "al", "")));
+    assert!((1000..6000).contains(&waits.max().unwrap()));
 }
 
 #[tokio::test]

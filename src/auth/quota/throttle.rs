@@ -26,7 +26,15 @@ impl Throttle {
 
     /// Notes that the user or the client id has changed.
     pub fn reset(&mut self) {
-        self.version = None;
+        (self.version, self.accounts) = Default::default();
+    }
+
+    /// Resolves once the limits are no longer those of the last refresh.
+    pub async fn outdated(&self) {
+        let changed = self.quotas.changed.notified();
+        if self.version == Some(self.quotas.version()) {
+            changed.await;
+        }
     }
 
     /// Finds the limits again, if they or the client may have changed.
@@ -38,10 +46,16 @@ impl Throttle {
         }
     }
 
-    /// The most that may be used at once without a wait, if there is a limit.
-    pub fn burst(&self, quota: Quota) -> Option<usize> {
+    pub fn has(&self, quota: Quota) -> bool {
+        self.accounts[quota as usize].is_some()
+    }
+
+    /// The most that may be used at once, if there is a limit. Each window's worth of debt halves
+    /// it, so that the waits stay short however many connections share the account.
+    pub fn ration(&self, quota: Quota) -> Option<usize> {
         let (rate, _) = self.accounts[quota as usize].as_ref()?;
-        Some((rate.per_ms * rate.burst_ms) as usize)
+        let windows = f64::from(self.charge(quota, 0)) / rate.burst_ms;
+        Some((rate.per_ms * rate.burst_ms / windows.exp2()) as usize)
     }
 
     /// Charges bytes or microseconds, and returns how many milliseconds the client must now wait.

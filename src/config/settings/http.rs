@@ -7,6 +7,8 @@ use crate::config::{ConfigError, HostPort, ListenerSecurity, Secret};
 const LISTEN: &str = "http.listen";
 const TOKEN: &str = "http.token";
 const KEYSTORE: &str = "http.ssl.keystore.location";
+const CERTIFICATE: &str = "http.ssl.certificate.location";
+const KEY: &str = "http.ssl.key.location";
 const KEYSTORE_PASSWORD: &str = "http.ssl.keystore.password";
 const KEY_PASSWORD: &str = "http.ssl.key.password";
 
@@ -32,10 +34,16 @@ section! {
         _ = string(LISTEN).default("127.0.0.1:9192").ours(),
         /// A key store, as for `ssl.keystore.location`. With it the port speaks HTTPS, and only that.
         _ = string(KEYSTORE).ours(),
-        /// The password of that key store, if it is JKS or PKCS12.
+        /// A PEM file with the certificate chain. With `http.ssl.key.location` it replaces the key store.
+        _ = string(CERTIFICATE).ours(),
+        /// A PEM file with the private key of that certificate.
+        _ = string(KEY).ours(),
+        /// The password of the key store, if it is JKS or PKCS12.
         _ = password(KEYSTORE_PASSWORD).ours(),
         /// The password of the key in it, if that has its own.
         _ = password(KEY_PASSWORD).ours(),
+        /// The file's contents tell its format.
+        _ = string("http.ssl.keystore.type").hidden().ours().inert(),
         /// The HTTP port does not ask clients for certificates.
         _ = string("http.ssl.client.auth").default("none").hidden().ours().refused(),
     }
@@ -54,15 +62,19 @@ fn listen(values: &Values) -> Result<Option<HostPort>, ConfigError> {
 }
 
 fn tls(values: &Values) -> Result<Option<ListenerSecurity>, ConfigError> {
-    let Some(location) = values.get(KEYSTORE) else {
-        let mut settings = [KEYSTORE, KEYSTORE_PASSWORD, KEY_PASSWORD].into_iter();
+    let files = [KEYSTORE, CERTIFICATE, KEY];
+    let [keystore_location, certificate_location, key_location] = files.map(|it| values.get(it));
+    if [&keystore_location, &certificate_location, &key_location] == [&None; 3] {
+        let mut settings = files.into_iter().chain([KEYSTORE_PASSWORD, KEY_PASSWORD]);
         return match settings.find(|name| values.is_set(name)) {
             Some(name) => Err(values.error(name, format!("HTTPS needs a file in {KEYSTORE}"))),
             None => Ok(None),
         };
-    };
+    }
     Ok(Some(ListenerSecurity {
-        keystore_location: Some(location),
+        keystore_location,
+        certificate_location,
+        key_location,
         keystore_password: values.get(KEYSTORE_PASSWORD),
         key_password: values.get(KEY_PASSWORD),
         tls_versions: values.get("ssl.enabled.protocols"),

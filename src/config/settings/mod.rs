@@ -73,9 +73,14 @@ pub(super) fn on_broker(name: &str) -> Option<&'static Setting> {
     };
     // After the listener's name, a SASL mechanism may come before the setting's.
     let (_listener, rest) = rest.split_once('.')?;
-    let of_mechanism =
-        |it: &&Setting| it.name.starts_with("sasl.") || it.name == security::REAUTHENTICATE;
+    let of_mechanism = || {
+        let (mechanism, name) = rest.split_once('.')?;
+        // Not any word: the variables of the listener SASL_SSL have this shape too.
+        let is_mechanism = security::MECHANISMS.contains(&mechanism);
+        let fits = name.starts_with("sasl.") || (name == security::REAUTHENTICATE && is_mechanism);
+        by_name(name).filter(|_| fits)
+    };
     by_name(rest)
-        .or_else(|| by_name(rest.split_once('.')?.1).filter(of_mechanism))
+        .or_else(of_mechanism)
         .filter(|setting| setting.per_listener)
 }

@@ -11,6 +11,13 @@ use crate::config::{ConfigError, NetworkConfig, Origin, Protocol, Secret, listen
 
 const STORE_TYPES: &[&str] = &["JKS", "PKCS12", "PEM"];
 /// The managers of keys and of trust that Java itself has.
+pub(super) const MECHANISMS: [&str; 5] = [
+    "plain",
+    "scram-sha-256",
+    "scram-sha-512",
+    "gssapi",
+    "oauthbearer",
+];
 const MANAGERS: &[&str] = &["PKIX", "SunPKIX", "SunX509", "NewSunX509", "X509", "X.509"];
 pub(super) const REAUTHENTICATE: &str = "connections.max.reauth.ms";
 
@@ -42,6 +49,8 @@ section! {
         _ = class("create.topic.policy.class.name").refused(),
         /// Java classes cannot be loaded, so the policy would not be enforced.
         _ = class("alter.config.policy.class.name").refused(),
+        /// Java classes cannot be loaded, so its quotas would not be enforced.
+        _ = class("client.quota.callback.class").hidden().refused(),
         /// Java classes cannot be loaded, so a placeholder would be taken for the secret itself.
         _ = list("config.providers").default("").refused(),
         /// Java classes cannot be loaded, so their cryptography would not be the one in use.
@@ -172,8 +181,14 @@ fn secured_listeners(values: &Values) -> Result<BTreeMap<String, ListenerSecurit
     let mut secured = BTreeMap::new();
     for listener in listeners::resolve(values)? {
         if listener.protocol != Protocol::Plaintext {
+            let prefix = format!("{LISTENER_PREFIX}{}.", listener.name.to_lowercase());
+            let is_own = |name| values.is_set(&format!("{prefix}{name}"));
+            let has_own_store = is_own("ssl.keystore.location") && !is_own("ssl.key.location");
             let values = values.for_listener(&listener.name);
             let mut security = ListenerSecurity::read(&values)?;
+            if has_own_store {
+                (security.certificate_location, security.key_location) = (None, None);
+            }
             // Kafka does not apply bitnami's default to a listener that has SASL.
             if listener.protocol.has_sasl()
                 && values.origin("ssl.client.auth") == Some(&Origin::Image)

@@ -107,11 +107,11 @@ fn add_bitnami_tls(sources: &mut Sources, environment: &Environment) -> Result<(
     if let Some((path, origin)) = environment.get("KAFKA_TLS_TRUSTSTORE_FILE") {
         sources.set("ssl.truststore.location", unquote(path), origin);
     }
-    for (name, file) in [
-        ("ssl.certificate.location", "kafka.keystore.pem"),
-        ("ssl.key.location", "kafka.keystore.key"),
-    ] {
-        if let Some(path) = find(file) {
+    if let [Some(chain), Some(key)] = ["kafka.keystore.pem", "kafka.keystore.key"].map(find) {
+        for (name, path) in [
+            ("ssl.certificate.location", chain),
+            ("ssl.key.location", key),
+        ] {
             sources.set(name, path.to_string_lossy(), origin.clone());
         }
     }

@@ -185,6 +185,10 @@ fn variables_map_to_settings_by_each_images_rules() {
             "listener.name.sasl_ssl.ssl.client.auth",
         ),
         (
+            "KAFKA_LISTENER_NAME_SASL_SSL_CONNECTIONS_MAX_REAUTH_MS",
+            "listener.name.sasl_ssl.connections.max.reauth.ms",
+        ),
+        (
             "KAFKA_LISTENER_NAME_SASL_SSL_CLIENT_AUTH",
             "listener.name.sasl.ssl.client.auth",
         ),

@@ -253,7 +253,9 @@ impl ConsumerGroup {
         from: &MemberIdentity,
         step: &Step,
     ) -> Result<(), GroupError> {
-        self.classic_member(from, step)?;
+        // After a start, only a join tells which topics the member may see.
+        let is_known =
+            self.classic_member(from, step)?.sight.is_some() || !step.config.hides_topics;
         let member = &self.member(&from.member_id, None, step.group)?.stored;
         // Its new partitions are worth a round only once all of them have been released.
         let mut awaited = member
@@ -262,7 +264,8 @@ impl ConsumerGroup {
             .filter(|it| !member.assigned.contains_key(it));
         let can_take_more =
             member.assigned.len() < member.target.len() && awaited.all(|it| self.is_free(it));
-        if member.epoch == self.state.epoch && member.revoking.is_empty() && !can_take_more {
+        let is_current = member.epoch == self.state.epoch && member.revoking.is_empty();
+        if is_known && is_current && !can_take_more {
             return Ok(());
         }
         self.classic_member(from, step)?.expect_progress(step);

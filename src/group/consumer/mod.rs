@@ -41,6 +41,8 @@ pub struct ConsumerGroup {
     holders: HashMap<TopicPartition, u32>,
     /// The subscribed topics, with the version of the catalog that they were looked up in.
     resolved: Option<(u64, BTreeSet<Arc<str>>)>,
+    /// The newest that a member's request has told of.
+    acls_version: u64,
     usage: Usage,
 }
 
@@ -118,6 +120,7 @@ impl Default for ConsumerGroup {
             instances: HashMap::new(),
             holders: HashMap::new(),
             resolved: None,
+            acls_version: 0,
             usage: Usage::default(),
         }
     }

@@ -48,21 +48,24 @@ impl Resolution {
         let targets = members.values().flat_map(|it| &it.stored.target);
         let shown = LazyCell::new(|| BTreeSet::from_iter(targets.map(|it| it.topic_id)));
         let mut resolution = Self::default();
-        let mut known = BTreeMap::new();
+        let (mut known, mut matched) = (BTreeMap::new(), BTreeMap::new());
         for Member { stored, sight, .. } in members.values() {
-            let is_seen = |topic: &TopicShape| match sight {
+            let is_seen = |topic: &&TopicShape| match sight {
                 Some(sight) => (sight.sees)(&topic.name),
                 None => !step.config.hides_topics || shown.contains(&topic.id),
             };
             let (seen, hidden) = known
                 .entry((&stored.subscription, sight.as_ref().map(|it| it.stamp)))
                 .or_insert_with(|| {
-                    let topics = subscribed(&stored.subscription, step.topics);
-                    let (seen, hidden): (Vec<_>, Vec<_>) = topics.partition(is_seen);
+                    let topics = (matched.entry(&stored.subscription))
+                        .or_insert_with(|| subscribed(&stored.subscription, step.topics));
+                    let (seen, hidden): (Vec<_>, Vec<_>) = topics.iter().partition(is_seen);
                     let ids =
-                        |topics: &[TopicShape]| Rc::new(topics.iter().map(|it| it.id).collect());
+                        |topics: &[&TopicShape]| Rc::new(topics.iter().map(|it| it.id).collect());
                     let sets = (ids(&seen), ids(&hidden));
-                    (resolution.topics).extend(seen.into_iter().map(|it| (it.id, it)));
+                    for topic in seen {
+                        (resolution.topics.entry(topic.id)).or_insert_with(|| topic.clone());
+                    }
                     sets
                 });
             resolution.by_member.push(Rc::clone(seen));
@@ -92,13 +95,12 @@ impl Resolution {
     }
 }
 
-fn subscribed(
-    subscription: &Subscription,
-    catalog: &dyn Topics,
-) -> impl Iterator<Item = TopicShape> {
+fn subscribed(subscription: &Subscription, catalog: &dyn Topics) -> Vec<TopicShape> {
     let named = subscription.names.iter();
     let named = named.filter_map(|name| catalog.by_name(name));
-    named.chain(matching(&subscription.regex, catalog))
+    named
+        .chain(matching(&subscription.regex, catalog))
+        .collect()
 }
 
 fn matching(pattern: &str, catalog: &dyn Topics) -> Vec<TopicShape> {
@@ -116,11 +118,13 @@ fn matching(pattern: &str, catalog: &dyn Topics) -> Vec<TopicShape> {
 }
 
 impl ConsumerGroup {
-    /// Has the subscriptions looked up again if the member's rights may have changed.
+    /// Has the subscriptions looked up again if the members' rights may have changed.
     pub(super) fn set_sight(&mut self, id: &str, sight: Option<&Sight>) {
         if let (Some(member), Some(sight)) = (self.members.get_mut(id), sight)
-            && member.sight.as_ref().map(|it| it.stamp) != Some(sight.stamp)
+            && (member.sight.as_ref().map(|it| it.stamp) != Some(sight.stamp)
+                || sight.acls_version > self.acls_version)
         {
+            self.acls_version = self.acls_version.max(sight.acls_version);
             member.sight = Some(sight.clone());
             self.resolved = None;
         }

@@ -174,7 +174,11 @@ fn a_regex_matches_whole_names_and_follows_the_topics() {
 fn each_member_is_assigned_only_what_its_user_may_describe() {
     let seeing = |stamp, prefix: &'static str| {
         let sees = Arc::new(move |topic: &str| topic.starts_with(prefix));
-        Some(Sight { stamp, sees })
+        Some(Sight {
+            stamp,
+            acls_version: 0,
+            sees,
+        })
     };
     let mut rig = Rig::with(|config| config.hides_topics = true);
     rig.topics.set("x1", 2);

@@ -74,7 +74,7 @@ impl Inspector {
             copy.broker.receipts.jobs().await?,
         );
         let mut applied = Applied::default();
-        let pending = pending(&ours, &theirs, &mut applied)?;
+        let pending = pending(&ours, &theirs, &self.broker.access, &mut applied)?;
         for path in self.broker.receipts.damaged_files().await? {
             let path = path.display();
             applied.reasons.push(format!(
@@ -150,16 +150,16 @@ impl Repetition<'_> {
             }
         }
 
-        let mut alike = BTreeMap::<_, Vec<_>>::new();
-        for Pending { erasure, .. } in &self.pending {
+        let mut alike = BTreeMap::new();
+        for Pending { erasure, user, .. } in &self.pending {
             if let Some(topics) = &erasure.topics {
-                alike
-                    .entry((topics, erasure.partial))
-                    .or_default()
-                    .push(*erasure);
+                let who = user.as_ref().map(|it| (it.user(), it.address()));
+                let search = alike.entry((topics, erasure.partial, who));
+                search.or_insert((user, Vec::new())).1.push(*erasure);
             }
         }
-        for ((topics, partial), erasures) in alike {
+        for ((topics, partial, _), (user, erasures)) in alike {
+            let copy = copy.acting_for(user.as_ref().unwrap_or(&copy.caller).clone());
             let pattern = TopicPattern::new(topics)?;
             let filter = copy.metadata_filter(
                 &self.matcher(&erasures, partial).await?,

@@ -15,7 +15,7 @@ use crate::store::{Control, Partition, StorageError};
 
 const SELECTORS_MAX: usize = 100_000;
 const PATTERN_BYTES_MAX: usize = 1024 * 1024;
-pub(super) const SCHEMAS_TOPIC: &str = "_schemas";
+const SCHEMAS_TOPIC: &str = "_schemas";
 
 pub struct Order {
     pub(super) selectors: Vec<Selector>,
@@ -113,12 +113,12 @@ impl Inspector {
             );
             rows.resize(selectors.len(), it.row);
         }
-        let mut pattern = TopicPattern::new(request.topics.as_deref().unwrap_or(EVERY_TOPIC))?;
+        let pattern = TopicPattern::new(request.topics.as_deref().unwrap_or(EVERY_TOPIC))?;
         let mut topics = self.broker.catalog.topics();
         // A schema's id is nobody's id.
         let has_texts = request.selectors.iter().any(|it| it.text.is_some());
         topics.retain(|it| pattern.matches(&it.name) && (has_texts || !pattern.spares(&it.name)));
-        let withheld = self.restrict(&mut topics, &mut pattern, right)?;
+        let withheld = self.restrict(&mut topics, &pattern, right)?;
         if topics.is_empty() && request.topics.is_some() {
             return Err(InspectError::NotFound(format!(
                 "no topic's whole name matches {:?}. It is a regular expression, such as \

@@ -1,11 +1,15 @@
 //! Which of a broker's erasures a copy of its data has yet to undergo. It does no I/O.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+use std::sync::Arc;
 
 use serde::Deserialize;
 use uuid::Uuid;
 
 use super::order::TopicPattern;
+use crate::auth::acl::{Operation, ResourceType};
+use crate::auth::{Access, Caller};
 use crate::inspect::InspectError;
 use crate::inspect::report::Applied;
 use crate::receipt::{Erasure, StoredJob};
@@ -17,6 +21,8 @@ pub(super) struct Pending<'a> {
     pub erasure: &'a Erasure,
     /// Its receipt already says that some records could not be judged.
     pub admits_doubt: bool,
+    /// Who asked for it, if ACLs bound them.
+    pub user: Option<Caller>,
     /// Of selectors. A list of deleted keys has none.
     topics: Option<TopicPattern>,
     /// The copy knows nothing of the job.
@@ -27,15 +33,22 @@ pub(super) struct Pending<'a> {
 struct Summary {
     cancelled: bool,
     unjudged_records: u64,
+    #[serde(default)]
+    limited_by_acls: bool,
+    user: Option<String>,
+    requested_from: IpAddr,
 }
 
 impl Pending<'_> {
     /// Below which offset it applies to a partition of the copy, if at all.
     pub fn end_offset(&self, id: &PartitionId) -> Option<i64> {
         let known = self.erasure.end_offsets.get(&(id.topic_id, id.index));
+        let may_delete =
+            |user: &Caller| user.may(Operation::Delete, ResourceType::Topic, &id.topic);
         match (&self.topics, known) {
             (_, Some(&Erasure::SPARED)) => None,
             (Some(topics), _) if topics.spares(&id.topic) => None,
+            (_, None) if !self.user.as_ref().is_none_or(may_delete) => None,
             // The copy may have a topic that was deleted since, or records that a restore lost.
             (Some(topics), _) if self.is_news => topics.matches(&id.topic).then_some(i64::MAX),
             _ => known.copied(),
@@ -51,6 +64,7 @@ pub(super) fn has_ended(jobs: &Jobs, id: &Uuid) -> bool {
 pub(super) fn pending<'a>(
     ours: &'a Jobs,
     theirs: &Jobs,
+    access: &Arc<Access>,
     applied: &mut Applied,
 ) -> Result<Vec<Pending<'a>>, InspectError> {
     let mut pending = Vec::new();
@@ -82,12 +96,15 @@ pub(super) fn pending<'a>(
         }
         applied.receipts_applied += u64::from(!summary.cancelled);
         applied.receipts_cancelled += u64::from(summary.cancelled);
+        let user = summary.user.filter(|_| summary.limited_by_acls);
+        let user = user.map(|user| access.caller(&user, summary.requested_from));
         // A cancelled job may have been a mistake, but the keys that it deleted are deleted.
         for (_, erasure) in job.erasures.range(u32::from(summary.cancelled)..) {
             let topics = erasure.topics.as_deref();
             pending.push(Pending {
                 erasure,
                 admits_doubt: summary.unjudged_records > 0,
+                user: user.clone(),
                 topics: topics.map(TopicPattern::new).transpose()?,
                 is_news: known.is_none(),
             });

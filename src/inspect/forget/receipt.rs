@@ -195,6 +195,7 @@ impl<'a> Statement<'a> {
             tally,
             topics,
             topics_not_searched: order.withheld.topics.clone(),
+            limited_by_acls: caller.is_bound(),
             groups_yet_to_read: groups,
             groups_omitted,
             key_goes_at_ms: removal.and_then(|it| it.goes_at_ms),

@@ -63,11 +63,15 @@ impl Inspector {
             let id = it.partition.id();
             Some(((id.topic_id, id.index), it.end_offset.clone().ok()?))
         };
+        // What the job has to leave here must not go from a backup.
+        let spare = |it: &Arc<Partition>| ((it.id().topic_id, it.id().index), Erasure::SPARED);
+        let withheld = order.withheld.all.iter().flat_map(|it| &it.partitions);
+        let ends = order.targets.iter().filter_map(end);
         let mut erasure = Erasure {
             fingerprints: order.selectors.iter().map(fingerprint).collect(),
             partial: order.partial,
             topics: Some(order.pattern.text.clone()),
-            end_offsets: order.targets.iter().filter_map(end).collect(),
+            end_offsets: ends.chain(withheld.map(spare)).collect(),
         };
         let statement = Statement::new(self, job, order, requester, &erasure.fingerprints);
         let begun = receipts
@@ -101,11 +105,8 @@ impl Inspector {
             "{} {}: {removed} removed, {verdict}",
             job.command, job.id
         ));
-        // What the job had to leave here must not go from a backup.
         let spared = outcome.partitions.iter().filter(|it| !it.1.took_effect());
-        let spared = Vec::from_iter(
-            spared.map(|it| ((it.0.id().topic_id, it.0.id().index), Erasure::SPARED)),
-        );
+        let spared = Vec::from_iter(spared.map(|it| spare(&it.0)));
         let stored = async {
             if !spared.is_empty() {
                 erasure.end_offsets.extend(spared);
@@ -172,8 +173,12 @@ impl Inspector {
             outcome.partitions.push((partition.clone(), cleared));
         }
         if order.has_texts() && !job.control.is_cancelled() {
-            let filter = self.metadata_filter(&order.matcher, &order.pattern, Operation::Delete);
-            outcome.offset_metadata = self.clear_metadata(filter, &mut outcome.reasons).await;
+            let [own, seen] = [Operation::Delete, Operation::Describe]
+                .map(|right| self.metadata_filter(&order.matcher, &order.pattern, right));
+            outcome.offset_metadata = self.clear_metadata(own.clone(), &mut outcome.reasons).await;
+            if self.caller.is_bound() {
+                outcome.reasons.extend(self.metadata_left(own, seen).await);
+            }
         }
         outcome.reasons.extend(order.withheld.reasons.clone());
         outcome.reasons.extend(self.stray_dirs(&order.pattern));
@@ -245,6 +250,20 @@ impl Inspector {
                 .map(|it| format!("the metadata of committed offsets: {it}")),
         );
         matches
+    }
+
+    /// Why `find` would still show the caller some metadata.
+    async fn metadata_left(&self, own: MetadataFilter, seen: MetadataFilter) -> Option<String> {
+        let others: MetadataFilter =
+            Arc::new(move |group, at, text| seen(group, at, text) && !own(group, at, text));
+        let why = match self.broker.groups.find_metadata(others).await {
+            Ok(found) => format!(
+                "the user lacks Delete on group {:?}",
+                found.iter().next()?.0
+            ),
+            Err(error) => error.to_string(),
+        };
+        Some(format!("the metadata of committed offsets: {why}"))
     }
 
     async fn removal_of(&self, partition: &Partition, tombstone: Option<i64>) -> Option<Removal> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::order::{SCHEMAS_TOPIC, TopicPattern};
+use super::order::TopicPattern;
 use crate::auth::acl::{Operation, ResourceType};
 use crate::catalog::Topic;
 use crate::inspect::{InspectError, Inspector};
@@ -15,33 +15,33 @@ pub(super) const EVERY_TOPIC: &str = ".*";
 pub(super) struct Withheld {
     /// Those that the user may describe.
     pub topics: Vec<String>,
+    /// Those and the hidden ones.
+    pub all: Vec<Arc<Topic>>,
     /// Why the answer is not about all that was asked for.
     pub reasons: Vec<String>,
 }
 
 impl Inspector {
-    /// Takes out of `topics` those on which the caller lacks `right`, and narrows the pattern to the
-    /// rest, since a receipt's pattern is applied to backups too.
+    /// Takes out of `topics` those on which the caller lacks `right`.
     ///
     /// A pattern ranges only over the topics that the user may describe, or it could be used to
     /// spell out the names of the others. Only a search of every topic says that there are others.
     pub(super) fn restrict(
         &self,
         topics: &mut Vec<Arc<Topic>>,
-        pattern: &mut TopicPattern,
+        pattern: &TopicPattern,
         right: Operation,
     ) -> Result<Withheld, InspectError> {
         let mut withheld = Withheld::default();
         if !self.caller.is_bound() {
             return Ok(withheld);
         }
-        let has_hidden = topics
-            .extract_if(.., |it| !self.caller.sees(&it.name))
-            .count()
-            > 0;
+        (withheld.all).extend(topics.extract_if(.., |it| !self.caller.sees(&it.name)));
+        let hidden = withheld.all.len();
         let is_denied =
             |it: &mut Arc<Topic>| !self.caller.check(right, ResourceType::Topic, &it.name);
-        let denied = topics.extract_if(.., is_denied);
+        withheld.all.extend(topics.extract_if(.., is_denied));
+        let denied = withheld.all[hidden..].iter();
         withheld.topics = denied.map(|topic| topic.name.to_string()).collect();
         if topics.is_empty() {
             if withheld.topics.is_empty() {
@@ -52,21 +52,10 @@ impl Inspector {
         let reason =
             |topic| format!("{topic} was not searched, since the user lacks {right:?} on it");
         withheld.reasons = withheld.topics.iter().map(reason).collect();
-        if has_hidden && pattern.text == EVERY_TOPIC {
+        if hidden > 0 && pattern.text == EVERY_TOPIC {
             let reason = "there are topics that the user may not describe, which were not searched";
             withheld.reasons.push(reason.to_owned());
         }
-        // Only a pattern that spells out the schemas' topic may change it.
-        let underscore = if pattern.spares(SCHEMAS_TOPIC) {
-            "[_]"
-        } else {
-            "_"
-        };
-        let names = topics.iter().map(|topic| regex_lite::escape(&topic.name));
-        let names = Vec::from_iter(names.map(|name| name.replace('_', underscore)));
-        *pattern = TopicPattern::new(&names.join("|")).map_err(|_| {
-            InspectError::Invalid("too many topics match: name fewer with --topics".to_owned())
-        })?;
         Ok(withheld)
     }
 }

@@ -85,7 +85,7 @@ impl Inspector {
     pub(super) fn stray_dirs(&self, pattern: &TopicPattern) -> Vec<String> {
         let strays = self.broker.store.logs.strays().into_iter();
         let strays = strays.filter(|(_, id)| {
-            pattern.matches(&id.topic) || (id.may_be_cut() && self.caller.sees(&id.topic))
+            (pattern.matches(&id.topic) || id.may_be_cut()) && self.caller.sees(&id.topic)
         });
         let doubt = |(dir, _)| {
             format!("{dir:?} belongs to no topic and was not searched: see `lastword verify`")
@@ -112,7 +112,8 @@ impl Inspector {
             let verdict = judge.text(metadata.as_bytes());
             (verdict.unjudged || !verdict.selectors.is_empty())
                 && caller.may(right_on_group, ResourceType::Group, group)
-                && (catalog.topic_by_id(at.topic_id)).is_none_or(|it| pattern.matches(&it.name))
+                && (catalog.topic_by_id(at.topic_id))
+                    .is_none_or(|it| pattern.matches(&it.name) && caller.sees(&it.name))
         })
     }
 }

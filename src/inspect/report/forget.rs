@@ -154,6 +154,9 @@ pub struct Receipt {
     /// The topics that it would cover, had the user the right. It may describe these.
     #[serde(default)]
     pub topics_not_searched: Vec<String>,
+    /// Whether ACLs bound the user. They then bind `receipts apply` too.
+    #[serde(default)]
+    pub limited_by_acls: bool,
     pub groups_yet_to_read: Vec<UnreadIn>,
     pub groups_omitted: u64,
     /// When the last tombstone goes whose own key matches.

@@ -104,7 +104,8 @@ fn a_listener_that_cannot_be_secured_stops_the_start() {
     .unwrap();
     let store = |file| format!("ssl.keystore.location={}", authority.path(file));
     let good = store("broker.pem");
-    let cases: [(&[&str], &str); 13] = [
+    let own = format!("listener.name.sasl_ssl.{}", store("missing.pem"));
+    let cases: [(&[&str], &str); 16] = [
         (&[], "TLS needs ssl.keystore.location"),
         (&[&store("missing.pem")], "missing.pem"),
         (&[&store("old.jks")], "JKS, but damaged"),
@@ -122,8 +123,21 @@ fn a_listener_that_cannot_be_secured_stops_the_start() {
             "ssl.enabled.protocols",
         ),
         (&[&good, "sasl.enabled.mechanisms=GSSAPI"], "GSSAPI"),
+        (&[&good, "ssl.key.location=a.key"], "need each other"),
         (
-            &[&good, "ssl.principal.mapping.rules=RULE:a"],
+            &["ssl.certificate.location=a", "ssl.key.location=b", &own],
+            "missing.pem",
+        ),
+        (
+            &[&good, "http.ssl.keystore.locaton=a"],
+            "the nearest is http.ssl.keystore.location",
+        ),
+        (
+            &[
+                &good,
+                "listeners=SSL://127.0.0.1:0",
+                "ssl.principal.mapping.rules=RULE:a",
+            ],
             "ssl.principal.mapping.rules, at `RULE:a`",
         ),
         (

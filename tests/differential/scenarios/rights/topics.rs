@@ -143,8 +143,11 @@ pub fn produce(trial: &mut Trial) {
     }
 
     trial.client.send(version, &one(shut).with_acks(0)).unwrap();
-    // If this is answered, the write before it is in the log too.
-    let is_closed = trial.client.try_call(version, &one(shut)).is_err();
+    let is_closed = (trial.client.try_call(0, &ApiVersionsRequest::default())).is_err();
+    if !is_closed {
+        // Once this is answered, the write before it is in the log too.
+        trial.client.call(version, &one(shut));
+    }
     trial.session.note::<ProduceRequest>(
         version,
         "whether acks=0 closes the connection",
