@@ -139,7 +139,8 @@ impl Caller {
         self.access.traffic.denied();
         let (user, address) = (self.user(), self.address);
         let write = || tracing::warn!(target: AUDIT, user, %address, "audit: denied {what}");
-        self.access.denials.log(user, write);
+        let end = |notice: &str| tracing::warn!(target: AUDIT, user, %address, "audit: {notice}");
+        self.access.denials.log_and_end(user, write, end);
     }
 
     /// All that it may do to a resource, as the protocol's bits.

@@ -36,13 +36,18 @@ impl LogLimit {
 
     /// Calls `write` unless the source has had its lines, and says so after the last.
     pub fn log(&self, source: &str, write: impl FnOnce()) {
+        self.log_and_end(source, write, |notice| tracing::warn!("{notice}"));
+    }
+
+    /// Likewise, but `end` writes that notice.
+    pub fn log_and_end(&self, source: &str, write: impl FnOnce(), end: impl FnOnce(&str)) {
         let lines = self.count_line(source);
         if lines <= LINES_PER_WINDOW {
             write();
         }
         if lines == LINES_PER_WINDOW {
             let (subject, seconds) = (self.subject, WINDOW_MS / 1000);
-            tracing::warn!("more {subject} go unlogged for up to {seconds} s");
+            end(&format!("more {subject} go unlogged for up to {seconds} s"));
         }
     }
 

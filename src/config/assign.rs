@@ -71,6 +71,13 @@ pub(super) fn collect(
         .collect();
     let mut values = Values::default();
     for (name, (text, origin)) in last {
+        // In TOML, a line at the end of a file belongs to the last table.
+        if let Some(user) = name.strip_prefix(settings::USER_PREFIX)
+            && settings::on_broker(&tidy_name(user)).is_some()
+        {
+            let why = format!("{user} is a setting and not a user: move it above [sasl.users]");
+            return Err(ConfigError::at(&origin, why));
+        }
         match settings::on_broker(&name) {
             Some(setting) => {
                 let value = check(setting, &name, &text, &origin, warnings)?;

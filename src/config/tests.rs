@@ -277,6 +277,14 @@ fn what_we_cannot_give_stops_the_start() {
 }
 
 #[test]
+fn a_setting_that_slipped_under_the_table_of_users_stops_the_start() {
+    for name in ["super.users", "http.token", "acls.shop.deny"] {
+        let refusal = refusal(&[(&format!("sasl.users.{name}"), "x")]);
+        assert!(refusal.contains("above [sasl.users]"), "{refusal}");
+    }
+}
+
+#[test]
 fn each_listener_has_its_own_advertised_address() {
     let config = Config::with(&[
         (

@@ -57,7 +57,7 @@ pub enum Denial {
         "this needs the broker's http.token: set LASTWORD_HTTP_TOKEN, or send it as a bearer token"
     )]
     TokenMissing,
-    #[error("that is not the broker's http.token")]
+    #[error("that is not the broker's http.token. A user can log in only where ACLs are on")]
     TokenWrong,
     #[error(
         "this needs a login: give --user and LASTWORD_HTTP_PASSWORD, or set LASTWORD_HTTP_TOKEN"

@@ -107,9 +107,15 @@ impl Acceptor {
     /// Reads the stores' files, and says whether there are any. Open connections stay as they are.
     pub(super) fn refresh(&self, even_if_unchanged: bool) -> bool {
         let stores = &mut *self.stores.lock();
-        let has_new_keys = stores.keys.refresh(&self.name, even_if_unchanged);
+        let (old, now) = (self.validity(), SystemTime::now());
+        // One that is not valid yet is taken: the issuer's clock may be just ahead of ours.
+        let is_no_worse = |new: Identity| match (old.fault(now), new.validity.expiry(now)) {
+            (None, Some(expiry)) => Err(format!("a certificate in it {expiry}")),
+            _ => Ok(new),
+        };
+        let has_new_keys = (stores.keys).refresh(&self.name, even_if_unchanged, is_no_worse);
         let has_new_trust =
-            (stores.trust.as_mut()).is_some_and(|it| it.refresh(&self.name, even_if_unchanged));
+            (stores.trust.as_mut()).is_some_and(|it| it.refresh(&self.name, even_if_unchanged, Ok));
         if has_new_keys || has_new_trust {
             self.served.store(stores.served().into());
         }

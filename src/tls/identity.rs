@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use humantime::format_rfc3339_seconds as date;
 use ring::rand::SystemRandom;
 use ring::signature::{self, EcdsaKeyPair, EcdsaSigningAlgorithm};
 use rustls::pki_types::{PrivateKeyDer, alg_id};
@@ -52,16 +53,20 @@ impl Identity {
 
 impl Validity {
     pub fn fault(self, now: SystemTime) -> Option<String> {
-        // The end of the year 9999: no later date can be printed.
-        let seconds = |at: i64| at.clamp(0, 253_402_300_799).unsigned_abs();
-        let time = |at| SystemTime::UNIX_EPOCH + Duration::from_secs(seconds(at));
-        let (from, until) = (time(self.not_before), time(self.not_after));
-        let date = humantime::format_rfc3339_seconds;
-        if now > until {
-            return Some(format!("expired at {}", date(until)));
-        }
-        (now < from).then(|| format!("is not valid until {}", date(from)))
+        let from = time(self.not_before);
+        let early = (now < from).then(|| format!("is not valid until {}", date(from)));
+        self.expiry(now).or(early)
     }
+
+    pub fn expiry(self, now: SystemTime) -> Option<String> {
+        let until = time(self.not_after);
+        (now > until).then(|| format!("expired at {}", date(until)))
+    }
+}
+
+/// No date after the year 9999 can be printed.
+fn time(seconds: i64) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::from_secs(seconds.clamp(0, 253_402_300_799).unsigned_abs())
 }
 
 fn signing_key(

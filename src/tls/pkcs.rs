@@ -45,7 +45,10 @@ pub(super) fn decrypt(block: &str, password: &Password) -> Result<PrivateKeyDer<
 
 fn unreadable(password: &Password) -> impl Fn(p12_keystore::error::Error) -> String {
     let setting = &password.setting;
-    move |error| format!("it is not PEM or JKS, nor PKCS12 that {setting} opens ({error})")
+    move |error| match error {
+        p12_keystore::error::Error::MacError(_) => format!("{setting} is missing or wrong"),
+        _ => format!("it is not PEM or JKS, nor PKCS12 that {setting} opens ({error})"),
+    }
 }
 
 fn pkcs8_key(der: &[u8]) -> PrivateKeyDer<'static> {

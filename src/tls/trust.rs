@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::io;
 use std::sync::Arc;
 
+use rustls::InvalidMessage;
 use rustls::client::danger::HandshakeSignatureValid;
 use rustls::crypto::{verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::{CertificateDer, TrustAnchor, UnixTime};
@@ -146,6 +147,9 @@ fn in_words(error: &webpki::Error) -> String {
 pub fn explain(error: &io::Error) -> String {
     match error.get_ref().and_then(|it| it.downcast_ref()) {
         Some(Error::InvalidCertificate(CertificateError::Other(why))) => why.to_string(),
+        Some(Error::InvalidMessage(InvalidMessage::InvalidContentType)) => {
+            "the other side does not speak TLS".to_owned()
+        }
         _ => error.to_string(),
     }
 }

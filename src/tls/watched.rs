@@ -53,8 +53,13 @@ impl<T> Watched<T> {
         self.file.is_some()
     }
 
-    /// Takes the file's contents if they have changed and are good, and says whether it did.
-    pub fn refresh(&mut self, port: &str, even_if_unchanged: bool) -> bool {
+    /// Takes the file's contents if they have changed and pass `check`, and says whether it did.
+    pub fn refresh(
+        &mut self,
+        port: &str,
+        even_if_unchanged: bool,
+        check: impl FnOnce(T) -> Result<T, String>,
+    ) -> bool {
         let Some(file) = &mut self.file else {
             return false;
         };
@@ -63,7 +68,7 @@ impl<T> Watched<T> {
             return false;
         }
         let label = &file.label;
-        match bytes.and_then(|bytes| (file.parse)(&bytes)) {
+        match bytes.and_then(|bytes| (file.parse)(&bytes)).and_then(check) {
             Ok(contents) => {
                 self.contents = contents;
                 tracing::info!("{port} reloaded {label}");

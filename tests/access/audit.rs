@@ -105,5 +105,5 @@ fn denials_are_logged_as_text_and_a_flood_hides_no_other_user() {
     );
     assert_defused(&log);
     assert!((20..=20 * windows).contains(&log.matches("denied Delete").count()));
-    assert!(log.contains("more denials of this user go unlogged"));
+    assert!(log.contains(r#"denials of this user go unlogged for up to 10 s user="al""#));
 }

@@ -51,6 +51,11 @@ pub(super) async fn handle(
             let verb = change.credential.as_ref().map_or("deleted", |_| "set");
             let (mechanism, user) = (Mechanism::Scram(change.hash), &change.user);
             (context.caller).audit(format_args!("{verb} the {mechanism} password of {user:?}"));
+            if context.broker.config.security.users.contains_key(user) {
+                tracing::warn!(
+                    "{user:?} can still log in with its password in sasl.users: change that too"
+                );
+            }
         }
         let failure = checked.and(stored).err();
         response.results.push(

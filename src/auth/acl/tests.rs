@@ -174,6 +174,8 @@ fn a_declared_table_that_might_not_mean_what_it_says_stops_the_start() {
         ("acls.team.allow", "", "needs allow or deny"),
         ("acls.team.topics", "", "needs topics, groups"),
         ("acls.team.topics", "*-eu", "not at its end"),
+        ("acls.team.topics", "shop-.*", "no regular expression"),
+        ("super.users", "User: admin", "not of the form User:NAME"),
         ("super.users", "admin", "not of the form User:NAME"),
     ] {
         let settings = [&TEAM[..], &[(name, value)]].concat();

@@ -136,7 +136,7 @@ fn principals(values: &Values, name: &str) -> Result<Vec<String>, ConfigError> {
     let text = text.replace(",User:", ";User:");
     let listed = text.split(';').map(str::trim).filter(|it| !it.is_empty());
     let check = |principal: &str| match principal.strip_prefix("User:") {
-        Some(user) if !user.is_empty() => Ok(principal.to_owned()),
+        Some(user) if !user.is_empty() && !user.starts_with(' ') => Ok(principal.to_owned()),
         _ => Err(values.error(name, format!("{principal:?} is not of the form User:NAME"))),
     };
     listed.map(check).collect()
@@ -191,6 +191,7 @@ impl DeclaredAcls {
             .into_iter()
             .flatten()
             .peekable();
+        let mut all = names.clone();
         let is_host = |host: &&String| *host == "*" || AddressRange::parse(host).is_some();
         if self.principals.is_empty() {
             Some("it names no principals".to_owned())
@@ -201,6 +202,10 @@ impl DeclaredAcls {
         } else if let Some(name) = names.find(|it| it.find('*').is_some_and(|at| at + 1 < it.len()))
         {
             Some(format!("{name:?} has a * that is not at its end"))
+        } else if let Some(name) = all.find(|it| *it == ".*" || it.ends_with("-.*")) {
+            Some(format!(
+                "{name:?} is no regular expression here: end a prefix with * alone"
+            ))
         } else if self.hosts.is_empty() {
             Some("its list of hosts is empty".to_owned())
         } else {

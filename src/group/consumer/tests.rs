@@ -170,16 +170,16 @@ fn a_regex_matches_whole_names_and_follows_the_topics() {
     assert_eq!(consumer.beat(&mut rig), 3);
 }
 
+fn seeing(stamp: u64, prefix: &'static str) -> Option<Sight> {
+    Some(Sight {
+        stamp,
+        acls_version: 0,
+        sees: Arc::new(move |topic: &str| topic.starts_with(prefix)),
+    })
+}
+
 #[test]
 fn each_member_is_assigned_only_what_its_user_may_describe() {
-    let seeing = |stamp, prefix: &'static str| {
-        let sees = Arc::new(move |topic: &str| topic.starts_with(prefix));
-        Some(Sight {
-            stamp,
-            acls_version: 0,
-            sees,
-        })
-    };
     let mut rig = Rig::with(|config| config.hides_topics = true);
     rig.topics.set("x1", 2);
     rig.topics.set("y1", 3);
@@ -211,7 +211,8 @@ fn each_member_is_assigned_only_what_its_user_may_describe() {
     assert_eq!(x.owned, rig.topics.partitions("x1"));
     assert_eq!(y.owned, rig.topics.partitions("y1"));
 
-    y.sight = seeing(3, "hidden");
+    y.sight = seeing(2, "hidden");
+    y.sight.as_mut().unwrap().acls_version += 1;
     for _ in 0..2 {
         y.beat(&mut rig);
     }
@@ -306,6 +307,35 @@ fn a_running_classic_group_keeps_its_assignment_through_the_upgrade() {
     assert_eq!(rig.commit(&classic, "a", 1), Ok(()));
     answered(&mut rig.join(join_as(&joined.member_id)).unwrap()).unwrap();
     assert_eq!(modern.beat(&mut rig), 2);
+}
+
+#[test]
+fn under_acls_a_classic_member_joins_again_after_a_start_to_show_its_rights() {
+    let mut rig = Rig::with(|config| config.hides_topics = true);
+    let _modern = Consumer::enter(&mut rig, enter_as("x", &[]));
+    let join = |rig: &mut Rig, id: &str| {
+        let sight = seeing(1, "a");
+        let joined = answered(
+            &mut rig
+                .join(Join {
+                    sight,
+                    ..join_as(id)
+                })
+                .unwrap(),
+        )
+        .unwrap();
+        let classic = member(&joined.member_id, joined.generation);
+        rig.sync(classic.clone(), Vec::new()).unwrap();
+        assert_eq!(rig.heartbeat(&classic), Ok(()));
+        classic
+    };
+    let classic = join(&mut rig, "");
+    rig.restart();
+    assert_eq!(
+        rig.heartbeat(&classic),
+        Err(GroupError::RebalanceInProgress)
+    );
+    join(&mut rig, &classic.member_id);
 }
 
 #[test]

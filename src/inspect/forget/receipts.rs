@@ -86,7 +86,9 @@ pub fn verify(document: &Value, pinned: Option<&str>) -> Verified {
                     .as_ref()
                     .is_some_and(|it| !it.is_followed_by(receipt)) =>
             {
-                Some("it does not follow the one before it: one is missing, or out of order".into())
+                let why = "it does not follow the one before it: one is missing, or out of order. \
+                           Under ACLs, only a super user or the token can list them all";
+                Some(why.into())
             }
             Ok(_) => None,
         };

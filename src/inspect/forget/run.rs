@@ -101,8 +101,12 @@ impl Inspector {
             .sum();
         // Not even a selector's digest is logged: a short one can be guessed from it.
         let removed = count(removed, "record");
+        let scope = match &receipt.topics[..] {
+            [only] => format!("topic {}", only.topic),
+            all => count(all.len() as u64, "topic"),
+        };
         (self.caller).audit(format_args!(
-            "{} {}: {removed} removed, {verdict}",
+            "{} {}: {removed} removed, {verdict}, in {scope}",
             job.command, job.id
         ));
         let spared = outcome.partitions.iter().filter(|it| !it.1.took_effect());

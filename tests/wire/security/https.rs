@@ -80,7 +80,8 @@ fn the_http_ports_certificate_expires_and_is_reloaded() {
     let ours = Authority::new("ours");
     fs::write(ours.path("served.pem"), dated(-20, -10)).unwrap();
     let broker = Broker::builder()
-        .set(KEY_STORE, ours.path("served.pem"))
+        .set("http.ssl.certificate.location", ours.path("served.pem"))
+        .set("http.ssl.key.location", ours.path("served.pem"))
         .start();
     let health = https(&broker, &["health", "--insecure"]).failure();
     assert!(health.contains("key store of http expired"), "{health}");

@@ -175,4 +175,9 @@ fn health_is_degraded_while_a_certificate_of_the_chain_is_out_of_date() {
 
     fs::write(&file, dated(-YEAR, YEAR)).unwrap();
     wait_until("ready", || secured.broker.cli(&["health"]).status.success());
+    fs::write(&file, dated(-2 * YEAR, -YEAR)).unwrap();
+    secured
+        .broker
+        .wait_for_log("a certificate in it expired at");
+    secured.broker.cli(&["health"]).success();
 }
