@@ -67,7 +67,7 @@ pub fn all(figures: &Figures, targets: Targets) -> Option<String> {
 pub fn access(figures: &Figures, targets: Targets) -> Option<String> {
     let rows = rows_of(Group::Access).collect();
     let columns = ["lastword", "Target", "Met"];
-    table(figures, rows, "Their cost", &columns, cost, targets)
+    table(figures, rows, "Cost and accuracy", &columns, cost, targets)
 }
 
 pub fn bucket(figures: &Figures, targets: Targets) -> Option<String> {

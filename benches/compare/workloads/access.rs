@@ -107,7 +107,7 @@ fn quotas(session: &mut Session) {
     let read = frames::fetch_request(&own, 0..1, 0).with_max_bytes(64_000);
     let (mut clients, writes) = ([broker.client(), broker.client()], session.size(3000, 50));
     let pause = Duration::from_millis(session.size(2000, 100));
-    session.repeat(5, |session| {
+    session.repeat(9, |session| {
         let mut p99 = || percentile(&small::write_to_reader(&mut clients, &other, writes), 99);
         let produce = |client: &mut Client| {
             let response = client.call(PRODUCE_VERSION, &write);
