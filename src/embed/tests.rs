@@ -92,15 +92,15 @@ fn a_setting_that_needs_a_missing_feature_is_refused_by_name() {
         .set("ssl.key.password", "secret");
     let pem =
         (tls.clone().set("ssl.keystore.key", &key)).set("ssl.keystore.certificate.chain", &chain);
-    pem.clone().start().unwrap();
+    let trusting = pem.clone().set("ssl.client.auth", "required");
+    (trusting.set("ssl.truststore.certificates", chain).start()).unwrap();
 
     let binary = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&binary, made.cert.der()).unwrap();
     let encrypted = key.replace("PRIVATE KEY", "ENCRYPTED PRIVATE KEY");
     for builder in [
         tls.set("ssl.keystore.location", binary.path().display()),
-        pem.clone().set("ssl.keystore.key", encrypted),
-        (pem.set("ssl.client.auth", "required")).set("ssl.truststore.certificates", chain),
+        pem.set("ssl.keystore.key", encrypted),
     ] {
         let error = builder.start().unwrap_err();
         assert!(error.to_string().contains("`key-stores`"), "{error}");

@@ -10,8 +10,8 @@ use tempfile::TempDir;
 
 use crate::support::{Client, Port, Process, lastword, run, topic_name, wait_for};
 
-/// Each logs some 270 bytes, so together they overflow the pipe and the broker's 1 MiB.
-const TOPICS: usize = 6000;
+/// Each logs two lines of some 300 bytes, so together they overflow the pipe and the broker's 1 MiB.
+const TOPICS: usize = 3000;
 /// Each logs over 100 bytes, so together they overflow the pipe alone.
 const UNKNOWN_SETTINGS: usize = 1000;
 
@@ -79,16 +79,12 @@ fn clients_are_served_while_the_output_is_blocked_and_dropped_lines_are_counted(
     piped.broker.terminate().success();
 
     let log = reader.wait().success();
-    let mut next = 0;
-    for line in log.lines() {
-        if let Some((_, rest)) = line.split_once("created topic ") {
-            assert!(rest.starts_with(&name(next)), "{next}: {line}");
-            next += 1;
-        } else if let Some((_, rest)) = line.split_once("dropped ") {
-            next += rest.split(' ').next().unwrap().parse::<usize>().unwrap();
-        }
-    }
-    assert_eq!(next, TOPICS);
+    let named = |words| Vec::from_iter(log.lines().filter_map(|it| Some(it.split_once(words)?.1)));
+    let kept = ["INFO created topic ", "audit: created topic "].map(named);
+    assert!(kept.iter().all(|it| it.is_sorted_by(|a, b| a < b)));
+    let count = |rest: &str| rest.split(' ').next().unwrap().parse::<usize>().unwrap();
+    let dropped: usize = named("dropped ").into_iter().map(count).sum();
+    assert_eq!(kept.concat().len() + dropped, 2 * TOPICS);
     assert!(log.trim_end().ends_with("stopped"));
 }
 
