@@ -48,8 +48,13 @@ fn check_customer(field: &str) {
     let tombstones = records.filter(|record| record.value.is_none());
     let deleted: BTreeSet<_> = tombstones.filter_map(|record| record.key).collect();
     assert_eq!(deleted, both_keys);
-    let traces = disk::search(&broker, names_ann);
-    assert_eq!(traces.elsewhere, BTreeSet::from(["cars".to_owned()]));
+    assert_eq!(topics_with_ann(&broker), ["cars"]);
+}
+
+/// The journal also has a record that the producer happened to send in a later round.
+fn topics_with_ann(broker: &Broker) -> Vec<String> {
+    let places = disk::search(broker, names_ann).elsewhere.into_iter();
+    places.filter(|place| place != "journal").collect()
 }
 
 #[test]
@@ -77,7 +82,7 @@ fn a_real_registrys_records_give_the_schemas() {
 #[ignore = "needs Python"]
 fn a_text_is_found_in_avro_strings() {
     let broker = broker_with_avro();
-    assert_eq!(disk::search(&broker, names_ann).elsewhere.len(), 2);
+    assert_eq!(topics_with_ann(&broker), ["cars", "customers"]);
     check(&broker, &["--text", ANN], 4, &|_, record| is_hers(record));
     assert_eq!(disk::search(&broker, names_ann), Traces::default());
 }
