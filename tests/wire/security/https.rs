@@ -160,13 +160,27 @@ fn the_images_health_check_follows_the_port_into_tls() {
         binary.parent().unwrap().display(),
         env::var("PATH").unwrap()
     );
-    for store in [String::new(), ours.path("broker.pem")] {
-        let variable = "KAFKA_HTTP_SSL_KEYSTORE_LOCATION";
-        let mut broker = Broker::builder().env(variable, &store).start();
+    let (store, pem) = (
+        "KAFKA_HTTP_SSL_KEYSTORE_LOCATION",
+        &*ours.path("broker.pem"),
+    );
+    let pair = [
+        ("KAFKA_HTTP_SSL_CERTIFICATE_LOCATION", pem),
+        ("KAFKA_HTTP_SSL_KEY_LOCATION", pem),
+    ];
+    for variables in [&[(store, "")][..], &[(store, pem)], &pair] {
+        let mut builder = Broker::builder();
+        for (name, value) in variables {
+            builder = builder.env(name, value);
+        }
+        let mut broker = builder.start();
         let address = broker.http_address();
         let check = || {
             let mut check = std::process::Command::new(repository("docker/image/healthcheck"));
-            check.env_clear().env("PATH", &path).env(variable, &store);
+            check
+                .env_clear()
+                .env("PATH", &path)
+                .envs(variables.iter().copied());
             run(check.env("KAFKA_HTTP_LISTEN", &address))
         };
         check().success();
