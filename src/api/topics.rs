@@ -37,9 +37,7 @@ pub(super) fn by_id(context: &Context, id: Uuid) -> Found {
 
 /// Those that the caller may describe.
 pub(super) fn all(context: &Context) -> Vec<Arc<Topic>> {
-    let mut topics = context.broker.catalog.topics();
-    topics.retain(|topic| context.caller.sees(&topic.name));
-    topics
+    context.broker.topics_seen_by(&context.caller)
 }
 
 pub(super) fn partition_of(topic: &Found, index: i32) -> Result<&Arc<Partition>, ResponseError> {

@@ -9,7 +9,7 @@ use tokio::task::JoinSet;
 
 use crate::auth::acl::Authorizer;
 use crate::auth::quota::Quotas;
-use crate::auth::{Access, Credentials};
+use crate::auth::{Access, Caller, Credentials};
 use crate::bucket::Client;
 use crate::catalog::{Catalog, CatalogError, Topic};
 use crate::clock::Clock;
@@ -174,6 +174,13 @@ impl Broker {
         ));
         timers.spawn(Arc::clone(catalog).finish_deletions());
         Ok(())
+    }
+
+    /// The topics that the caller may describe.
+    pub fn topics_seen_by(&self, caller: &Caller) -> Vec<Arc<Topic>> {
+        let mut topics = self.catalog.topics();
+        topics.retain(|topic| caller.sees(&topic.name));
+        topics
     }
 
     /// Deletes a topic, its files and the offsets that groups have committed in it.

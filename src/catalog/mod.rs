@@ -210,12 +210,10 @@ impl Catalog {
         records: Vec<Record>,
     ) -> Result<(), CatalogError> {
         let entries: Vec<_> = records.iter().map(Record::to_entry).collect();
-        let ticket = self.log.append(entries);
         let catalog = Arc::clone(self);
         run_to_end(async move {
-            ticket.await?;
             // A change that recovery took for torn would bring back older settings and producer ids.
-            let _else_the_next_checkpoint = catalog.log.checkpoint().await;
+            catalog.log.commit(move |log| log.append(&entries)).await?;
             catalog.apply(records);
             drop(turn);
             Ok(())

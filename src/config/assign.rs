@@ -89,10 +89,9 @@ pub(super) fn collect(
             }
             // Without it, the port might speak plain HTTP.
             None if name.starts_with("http.ssl.") => {
-                return Err(ConfigError::at(
-                    &origin,
-                    unknown(&name).replace(" is ignored", ""),
-                ));
+                let nearest = nearest(&name, settings::all().filter_map(name_on_broker));
+                let why = format!("unknown setting {name:?}; the nearest is {nearest}");
+                return Err(ConfigError::at(&origin, why));
             }
             None if settings::ignored::covers(&name) => {}
             None => warnings.push(format!("{origin}: {}", unknown(&name))),
@@ -208,14 +207,17 @@ pub(super) fn unquote(text: &str) -> &str {
     inside('"').or_else(|| inside('\'')).map_or(text, str::trim)
 }
 
+fn name_on_broker(setting: &Setting) -> Option<&'static str> {
+    setting.on_broker.then_some(setting.name)
+}
+
 fn unknown(name: &str) -> String {
-    let name_of = |setting: &Setting| setting.on_broker.then_some(setting.name);
-    if let Some(broker_name) = settings::on_topic(name).and_then(name_of) {
+    if let Some(broker_name) = settings::on_topic(name).and_then(name_on_broker) {
         return format!(
             "{name} is a topic's setting and is ignored here; the broker's is {broker_name}"
         );
     }
-    let nearest = nearest(name, settings::all().filter_map(name_of));
+    let nearest = nearest(name, settings::all().filter_map(name_on_broker));
     format!("unknown setting {name:?} is ignored; the nearest is {nearest}")
 }
 

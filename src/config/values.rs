@@ -73,9 +73,14 @@ impl Values {
             .map(|(name, (value, origin))| (name.as_str(), value, origin))
     }
 
+    /// What was set for this listener alone.
+    pub fn of_listener(&self, listener: &str, name: &str) -> Option<&Value> {
+        self.assigned(&(listener_prefix(listener) + name))
+    }
+
     /// These values, with those set as `listener.name.LISTENER.*` also under their plain names.
     pub fn for_listener(&self, listener: &str) -> Self {
-        let prefix = format!("{LISTENER_PREFIX}{}.", listener.to_lowercase());
+        let prefix = listener_prefix(listener);
         let mut values = self.clone();
         for (name, value, origin) in self.iter() {
             if let Some(plain) = name.strip_prefix(&prefix) {
@@ -92,4 +97,8 @@ impl Values {
             None => ConfigError::new(format_args!("{name}: {reason}")),
         }
     }
+}
+
+fn listener_prefix(listener: &str) -> String {
+    format!("{LISTENER_PREFIX}{}.", listener.to_lowercase())
 }

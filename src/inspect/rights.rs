@@ -22,7 +22,8 @@ impl Inspector {
                 topic.name.len().abs_diff(name.len()) <= 2
                     && strsim::damerau_levenshtein(&topic.name, name) <= 2
             };
-            let alike = self.topics().into_iter().find(is_alike);
+            let seen = self.broker.topics_seen_by(&self.caller);
+            let alike = seen.into_iter().find(is_alike);
             let hint = alike.map(|topic| format!("; did you mean {}?", topic.name));
             InspectError::NotFound(format!(
                 "there is no topic {} in {}{}",
@@ -31,13 +32,6 @@ impl Inspector {
                 hint.unwrap_or_default()
             ))
         })
-    }
-
-    /// Those that the caller may describe.
-    pub(super) fn topics(&self) -> Vec<Arc<Topic>> {
-        let mut topics = self.broker.catalog.topics();
-        topics.retain(|topic| self.caller.sees(&topic.name));
-        topics
     }
 
     pub(super) fn may(&self, right: Operation, topic: &str) -> bool {

@@ -97,8 +97,7 @@ impl Inspector {
             syncs: store.syncs(),
             stalled_ms: store.stalled_ms(),
             status: self.full_status(None, None).await,
-            hides_topics: self.caller.is_bound()
-                && (self.broker.catalog.topics().iter()).any(|it| !self.caller.sees(&it.name)),
+            hides_topics: topics.iter().any(|it| !self.caller.sees(&it.name)),
             cleaner: store.stats(),
             disk: store.disk_usage().await,
             node_id: config.node.id,

@@ -105,7 +105,7 @@ impl InternalLog {
         (self.0.queue).submit(0, true, move || (job(&Appender(&handle)), true))
     }
 
-    /// Like [`InternalLog::submit`], for a rare change that a repair of the journal must not undo.
+    /// Like [`InternalLog::submit`], and then a checkpoint, for a rare change that must not be undone.
     pub async fn commit<T: Send + 'static>(
         &self,
         job: impl FnOnce(&Appender<'_>) -> Result<T, StorageError> + Send + 'static,

@@ -175,18 +175,8 @@ fn an_acl_that_cannot_be_stored_is_refused_and_not_in_force() {
 #[ignore = "needs MinIO"]
 fn acls_and_quotas_outlive_the_disk_in_a_bucket() {
     let (store, sasl) = (s3::S3::start(), Port::reserve());
-    let mut broker = s3::broker(&store.address(), "p").build();
-    let listeners = format!(
-        "PLAINTEXT://{},SASL_PLAINTEXT://{}",
-        broker.address(),
-        sasl.address()
-    );
-    broker.set("listeners", listeners);
-    for setting in access::settings(&["al"]) {
-        let (name, value) = setting.split_once('=').unwrap();
-        broker.set(name, value);
-    }
-    broker.restart();
+    let broker = s3::broker(&store.address(), "p").build();
+    let mut broker = access::restart_with_sasl(broker, &sasl, &access::settings(&["al"]));
     let mut admin = broker.client();
     admin.create_topic("open", 1, &[]);
     admin.create_topic("payroll", 1, &[]);

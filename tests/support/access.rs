@@ -50,7 +50,11 @@ pub fn settings(users: &[&str]) -> Vec<String> {
 
 /// Starts lastword with these settings, and a SASL listener beside its usual one.
 pub fn start_with_sasl(sasl: &Port, settings: &[String]) -> Broker {
-    let mut broker = Broker::builder().build();
+    restart_with_sasl(Broker::builder().build(), sasl, settings)
+}
+
+/// Likewise, for a broker that has other settings already.
+pub fn restart_with_sasl(mut broker: Broker, sasl: &Port, settings: &[String]) -> Broker {
     let (open, sasl) = (broker.address(), sasl.address());
     broker.set(
         "listeners",

@@ -172,7 +172,9 @@ impl fmt::Display for Alteration {
         )?;
         // Deleting what no topic has changes nothing, and could fill the log.
         let edits = self.edits.iter();
-        for (name, operation, value) in edits.filter(|it| kind == "broker" || resource.has(&it.0)) {
+        for (name, operation, value) in
+            edits.filter(|it| resource == Resource::Broker || resource.has(&it.0))
+        {
             let value = match resource.hides(name) {
                 true => "[hidden]",
                 false => value.as_deref().unwrap_or_default().trim(),

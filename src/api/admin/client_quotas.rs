@@ -147,10 +147,10 @@ pub(super) fn result(entry: &EntryData, failure: Failure) -> altered::EntryData 
 
 fn changes(entry: &EntryData) -> Result<Vec<QuotaChange>, Failure> {
     let entity = entity(entry).map_err(Failure::invalid_request)?;
+    let named = |key: &str| Quota::EACH.into_iter().find(|it| it.key() == key);
     let change = |(asked, is_repeated): (&OpData, bool)| {
         let (key, limit) = (asked.key.as_str(), (!asked.remove).then_some(asked.value));
-        let quota = Quota::EACH.into_iter().find(|it| it.key() == key);
-        let fault = match (quota, limit) {
+        let fault = match (named(key), limit) {
             _ if is_repeated => "is given twice",
             (None, _) => {
                 "is not enforced: use producer_byte_rate, consumer_byte_rate or request_percentage"
@@ -174,10 +174,9 @@ fn changes(entry: &EntryData) -> Result<Vec<QuotaChange>, Failure> {
     };
     let ops = distinct(&entry.ops, |it| &it.key);
     // What cannot be set is as good as removed.
-    let is_known = |key: &str| Quota::EACH.iter().any(|it| it.key() == key);
     let ops = ops
         .into_iter()
-        .filter(|(it, _)| !it.remove || is_known(&it.key));
+        .filter(|(it, _)| !it.remove || named(&it.key).is_some());
     ops.map(change).collect()
 }
 

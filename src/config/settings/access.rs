@@ -187,22 +187,20 @@ fn declared(
 impl DeclaredAcls {
     /// A rule that can match nothing is a mistake, and a dangerous one if it denies.
     fn fault(&self) -> Option<String> {
-        let mut names = [&self.topics, &self.groups, &self.transactional_ids]
-            .into_iter()
-            .flatten()
-            .peekable();
-        let mut all = names.clone();
+        let lists = [&self.topics, &self.groups, &self.transactional_ids];
+        let names = || lists.into_iter().flatten();
         let is_host = |host: &&String| *host == "*" || AddressRange::parse(host).is_some();
         if self.principals.is_empty() {
             Some("it names no principals".to_owned())
         } else if self.allowed.is_empty() && self.denied.is_empty() {
             Some("it needs allow or deny".to_owned())
-        } else if names.peek().is_none() && !self.cluster {
+        } else if names().next().is_none() && !self.cluster {
             Some("it needs topics, groups, transactional.ids or cluster".to_owned())
-        } else if let Some(name) = names.find(|it| it.find('*').is_some_and(|at| at + 1 < it.len()))
+        } else if let Some(name) =
+            names().find(|it| it.find('*').is_some_and(|at| at + 1 < it.len()))
         {
             Some(format!("{name:?} has a * that is not at its end"))
-        } else if let Some(name) = all.find(|it| *it == ".*" || it.ends_with("-.*")) {
+        } else if let Some(name) = names().find(|it| *it == ".*" || it.ends_with("-.*")) {
             Some(format!(
                 "{name:?} is no regular expression here: end a prefix with * alone"
             ))

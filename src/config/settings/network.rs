@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::config::setting::{int, list, long, section, string};
 use crate::config::value::{FromValue, split_list};
-use crate::config::values::{LISTENER_PREFIX, Values};
+use crate::config::values::Values;
 use crate::config::{ConfigError, Listener, listeners};
 
 const MEMORY_BUDGET_BYTES: usize = 128 << 20;
@@ -76,8 +76,8 @@ fn memory_budget_bytes(values: &Values) -> Result<usize, ConfigError> {
 
 fn connections_max_by_listener(values: &Values) -> Result<BTreeMap<String, usize>, ConfigError> {
     let limit = |Listener { name, .. }| {
-        let setting = format!("{LISTENER_PREFIX}{}.{CONNECTIONS_MAX}", name.to_lowercase());
-        Some((name, usize::from_value(values.assigned(&setting)?.clone())?))
+        let limit = values.of_listener(&name, CONNECTIONS_MAX)?;
+        Some((name, usize::from_value(limit.clone())?))
     };
     let listeners = listeners::resolve(values)?;
     Ok(listeners.into_iter().filter_map(limit).collect())

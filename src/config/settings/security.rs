@@ -10,7 +10,7 @@ use crate::config::values::{LISTENER_PREFIX, Values};
 use crate::config::{ConfigError, NetworkConfig, Origin, Protocol, Secret, listeners};
 
 const STORE_TYPES: &[&str] = &["JKS", "PKCS12", "PEM"];
-/// The managers of keys and of trust that Java itself has.
+/// As they are spelt in the name of a setting.
 pub(super) const MECHANISMS: [&str; 5] = [
     "plain",
     "scram-sha-256",
@@ -18,6 +18,7 @@ pub(super) const MECHANISMS: [&str; 5] = [
     "gssapi",
     "oauthbearer",
 ];
+/// The managers of keys and of trust that Java itself has.
 const MANAGERS: &[&str] = &["PKIX", "SunPKIX", "SunX509", "NewSunX509", "X509", "X.509"];
 pub(super) const REAUTHENTICATE: &str = "connections.max.reauth.ms";
 
@@ -181,8 +182,7 @@ fn secured_listeners(values: &Values) -> Result<BTreeMap<String, ListenerSecurit
     let mut secured = BTreeMap::new();
     for listener in listeners::resolve(values)? {
         if listener.protocol != Protocol::Plaintext {
-            let prefix = format!("{LISTENER_PREFIX}{}.", listener.name.to_lowercase());
-            let is_own = |name| values.is_set(&format!("{prefix}{name}"));
+            let is_own = |name| values.of_listener(&listener.name, name).is_some();
             let has_own_store = is_own("ssl.keystore.location") && !is_own("ssl.key.location");
             let values = values.for_listener(&listener.name);
             let mut security = ListenerSecurity::read(&values)?;
