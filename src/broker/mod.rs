@@ -3,6 +3,7 @@
 pub mod repair;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
@@ -188,6 +189,13 @@ impl Broker {
         self.catalog.delete_topic(topic.id).await?;
         self.groups.forget_topic(topic.id).await;
         Ok(())
+    }
+
+    /// Moves the clock forward, and returns when all that this makes due is done.
+    pub async fn advance_clock(&self, by: Duration) {
+        self.clock.advance(by);
+        self.groups.expire_offsets().await;
+        self.store.run_due().await;
     }
 
     /// Syncs what is written and releases the data directory. Stop the listeners first.

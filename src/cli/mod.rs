@@ -2,6 +2,7 @@
 
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod allocator;
+mod import;
 mod kafka;
 mod logging;
 mod offline;
@@ -59,6 +60,8 @@ enum Command {
     Remote(remote::Command),
     #[command(flatten)]
     Offline(offline::Command),
+    /// Copy a Kafka cluster into a data directory, with every offset unchanged
+    Import(import::Arguments),
     /// Check a configuration, and print each effective value with its source
     Config(settings::Show),
     /// Print a script that completes these commands in a shell
@@ -81,6 +84,7 @@ pub fn main() -> ExitCode {
         Some(Command::Serve(settings)) => serve::run(&settings),
         Some(Command::Remote(command)) => remote::run(command),
         Some(Command::Offline(command)) => offline::run(command),
+        Some(Command::Import(arguments)) => arguments.run(),
         Some(Command::Config(show)) => show.run(),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();

@@ -240,11 +240,7 @@ async fn carry_out(broker: Arc<crate::broker::Broker>, order: Order) -> Result<(
                 }
             }
         }
-        Order::AdvanceClock(by) => {
-            broker.clock.advance(by);
-            broker.groups.expire_offsets().await;
-            broker.store.run_due().await;
-        }
+        Order::AdvanceClock(by) => broker.advance_clock(by).await,
     }
     Ok(())
 }

@@ -19,9 +19,10 @@ use super::listener::Activity;
 use super::login::Logins;
 use super::{metrics, page};
 use crate::inspect::report::{
-    Applied, ApplyRequest, Backup, BackupRequest, Clients, ClientsRequest, Compaction, Erased,
-    Explanation, Failure, Found, Health, HealthState, JobRequest, KeyRequest, Lookup, Progress,
-    ReceiptList, RunningJob, SearchRequest, Status, Tail, TopicRequest, Verified,
+    Applied, ApplyRequest, Backup, BackupRequest, Clients, ClientsRequest, ClockMoved,
+    ClockRequest, Compaction, Erased, Explanation, Failure, Found, Health, HealthState, JobRequest,
+    KeyRequest, Lookup, Progress, ReceiptList, RunningJob, SearchRequest, Status, Tail,
+    TopicRequest, Verified,
 };
 use crate::inspect::{self, InspectError, Inspector};
 
@@ -70,6 +71,7 @@ pub fn router(gate: Gate) -> Router {
         .route("/api/receipts/verify", post(verify).layer(LARGE_BODY))
         .route("/api/receipts/apply", post(apply))
         .route("/api/backup", post(backup))
+        .route("/api/advance-clock", post(advance_clock))
         .fallback(unknown)
         .method_not_allowed_fallback(wrong_method)
         .layer(middleware::from_fn_with_state(Arc::new(gate), guarded))
@@ -245,6 +247,14 @@ async fn apply(Extension(inspector): Shared, body: Body<ApplyRequest>) -> Answer
 async fn backup(Extension(inspector): Shared, body: Body<BackupRequest>) -> Answer<Backup> {
     let Json(BackupRequest { directory }) = body?;
     to_the_end(async move { inspector.backup(directory).await }).await
+}
+
+async fn advance_clock(
+    Extension(inspector): Shared,
+    body: Body<ClockRequest>,
+) -> Answer<ClockMoved> {
+    let Json(ClockRequest { by_ms }) = body?;
+    to_the_end(async move { inspector.advance_clock(by_ms).await }).await
 }
 
 fn topic_and_key(body: Body<KeyRequest>) -> Result<(String, Vec<u8>), Rejected> {

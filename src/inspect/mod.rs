@@ -6,6 +6,7 @@
 
 mod backup;
 mod clients;
+mod clock;
 mod compact;
 mod erase;
 mod explain;

@@ -17,14 +17,15 @@ use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::{Args, Subcommand};
 use serde::Serialize;
 
 use self::client::{Client, ClientError};
 use crate::inspect::report::{
-    Clients, Compaction, Erased, Explanation, Failure, Health, HealthState, KeyRequest, KeyState,
-    Lookup, Progress, Status, TopicRequest,
+    Clients, ClockMoved, ClockRequest, Compaction, Erased, Explanation, Failure, Health,
+    HealthState, KeyRequest, KeyState, Lookup, Progress, Status, TopicRequest,
 };
 use crate::inspect::text::{self, Encoding};
 
@@ -85,6 +86,14 @@ pub enum Command {
         /// DIR is a path that only the broker sees, as in its container or behind a tunnel
         #[arg(long)]
         remote: bool,
+        #[command(flatten)]
+        options: Options,
+    },
+    /// Move the clock of a broker that runs with --temporary, and wait for what that makes due
+    AdvanceClock {
+        /// How far, such as 90s, 12h or 2d
+        #[arg(value_parser = humantime::parse_duration)]
+        duration: Duration,
         #[command(flatten)]
         options: Options,
     },
@@ -157,6 +166,7 @@ impl Command {
             | Self::Status { options, .. }
             | Self::Clients { options, .. }
             | Self::Compact { options, .. }
+            | Self::AdvanceClock { options, .. }
             | Self::Backup { options, .. } => options,
             Self::Get(key) | Self::Explain(key) | Self::Erase(key) => &key.options,
             Self::Find(find) => &find.selectors.options,
@@ -239,6 +249,13 @@ fn answer(command: &Command, options: &Options) -> Result<bool, ClientError> {
         } => {
             let backup = backup::make(&client, directory, *remote || !client.is_local())?;
             print(options, &backup, show::backup)?;
+            Ok(true)
+        }
+        Command::AdvanceClock { duration, .. } => {
+            let by_ms = u64::try_from(duration.as_millis()).unwrap_or(u64::MAX);
+            let moved: ClockMoved = client.post("/api/advance-clock", &ClockRequest { by_ms })?;
+            let say = |it: &ClockMoved| format!("The broker's time is {}.", text::time(it.now_ms));
+            print(options, &moved, say)?;
             Ok(true)
         }
     }

@@ -18,6 +18,8 @@ section! {
     derived {
         /// The id that clients are told.
         id: i32 = id,
+        /// Its data goes when it stops, so its clock may be moved. No setting turns this on.
+        is_temporary: bool = |_| Ok(false),
     }
     rows {
         /// The id that clients are told.

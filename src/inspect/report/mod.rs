@@ -92,6 +92,18 @@ pub struct Backup {
     pub elapsed_ms: i64,
 }
 
+#[derive(Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct ClockRequest {
+    pub by_ms: u64,
+}
+
+/// The broker's time, after a move of its clock.
+#[derive(Debug, Deserialize, Serialize)]
+pub struct ClockMoved {
+    pub now_ms: i64,
+}
+
 /// The body of every refusal and error.
 #[derive(Debug, Deserialize, Serialize)]
 pub struct Failure {
