@@ -1,4 +1,4 @@
-//! The broker's log, on the standard output.
+//! The broker's log, on the standard output, or with `--temporary` on the standard error.
 //!
 //! Whoever logs only adds the line to a queue, and one thread writes the queue out. So a full pipe
 //! or a frozen file system costs lines of the log, and holds up no client.
@@ -56,7 +56,12 @@ impl Drop for Flush {
 
 pub(super) fn start(node: &NodeConfig) -> io::Result<Flush> {
     let writer = thread::Builder::new().name("lastword-log".to_owned());
-    writer.spawn(write_out)?;
+    let (is_terminal, output, name): (_, Box<dyn Write + Send>, _) = if node.is_temporary {
+        (io::stderr().is_terminal(), Box::new(io::stderr()), "error")
+    } else {
+        (io::stdout().is_terminal(), Box::new(io::stdout()), "output")
+    };
+    writer.spawn(move || write_out(output, name))?;
     let level = node.log_level.parse().unwrap_or(LevelFilter::INFO);
     let filter = Targets::new()
         // Below this, the S3 client's libraries would log its requests.
@@ -72,7 +77,7 @@ pub(super) fn start(node: &NodeConfig) -> io::Result<Flush> {
     if node.log_format == "json" {
         registry.with(lines.json().flatten_event(true)).init();
     } else {
-        let colour = io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+        let colour = is_terminal && std::env::var_os("NO_COLOR").is_none();
         registry
             .with(lines.with_target(false).with_ansi(colour))
             .init();
@@ -80,7 +85,7 @@ pub(super) fn start(node: &NodeConfig) -> io::Result<Flush> {
     Ok(Flush)
 }
 
-fn write_out() {
+fn write_out(mut output: impl Write, name: &str) {
     loop {
         let mut queue = QUEUE.lock();
         if queue.lines.is_empty() {
@@ -91,10 +96,10 @@ fn write_out() {
         let (lines, dropped) = (mem::take(&mut queue.lines), mem::take(&mut queue.dropped));
         drop(queue);
         if dropped > 0 {
-            tracing::warn!(target: DROPPED, "dropped {dropped} log lines, because the standard output did not take them in time");
+            tracing::warn!(target: DROPPED, "dropped {dropped} log lines, because the standard {name} did not take them in time");
         }
-        // With the standard output closed there is nobody left to tell.
-        let _ = io::stdout().write_all(&lines);
+        // With the output closed there is nobody left to tell.
+        let _ = output.write_all(&lines);
     }
 }
 

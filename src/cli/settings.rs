@@ -1,15 +1,18 @@
 //! The arguments that make up a configuration, and `lastword config`, which shows it.
 
+use std::fs::Permissions;
 use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, ValueHint};
 use serde_json::json;
+use tempfile::TempDir;
 
 use super::{fail, key_and_value, print};
 use crate::config::{
-    Config, DeclaredTopic, Environment, HostPort, Origin, Sources, reference_page,
+    Config, ConfigError, DeclaredTopic, Environment, HostPort, Origin, Sources, reference_page,
 };
 use crate::embed::{self, Error, ErrorKind};
 use crate::server::Server;
@@ -32,14 +35,35 @@ pub(super) struct Settings {
     /// Wait, and take the bucket over once its owner is silent (bucket.standby)
     #[arg(long, conflicts_with = "take_over")]
     standby: bool,
+    /// For tests: take free ports and a temporary directory, print them as JSON, and stop when the input closes
+    #[arg(long, conflicts_with_all = ["data_dir", "take_over", "standby"])]
+    temporary: bool,
     /// Change one setting; give it as often as needed
     #[arg(long = "override", value_name = "KEY=VALUE", value_parser = key_and_value)]
     overrides: Vec<(String, String)>,
 }
 
 impl Settings {
-    pub fn load(&self, environment: &Environment) -> Result<Config, Error> {
-        let refused = |error| ErrorKind::InvalidSetting.because(error);
+    /// The configuration, and with `--temporary` the new directory that it names.
+    pub fn load(&self, environment: &Environment) -> Result<(Config, Option<TempDir>), Error> {
+        if !self.temporary {
+            return Ok((embed::checked(self.sources(environment)?)?, None));
+        }
+        // The variables around a test are meant for the application, or for another broker.
+        let mut sources = self.sources(&Environment::default())?;
+        let directory = tempfile::Builder::new()
+            .prefix("lastword-")
+            .permissions(Permissions::from_mode(0o700))
+            .tempdir()
+            .map_err(|error| {
+                ErrorKind::Storage.because(format!("cannot make a temporary directory: {error}"))
+            })?;
+        sources.add_temporary(directory.path()).map_err(refused)?;
+        let config = embed::checked(sources)?.into_temporary(environment);
+        Ok((config.map_err(refused)?, Some(directory)))
+    }
+
+    fn sources(&self, environment: &Environment) -> Result<Sources, Error> {
         let mut sources = Sources::default();
         if let Some(path) = self.file.as_deref().or_else(|| environment.mounted_file()) {
             sources.add_file(path).map_err(refused)?;
@@ -67,8 +91,12 @@ impl Settings {
         if environment.is_image() {
             sources.add_image_defaults();
         }
-        embed::checked(sources)
+        Ok(sources)
     }
+}
+
+fn refused(error: ConfigError) -> Error {
+    ErrorKind::InvalidSetting.because(error)
 }
 
 /// The arguments of `lastword config`.
@@ -90,7 +118,7 @@ impl Show {
             return print(reference_page());
         }
         let config = match self.settings.load(&Environment::of_process()) {
-            Ok(config) => config,
+            Ok((config, _)) => config,
             Err(error) => return fail(error),
         };
         if let Err(error) = Server::check(&config) {

@@ -4,6 +4,7 @@ mod environment;
 mod image;
 mod properties;
 mod secrets;
+mod temporary;
 mod toml;
 
 use std::io::Read;

@@ -1,11 +1,14 @@
 //! `lastword serve`: run the broker until a signal stops it.
 
+mod temporary;
+
 use std::os::unix::net::UnixDatagram;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::{io, process, thread};
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::sync::oneshot;
 use tracing::{info, warn};
 
 use super::logging::{self, READY};
@@ -37,11 +40,14 @@ pub(super) fn run(settings: &Settings) -> ExitCode {
 
 fn serve(settings: &Settings) -> Result<(), Error> {
     let environment = Environment::of_process();
-    let config = settings.load(&environment)?;
+    let (config, directory) = settings.load(&environment)?;
     let no_thread = |error| ErrorKind::System.because(format!("cannot start a thread: {error}"));
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     super::allocator::tune().map_err(no_thread)?;
     let _flush = logging::start(&config.node).map_err(no_thread)?;
+    let is_temporary = config.node.is_temporary;
+    let input = is_temporary.then(temporary::end_of_input);
+    let input = input.transpose().map_err(no_thread)?;
     let runtime = embed::runtime(None)?;
     let outcome = runtime.block_on(async {
         // Before the start, so that a signal during it is answered with a clean stop after it.
@@ -62,21 +68,35 @@ fn serve(settings: &Settings) -> Result<(), Error> {
         };
         tokio::spawn(reload_on(hangups, Arc::clone(&running.broker().certificates)));
         announce(&running, environment.is_image());
-        tell_systemd();
+        if is_temporary {
+            temporary::announce(&running)?;
+        } else {
+            tell_systemd();
+        }
         tokio::select! {
             error = running.failed() => return Err(error),
             name = stop.next() => info!("stopping on {name}"),
+            () = closing_of(input) => info!("stopping, because the standard input is closed"),
         }
         tokio::select! {
             stopped = running.shutdown() => stopped?,
-            name = stop.next() => return Err(ErrorKind::Stopped.because(format!("a second signal, {name}, cut the stop short"))),
+            // Test runners close the input and signal too, and the directory must be at rest to go.
+            name = stop.next(), if !is_temporary => return Err(ErrorKind::Stopped.because(format!("a second signal, {name}, cut the stop short"))),
         }
         info!("stopped");
         Ok(())
     });
     // All that matters is on disk, or can no longer get there. A thread stuck in I/O must not keep us.
     runtime.shutdown_background();
-    outcome
+    let removed = directory.map_or(Ok(()), temporary::remove);
+    outcome.and(removed)
+}
+
+async fn closing_of(input: Option<oneshot::Receiver<()>>) {
+    match input {
+        Some(input) => drop(input.await),
+        None => std::future::pending().await,
+    }
 }
 
 async fn reload_on(mut hangups: Signal, certificates: Arc<Certificates>) {
