@@ -131,33 +131,38 @@ fn the_packaged_crate_builds_a_release_whose_tarball_and_wheel_work() {
     succeed(pytest.env_clear());
 }
 
+/// pip goes first, as Cargo never looks for changes in a git source: it takes what pip compiled
+/// from the same commit.
 #[test]
-#[ignore = "needs Python and curl"]
-fn pip_installs_a_checkout() {
+#[ignore = "needs git, Python and curl"]
+fn pip_installs_a_checkout_and_cargo_a_git_url() {
     let scratch = Scratch::new();
+    let checkout = scratch.path("checkout");
+    fs::create_dir(&checkout).unwrap();
+    let git = |arguments: &[&str]| {
+        let mut git = scratch.command("git");
+        git.env_clear().current_dir(&checkout);
+        git.args(["-c", "user.name=test", "-c", "user.email=test@example.com"]);
+        succeed(git.args(arguments))
+    };
+    git(&["init"]);
+    git(&["--work-tree", env!("CARGO_MANIFEST_DIR"), "add", "--all"]);
+    git(&["commit", "--message", "The files under test"]);
+    git(&["checkout", "."]);
+
     let mut pip = scratch.pip_install();
-    succeed(
-        pip.arg(repository(""))
-            .env("MATURIN_PEP517_ARGS", "--profile dev"),
-    );
+    pip.env("MATURIN_PEP517_ARGS", "--profile dev");
+    succeed(pip.arg(".").current_dir(&checkout));
+    assert_eq!(git(&["status", "--porcelain"]), "");
     scratch.assert_serves("venv/bin/lastword");
     let script = "import lastword\nwith lastword.Broker() as broker: broker.advance_clock('1d')";
-    succeed(
-        scratch
-            .command(scratch.path("venv/bin/python"))
-            .args(["-c", script]),
-    );
-}
+    let mut python = scratch.command(scratch.path("venv/bin/python"));
+    succeed(python.args(["-c", script]));
 
-#[test]
-#[ignore = "needs git and curl"]
-fn cargo_installs_the_last_commit_from_a_git_url() {
-    let scratch = Scratch::new();
-    let url = format!("file://{}", env!("CARGO_MANIFEST_DIR"));
+    let url = format!("file://{}", checkout.display());
     let mut install = scratch.command("cargo");
-    succeed(install.args([
-        "install", "--locked", "--debug", "--root", ".", "--git", &url,
-    ]));
+    install.args(["install", "--locked", "--debug", "--root", "."]);
+    succeed(install.args(["--git", &url]));
     scratch.assert_serves("bin/lastword");
 }
 
