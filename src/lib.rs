@@ -31,8 +31,8 @@
 //
 //   cli              the commands
 //   embed            puts a broker together; the public API
-//   server, http     sockets and frames; the HTTP port
-//   api, inspect     a file per Kafka API; status, get, explain, forget and backup
+//   server, http, import   sockets and frames; the HTTP port; copying a Kafka cluster
+//   api, inspect, client   a file per Kafka API; status, get, forget and backup; a Kafka client
 //   broker           owns what follows, and starts and stops it
 //   tls              key stores, trust, and the names on certificates
 //   txn              transactions
@@ -55,6 +55,8 @@ mod cleaner;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+#[cfg(feature = "cli")]
+mod client;
 mod clock;
 mod config;
 mod embed;
@@ -65,6 +67,8 @@ mod fs;
 pub mod fuzzing;
 mod group;
 mod http;
+#[cfg(feature = "cli")]
+mod import;
 mod inspect;
 mod log;
 mod metrics;

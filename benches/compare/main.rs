@@ -90,6 +90,7 @@ fn measure(options: &Options) -> Figures {
         (Group::Scale, Side::Baseline),
         (Group::Scale, Side::Subject),
         (Group::Access, Side::Subject),
+        (Group::Import, Side::Subject),
         (Group::Bucket, Side::Subject),
     ] {
         figures.fill_from(run(group, Kind::Lastword, side, None));

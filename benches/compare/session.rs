@@ -2,6 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
+use std::process::Command;
 use std::rc::Rc;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -190,6 +191,11 @@ impl<'a> Session<'a> {
     pub fn fresh_broker(&mut self, recipe: Recipe) -> Broker {
         self.shared = None;
         Broker::start(self.kind, &self.options.binary, self.directory, recipe)
+    }
+
+    /// The binary that is measured.
+    pub fn lastword(&self) -> Command {
+        Command::new(&self.options.binary)
     }
 
     /// A new broker with no settings, of the build that `--baseline` names or else of this one.

@@ -16,7 +16,7 @@ const FLAGS: [&str; 4] = ["required", "requisite", "sufficient", "optional"];
 #[derive(Debug)]
 pub(super) struct Entry {
     module: String,
-    options: Vec<(String, String)>,
+    pub options: Vec<(String, String)>,
 }
 
 impl Entry {

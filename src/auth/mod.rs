@@ -13,6 +13,8 @@ mod credentials;
 mod exchange;
 mod jaas;
 mod log_limit;
+#[cfg(feature = "cli")]
+mod login;
 pub mod quota;
 mod realm;
 mod scram;
@@ -23,6 +25,8 @@ pub use caller::{ANONYMOUS, AUDIT, Access, Caller};
 pub use credentials::{Change, Credentials};
 pub use exchange::{Exchange, Step};
 pub use log_limit::LogLimit;
+#[cfg(feature = "cli")]
+pub use login::Login;
 pub use realm::Realm;
 pub use scram::{Credential, Hash};
 

@@ -16,7 +16,7 @@ pub enum Hash {
 }
 
 impl Hash {
-    fn sign(self, key: &[u8], message: &[u8]) -> Vec<u8> {
+    pub(super) fn sign(self, key: &[u8], message: &[u8]) -> Vec<u8> {
         let algorithm = match self {
             Self::Sha256 => hmac::HMAC_SHA256,
             Self::Sha512 => hmac::HMAC_SHA512,
@@ -33,13 +33,18 @@ impl Hash {
         }
     }
 
-    fn digest(self, bytes: &[u8]) -> Vec<u8> {
+    pub(super) fn digest(self, bytes: &[u8]) -> Vec<u8> {
         digest::digest(self.digest_algorithm(), bytes)
             .as_ref()
             .to_vec()
     }
 
-    fn salt_password(self, password: &str, salt: &[u8], iterations: NonZeroU32) -> Vec<u8> {
+    pub(super) fn salt_password(
+        self,
+        password: &str,
+        salt: &[u8],
+        iterations: NonZeroU32,
+    ) -> Vec<u8> {
         let algorithm = match self {
             Self::Sha256 => pbkdf2::PBKDF2_HMAC_SHA256,
             Self::Sha512 => pbkdf2::PBKDF2_HMAC_SHA512,

@@ -1,5 +1,6 @@
 //! Owns the parts, and starts and stops them.
 
+mod imported;
 pub mod repair;
 
 use std::sync::Arc;
@@ -19,7 +20,7 @@ use crate::fs::Fs;
 use crate::group::Groups;
 use crate::metrics::Traffic;
 use crate::receipt::Receipts;
-use crate::store::{StorageError, Store};
+use crate::store::{Ledger, StorageError, Store};
 use crate::tls::Certificates;
 use crate::txn::Transactions;
 
@@ -68,12 +69,16 @@ impl Broker {
         fs: Arc<dyn Fs>,
         clock: Clock,
     ) -> Result<Arc<Self>, StartError> {
+        // Before a bucket claims the directory, after which no import could go on.
+        let dir = &config.storage.data_dir;
+        let ledger = Ledger::read(&*fs, dir)?.unwrap_or_default();
+        ledger.check_whole(dir)?;
         let store = match bucket {
             Some(bucket) => Store::open_on(bucket, fs, clock, &config).await?,
             None => Store::open(fs, clock, &config.storage)?,
         };
         let broker = Self::on(store, config).await?;
-        match broker.begin_work().await {
+        match broker.begin_work(&ledger).await {
             Ok(()) => Ok(broker),
             Err(error) => {
                 broker.shutdown().await;
@@ -150,7 +155,7 @@ impl Broker {
         Ok(())
     }
 
-    async fn begin_work(&self) -> Result<(), CatalogError> {
+    async fn begin_work(&self, ledger: &Ledger) -> Result<(), CatalogError> {
         let Self {
             store,
             catalog,
@@ -163,6 +168,7 @@ impl Broker {
         store.begin_copying().await?;
         store.start(groups.clone());
         transactions.resume().await;
+        imported::abort_open_transactions(self, ledger).await;
         self.receipts.close_unfinished().await;
         catalog.create_declared_topics().await?;
 

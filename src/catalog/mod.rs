@@ -199,6 +199,15 @@ impl Catalog {
         Ok(first)
     }
 
+    /// Keeps ids below `end` from being issued, since imported batches have them.
+    pub async fn reserve_producer_ids(self: &Arc<Self>, end: i64) -> Result<(), CatalogError> {
+        let turn = self.take_turn().await;
+        if end <= self.table.read().producer_ids_end {
+            return Ok(());
+        }
+        self.commit(turn, vec![Record::ProducerIds { end }]).await
+    }
+
     async fn take_turn(&self) -> Turn {
         Arc::clone(&self.turn).lock_owned().await
     }

@@ -10,7 +10,7 @@ use siphasher::sip128::SipHasher13;
 pub struct KeyHasher(SipHasher13);
 
 /// 96 bits of hash in the high end of a slot.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct KeyHash(u128);
 
 /// The start of a hash. A part of a segment matches one of a million other keys once in 67 times.

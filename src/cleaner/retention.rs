@@ -13,8 +13,12 @@ fn applies(config: &TopicConfig) -> bool {
 
 /// How long a segment takes writes. An expired record waits for the newest one in its segment.
 pub fn segment_ms(config: &TopicConfig) -> i64 {
-    let tenth = applies(config).then(|| (config.retention_ms / 10).max(ROLL_MS_MIN));
-    config.segment_ms.min(tenth.unwrap_or(i64::MAX))
+    config.segment_ms.min(span_ms(config).unwrap_or(i64::MAX))
+}
+
+/// How much time a segment may span for the sake of retention.
+pub fn span_ms(config: &TopicConfig) -> Option<i64> {
+    applies(config).then(|| (config.retention_ms / 10).max(ROLL_MS_MIN))
 }
 
 /// Records older than the first timestamp have expired. Those older than the second are late.

@@ -15,6 +15,7 @@ mod envelope;
 pub mod fingerprint;
 pub mod group;
 pub mod identity;
+pub mod import;
 pub mod journal;
 pub mod manifest;
 mod mirror;

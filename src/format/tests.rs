@@ -9,8 +9,8 @@ use super::envelope::Envelope;
 use super::manifest::v2;
 use super::record::Record;
 use super::{
-    acl, bucket, catalog, credential, group, identity, journal, manifest, quota, receipt, segment,
-    transaction,
+    acl, bucket, catalog, credential, group, identity, import, journal, manifest, quota, receipt,
+    segment, transaction,
 };
 
 const ID: &str = "69696969-6969-6969-6969-696969696969";
@@ -383,6 +383,26 @@ fn the_receipts_log() {
     let golden =
         format!("01 02 03 00{digest}0304 01{digest}0170{loose} 02{digest} 01 010174 01 10{id}0a0c");
     record::<receipt::Value>(&golden, json!({"Erasure": erasure}));
+}
+
+#[test]
+fn the_ledger_of_an_import() {
+    let topic = json!({
+        "source_id": ID, "id": null, "is_whole": true, "ends": [3, 4], "in_transaction": [1],
+    });
+    let ledger = json!({"cluster_id": "c", "topics": [["t", topic]], "groups": ["g"]});
+    let id = ID.replace('-', "");
+    let golden = bytes(&format!(
+        "4c57494d 0001 0163 01 0174 10{id} 00 01 020608 0102 010167 0641ae43"
+    ));
+    assert_eq!(
+        hex::encode(import::FILE.encode(&typed::<import::Ledger>(&ledger))),
+        hex::encode(&golden)
+    );
+    assert_eq!(
+        named(&import::FILE.decode::<import::Ledger>(&golden).unwrap()),
+        ledger
+    );
 }
 
 #[test]

@@ -39,7 +39,7 @@ use super::state::{Edit, LogState};
 use super::version::{CleanerCheckpoint, Version};
 use super::view::{Fetched, ReadRequest, View};
 use super::visibility::Visibility;
-use crate::batch::{Checked, Header};
+use crate::batch::{Batch, Checked, Header, Marker, Tombstones};
 use crate::fs::File;
 
 /// The journal writes each byte three times. Beyond this, that costs more than a sync of one's own.
@@ -406,6 +406,62 @@ impl Log {
             self.show(live, reach);
         }
         Ok(written)
+    }
+
+    /// Adds another broker's batch at its own offset, which may leave a hole. It goes to a sealed
+    /// segment, which must not be continued after a checkpoint.
+    pub fn append_copy(
+        &self,
+        batch: &Batch,
+        tombstones: Tombstones,
+        marker: Option<Marker>,
+        continues: impl FnOnce(&SegmentMeta) -> bool,
+    ) -> Result<(), StorageError> {
+        let _appending = self.appending.lock();
+        self.create()?;
+        let arrived = Arrivals::at(self.disk.clock.monotonic_ms());
+        let header = Header {
+            leader_epoch: self.leader_epoch,
+            ..*batch.header()
+        };
+        let (end_offset, last) = self.inspect(|LogState { version, .. }| {
+            let last = version.segments.last().filter(|it| continues(it));
+            (version.end_offset, last.map(|it| (it.id, it.bytes())))
+        });
+        assert!(header.base_offset >= end_offset, "a copy's offsets ascend");
+        let segment = match last {
+            Some((id, _)) => self.segment(id)?,
+            None => Segment::create(&self.disk, &self.dir, self.next_segment_id(end_offset)?)?,
+        };
+        let index = segment.index(Wait::Yes)?;
+        segment.write(&header, batch.bytes(), last.map_or(0, |(_, bytes)| bytes))?;
+
+        let live = &mut *self.live.lock();
+        if last.is_none() {
+            let version = &mut live.state.version;
+            version
+                .segments
+                .push(SegmentMeta::empty(segment.id, arrived));
+            live.segments = live.segments.iter().chain([&segment]).cloned().collect();
+            (version.has_active, live.has_unsynced_name) = (false, true);
+        }
+        index.write().push(&header);
+        live.state.take_in(&header, tombstones, marker, arrived);
+        live.backlog.uncheckpointed_since_ms = Some(arrived.last_ms);
+        Ok(())
+    }
+
+    /// Moves the end of a copy over a hole. The next commit stores it.
+    pub fn skip_to(&self, end_offset: i64) -> Result<(), StorageError> {
+        let _appending = self.appending.lock();
+        if end_offset > self.inspect(|state| state.version.end_offset) {
+            self.create()?;
+            let live = &mut *self.live.lock();
+            let version = &mut live.state.version;
+            (version.end_offset, version.has_active) = (end_offset, false);
+            live.backlog.uncheckpointed_since_ms = Some(self.disk.clock.monotonic_ms());
+        }
+        Ok(())
     }
 
     /// Makes the directory and its first manifest, so that segments without one always mean damage.

@@ -192,6 +192,13 @@ impl Producers {
         self.unsaved.extend(expired.map(|(id, _)| id));
     }
 
+    /// Forgets every producer, with its open transaction.
+    pub fn clear(&mut self) {
+        self.open.clear();
+        self.unsaved
+            .extend(std::mem::take(&mut self.by_id).into_keys());
+    }
+
     pub fn describe(&self) -> Vec<ProducerInfo> {
         let describe = |(&producer_id, producer): (&i64, &Producer)| ProducerInfo {
             producer_id,

@@ -4,10 +4,12 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::disk::Disk;
 use super::error::{AtPath, StorageError};
-use super::files::BufferedFile;
+use super::files::{self, BufferedFile};
 use super::index::Extent;
-use super::names::DAMAGED_EXTENSION;
+use super::manifest::Manifest;
+use super::names::{DAMAGED_EXTENSION, SegmentId};
 use super::scan::{READ_BYTES, Scanner, VisitError};
 use crate::batch::{Batch, HEADER_BYTES, Header};
 use crate::fs::{File, Fs};
@@ -156,4 +158,19 @@ pub(super) fn free_name(fs: &dyn Fs, source: &Path) -> PathBuf {
         path = source.with_extension(format!("{copies}.{DAMAGED_EXTENSION}"));
     }
     path
+}
+
+/// Removes the segments that an import wrote after its last commit. Recovery would take them for
+/// a sign that the manifest is an old one.
+pub fn discard_unlisted(disk: &Disk, dir: &Path) -> Result<(), StorageError> {
+    let version = match Manifest::read(disk, dir) {
+        Err(error) if error.is_not_found() => return Ok(()),
+        read => read?.1.version,
+    };
+    for name in disk.fs.list(dir).at(dir)? {
+        if SegmentId::parse(&name).is_some_and(|(id, _)| id.generation > version.generation) {
+            files::remove(&*disk.fs, &dir.join(name))?;
+        }
+    }
+    disk.sync_dir(dir)
 }

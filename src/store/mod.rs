@@ -17,8 +17,11 @@ mod forgetting;
 mod handle;
 mod health;
 mod identity;
+#[cfg(feature = "cli")]
+mod importer;
 mod internal;
 mod journaling;
+mod ledger;
 mod linger;
 mod missed;
 pub mod offline;
@@ -59,7 +62,10 @@ pub use self::env::{CleanerStats, GroupPositions};
 pub use self::flusher::Ticket;
 pub use self::forgetting::Forgetting;
 pub use self::identity::{IDENTITY_NAME, epoch_began_by_ms, random_cluster_id};
+#[cfg(feature = "cli")]
+pub use self::importer::{Contents, Importer};
 pub use self::internal::{Appender, InternalLog};
+pub use self::ledger::{ImportedTopic, Ledger};
 pub use self::partition::Partition;
 pub use self::refusals::Pipeline;
 pub use self::replica::summary::BucketStatus;

@@ -25,6 +25,6 @@ mod watched;
 pub use acceptor::Acceptor;
 pub use certificates::Certificates;
 #[cfg(feature = "cli")]
-pub use client::client_config;
+pub use client::{client_config, kafka_client_config};
 pub use rules::Rules;
 pub use trust::explain;

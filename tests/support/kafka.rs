@@ -111,9 +111,35 @@ impl Kafka {
         )
     }
 
+    /// Starts a cluster whose first broker is also its controller, and waits until all serve.
+    pub fn start_cluster(&self, size: usize, settings: &[&str]) -> Vec<KafkaBroker> {
+        let first = self.launch("", &settings.join("\n"));
+        let voter = first.controller_port.address();
+        let others = (2..=size).map(|id| {
+            let port = Port::reserve();
+            let own = format!(
+                "process.roles=broker\nnode.id={id}\ncontroller.quorum.voters=1@{voter}\nlisteners=PLAINTEXT://{}",
+                port.address()
+            );
+            self.launch_on(port, "", &format!("{}\n{own}", settings.join("\n")))
+        });
+        let mut brokers = Vec::from_iter([first].into_iter().chain(Vec::from_iter(others)));
+        brokers.iter_mut().for_each(|it| it.wait_for_brokers(size));
+        brokers
+    }
+
     fn start(&self, more_listeners: &str, settings: &str) -> KafkaBroker {
-        let directory = TempDir::new().unwrap();
-        let (port, controller_port) = (Port::reserve(), Port::reserve());
+        let mut broker = self.launch(more_listeners, settings);
+        broker.wait_for_brokers(1);
+        broker
+    }
+
+    fn launch(&self, more_listeners: &str, settings: &str) -> KafkaBroker {
+        self.launch_on(Port::reserve(), more_listeners, settings)
+    }
+
+    fn launch_on(&self, port: Port, more_listeners: &str, settings: &str) -> KafkaBroker {
+        let (directory, controller_port) = (TempDir::new().unwrap(), Port::reserve());
         let file = directory.path().join("server.properties");
         let defaults = one_node_properties(&port, &controller_port, &directory.path().join("data"));
         let defaults = defaults.replace("listeners=", &format!("listeners={more_listeners}"));
@@ -124,17 +150,10 @@ impl Kafka {
             .args(["format", "-t", "bGFzdHdvcmQtdGVzdHMtMQ", "-c"])
             .arg(&file))
         .success();
-        let mut process = Process::spawn(self.tool("kafka-server-start").arg(&file));
-        wait_until("Kafka to start", || {
-            assert!(process.is_running(), "Kafka did not start");
-            Client::try_connect(&port.address())
-                .and_then(|mut client| client.try_call(9, &MetadataRequest::default()))
-                .is_ok_and(|metadata| !metadata.brokers.is_empty())
-        });
         KafkaBroker {
-            process,
+            process: Process::spawn(self.tool("kafka-server-start").arg(&file)),
             port,
-            _controller_port: controller_port,
+            controller_port,
             _directory: directory,
         }
     }
@@ -165,11 +184,20 @@ transaction.state.log.min.isr=1
 pub struct KafkaBroker {
     pub process: Process,
     port: Port,
-    _controller_port: Port,
+    controller_port: Port,
     _directory: TempDir,
 }
 
 impl KafkaBroker {
+    fn wait_for_brokers(&mut self, count: usize) {
+        wait_until("Kafka to start", || {
+            assert!(self.process.is_running(), "Kafka did not start");
+            Client::try_connect(&self.port.address())
+                .and_then(|mut client| client.try_call(9, &MetadataRequest::default()))
+                .is_ok_and(|metadata| metadata.brokers.len() >= count)
+        });
+    }
+
     pub fn address(&self) -> String {
         self.port.address()
     }

@@ -21,9 +21,15 @@ pub fn publish(figures: &Figures, options: &Options) {
     let kafka = format!(" and Apache Kafka {}", kafka::CURRENT);
     let report = |targets| Some(headed(&kafka, tables::all(figures, targets)?));
     let access = |targets| Some(headed("", tables::access(figures, targets)?));
+    let import = |targets| Some(headed(&kafka, tables::import(figures, targets)?));
     let on_bucket = |targets| Some(headed(" and MinIO", tables::bucket(figures, targets)?));
     let shown = Targets::Shown;
-    for text in [report(shown), access(shown), on_bucket(shown)] {
+    for text in [
+        report(shown),
+        access(shown),
+        import(shown),
+        on_bucket(shown),
+    ] {
         text.inspect(|text| println!("\n{text}"));
     }
     figures
@@ -37,6 +43,7 @@ pub fn publish(figures: &Figures, options: &Options) {
         let link = chart.as_ref().map_or(String::new(), |_| link);
         rewrite_page("figures", report(Targets::Hidden).map(|text| link + &text));
         rewrite_page("access", access(Targets::Hidden));
+        rewrite_page("import", import(Targets::Hidden));
         rewrite_page("bucket", on_bucket(Targets::Hidden));
     }
     if let Some(chart) = chart {

@@ -63,11 +63,24 @@ pub fn all(figures: &Figures, targets: Targets) -> Option<String> {
         .reduce(|all, next| all + "\n" + &next)
 }
 
-/// This and the next have their own places on the page, because they are often measured alone.
+/// This and the next two have their own places on the page, because they are often measured alone.
 pub fn access(figures: &Figures, targets: Targets) -> Option<String> {
     let rows = rows_of(Group::Access).collect();
     let columns = ["lastword", "Target", "Met"];
     table(figures, rows, "Cost and accuracy", &columns, cost, targets)
+}
+
+pub fn import(figures: &Figures, targets: Targets) -> Option<String> {
+    let rows = rows_of(Group::Import).collect();
+    let columns = ["Measured", "Target", "Met"];
+    table(
+        figures,
+        rows,
+        "Copying 1 GB from Kafka",
+        &columns,
+        cost,
+        targets,
+    )
 }
 
 pub fn bucket(figures: &Figures, targets: Targets) -> Option<String> {

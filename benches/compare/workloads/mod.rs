@@ -9,6 +9,7 @@ mod commit;
 mod compaction;
 mod footprint;
 mod forget;
+mod import;
 mod large_table;
 mod long_log;
 mod scale;
@@ -30,6 +31,8 @@ pub enum Group {
     Scale,
     /// lastword alone, under ACLs and quotas.
     Access,
+    /// `lastword import` and MirrorMaker 2.
+    Import,
     /// lastword on MinIO, as it is and with a delay.
     Bucket,
 }
@@ -69,6 +72,7 @@ pub const ALL: &[Workload] = &[
     forget::FORGET,
     access::ACLS,
     access::QUOTAS,
+    import::COPY,
     scale::PARTITIONS,
     scale::CONNECTIONS,
     large_table::LARGE_TABLE,

@@ -7,8 +7,9 @@ use kafka_protocol::messages::incremental_alter_configs_request::{
 };
 
 use super::Failure;
-use super::client::{Client, TOPIC_RESOURCE, Target, check, text};
+use super::client::{Client, Target};
 use crate::cli::key_and_value;
+use crate::client::{TOPIC_RESOURCE, check, text};
 use crate::config::Source;
 
 const SET: i8 = 0;

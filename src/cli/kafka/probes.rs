@@ -6,7 +6,8 @@ use clap::{Parser, Subcommand};
 use kafka_protocol::messages::{ApiKey, ApiVersionsRequest};
 
 use super::Failure;
-use super::client::{Client, Target, check, open};
+use super::client::{Client, Target};
+use crate::client::{ClientSettings, check, open};
 
 /// Print the cluster's id. A stand-in for Kafka's tool, served by lastword.
 #[derive(Parser)]
@@ -117,10 +118,13 @@ impl Cub {
             expected_brokers,
             timeout,
         } = self;
-        let found = Client::connect(&brokers, Duration::from_secs(timeout))?
-            .cluster()?
-            .brokers
-            .len();
+        let found = Client::connect(
+            &brokers,
+            &ClientSettings::plaintext(Duration::from_secs(timeout)),
+        )?
+        .cluster()?
+        .brokers
+        .len();
         if found < expected_brokers {
             return Err(format!(
                 "Expected {expected_brokers} brokers but found only {found}."

@@ -12,8 +12,9 @@ use kafka_protocol::messages::{
 };
 
 use super::Failure;
-use super::client::{Client, Target, check, is_not_default, text};
+use super::client::{Client, Target, is_not_default};
 use crate::cli::key_and_value;
+use crate::client::{check, text};
 
 const TIMEOUT_MS: i32 = 30_000;
 

@@ -81,6 +81,20 @@ impl Sources {
         self.last(name).map(|assignment| assignment.text.as_str())
     }
 
+    /// The TLS settings in a client's file. They have the names that a listener's have.
+    #[cfg(feature = "cli")]
+    pub fn client_tls(&self) -> Result<super::ListenerSecurity, ConfigError> {
+        let of_tls = self.assignments.iter().filter_map(|it| {
+            let name = match it.name.as_str() {
+                "ssl.ca.location" => "ssl.truststore.location",
+                "ssl.ca.pem" => "ssl.truststore.certificates",
+                name => name,
+            };
+            (name.starts_with("ssl.")).then(|| Assignment::new(name, &it.text, it.origin.clone()))
+        });
+        super::ListenerSecurity::read(&assign::collect(of_tls.collect(), &mut Vec::new())?)
+    }
+
     pub fn into_config(self) -> Result<Config, ConfigError> {
         Config::new(self.assignments, self.topics)
     }
