@@ -72,6 +72,27 @@ fn a_killed_import_cannot_be_served_and_the_next_one_finishes_it() {
 }
 
 #[test]
+fn without_its_source_an_unfinished_copy_can_be_served_as_it_is() {
+    let source = source();
+    slow_down(&source, 3e6);
+    let mut target = Target::of(&source.address());
+    let mut import = Process::spawn(&mut target.command(&[]));
+    wait_until("progress", || copied_bytes(&target) > 1_000_000);
+    import.kill();
+    fs::remove_file(target.broker.data_dir().join("lastword.import")).unwrap();
+    target.broker.repair();
+    let read = |broker: &Broker| [0, 1].map(|it| broker.client().read_all("table", it));
+    let (ours, theirs) = (read(&target.broker), read(&source));
+    assert!(ours.iter().any(|it| !it.is_empty()));
+    assert!(
+        theirs
+            .iter()
+            .zip(&ours)
+            .all(|(theirs, ours)| theirs.starts_with(ours))
+    );
+}
+
+#[test]
 fn it_waits_for_a_source_that_restarts_and_says_so() {
     let mut source = source();
     slow_down(&source, 3e6);

@@ -1,5 +1,6 @@
 //! What must hold whichever broker is the source.
 
+use kafka_protocol::messages::FindCoordinatorRequest;
 use rdkafka::consumer::Consumer;
 use rdkafka::producer::Producer as _;
 
@@ -119,6 +120,10 @@ pub fn records_settings_and_groups_are_copied(source: &Source) {
     commit.topics[0].partitions[0].committed_leader_epoch = 7;
     commit.topics[0].partitions[0].committed_metadata = Some("noted".into());
     wait_until("the coordinator", || {
+        client.call(
+            3,
+            &FindCoordinatorRequest::default().with_key("readers".into()),
+        );
         client.call(8, &commit).topics[0].partitions[0].error_code == 0
     });
 
@@ -193,8 +198,12 @@ pub fn a_topic_that_was_made_again_is_refused(source: &Source) {
     source.create("again", 1, &[]).put("again", "k", "old");
     let (mut target, only) = (Target::of(&source.address), ["--topics", "again"]);
     target.import(&only);
-    assert_eq!(Client::connect(&source.address).delete_topic("again"), 0);
-    let mut client = source.create("again", 1, &[]);
+    let mut client = Client::connect(&source.address);
+    assert_eq!(client.delete_topic("again"), 0);
+    wait_until("the deletion", || {
+        client.fetch("again", 0, 0).error_code != 0
+    });
+    source.create("again", 1, &[]);
     client.put("again", "k", "new");
     client.put("again", "k", "newer");
 

@@ -110,7 +110,7 @@ impl<S: Read + Write> Client<S> {
     /// Returns the error code.
     pub fn delete_topic(&mut self, name: &str) -> i16 {
         let request = DeleteTopicsRequest::default().with_topic_names(vec![topic_name(name)]);
-        self.call(5, &request).responses[0].error_code
+        self.call(5, &request.with_timeout_ms(60_000)).responses[0].error_code
     }
 
     /// The id and epoch of a new idempotent producer.
