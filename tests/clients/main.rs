@@ -5,7 +5,6 @@ mod support;
 
 mod driver;
 mod holes;
-mod proxy;
 mod reading;
 mod ruins;
 mod transactor;

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use crate::driver::Driver;
 use crate::holes;
-use crate::proxy::Proxy;
 use crate::ruins::{Ruins, TOPIC};
+use crate::support::proxy::Proxy;
 use crate::support::{Broker, Port, Process, wait_until};
 
 /// With the second, each answer holds a single batch, so every batch gets to end one.

@@ -2,8 +2,11 @@
 
 use std::fs;
 
+use kafka_protocol::messages::ApiKey;
+
 use crate::scenarios::{self, COMPACT, SETTINGS, Source};
 use crate::support::batch::now_ms;
+use crate::support::proxy::Proxy;
 use crate::support::{BatchBuilder, Broker, Port, files_below, wait_until};
 use crate::target::Target;
 
@@ -124,6 +127,46 @@ fn records_expire_by_their_own_age() {
         .unwrap();
     let mut ours = crate::support::Client::connect(copy.bootstrap_servers());
     assert_eq!(ours.fetch("events", 0, 1).log_start_offset, 1);
+}
+
+#[test]
+fn it_only_reads_and_refuses_batches_that_it_cannot_keep() {
+    let port = Port::reserve();
+    let source = Broker::with(&[&format!(
+        "advertised.listeners=PLAINTEXT://{}",
+        port.address()
+    )]);
+    let (proxy, mut client) = (Proxy::start(port, source.address()), source.client());
+    let batch = BatchBuilder::new().put("k", "value").build();
+    client.create_topic("events", 1, &[]);
+    client.produce("events", 0, batch.clone());
+    client.commit("readers", "events", 0, 1);
+    let mut target = Target::of(&proxy.address());
+
+    proxy.replace(b"value", b"waste");
+    target.assert_refuses("events", "offset 0: the batch's checksum");
+    let magic_and_checksum = &batch[16..21];
+    proxy.replace(magic_and_checksum, &[1]);
+    target.assert_refuses("events", "offset 0: the batch has magic 1");
+    proxy.replace(b"value", b"value");
+    target.import(&[]);
+    assert_eq!(target.serve().contents("events"), ["k=value"]);
+
+    use ApiKey::*;
+    let reads = [
+        ApiVersions,
+        Metadata,
+        ListGroups,
+        OffsetFetch,
+        ListOffsets,
+        DescribeConfigs,
+        Fetch,
+        DescribeAcls,
+    ];
+    assert_eq!(
+        proxy.requests().into_iter().find(|it| !reads.contains(it)),
+        None
+    );
 }
 
 #[test]

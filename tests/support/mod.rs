@@ -16,6 +16,7 @@ mod forget;
 pub mod kafka;
 mod port;
 mod process;
+pub mod proxy;
 pub mod queries;
 pub mod rd;
 mod requests;
