@@ -21,5 +21,5 @@ mod selection;
 pub use commits::Outcome;
 pub use context::{PassContext, Supervisor, Swap};
 pub use key_filter::{KeyFilter, spans_to_read};
-pub use keymap::{KeyHash, KeyHasher};
+pub use keymap::{KeyHash, KeyHasher, KeyMap};
 pub use redaction::Redaction;

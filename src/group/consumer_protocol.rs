@@ -56,6 +56,18 @@ pub fn named_topics(protocol_type: &str, metadata: &[u8], assignment: &[u8]) -> 
     names
 }
 
+/// The partitions that a member's assignment names, as far as it can be read.
+pub fn assigned_partitions(protocol_type: &str, assignment: &[u8]) -> Vec<(Arc<str>, i32)> {
+    let (mut reader, mut partitions) = (Reader(assignment), Vec::<(Arc<str>, _)>::new());
+    if protocol_type == PROTOCOL_TYPE && reader.version().is_some() {
+        reader.each_partition(|topic, index| {
+            let same = partitions.last().filter(|it| *it.0 == *topic);
+            partitions.push((same.map_or_else(|| topic.into(), |it| it.0.clone()), index));
+        });
+    }
+    partitions
+}
+
 pub fn subscription(metadata: &[u8], topics: &dyn Topics) -> Option<Subscription> {
     let mut reader = Reader(metadata);
     let version = reader.version()?;

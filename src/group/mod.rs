@@ -24,7 +24,7 @@ mod step;
 mod testing;
 mod view;
 
-pub use consumer_protocol::named_topics;
+pub use consumer_protocol::{assigned_partitions, named_topics};
 pub use driver::{Groups, MetadataFilter};
 pub use error::GroupError;
 pub use record::{Client, Protocol, TopicPartition};
@@ -33,7 +33,8 @@ pub use request::{
     MemberIdentity, NewOffset, Sight, SyncRequest,
 };
 pub use view::{
-    AssignedTopic, ClassicDescription, ConsumerDescription, FetchedOffset, TopicOffsets,
+    AssignedTopic, ClassicDescription, ConsumerDescription, FetchedOffset, GroupListing,
+    TopicOffsets,
 };
 
 const LOG_NAME: &str = "groups";

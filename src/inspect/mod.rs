@@ -13,7 +13,9 @@ mod explain;
 mod forget;
 mod get;
 mod groups;
+mod keys;
 mod overview;
+pub mod pages;
 mod removal;
 pub mod report;
 mod rights;
@@ -37,14 +39,14 @@ use crate::auth::{ANONYMOUS, Caller};
 use crate::broker::Broker;
 use crate::store::{Holder, Obstacle, Partition, StorageError};
 
-/// Answers one caller for one broker. It keeps no state of the broker's own and runs nothing in the
-/// background.
+/// Answers one caller for one broker. It keeps no state of the broker's own.
 #[derive(Clone)]
 pub struct Inspector {
     broker: Arc<Broker>,
     caller: Caller,
     forced_passes: Arc<Mutex<Vec<Weak<compact::ForcedPass>>>>,
     jobs: Arc<forget::Jobs>,
+    listings: Arc<keys::Listings>,
 }
 
 /// Why a question has no answer. The text never holds a key or a value.
@@ -85,6 +87,7 @@ impl Inspector {
             broker,
             forced_passes: Arc::default(),
             jobs: Arc::default(),
+            listings: Arc::default(),
         }
     }
 

@@ -14,9 +14,25 @@ impl Inspector {
     /// The topic, if the caller may do this to it. The right comes first, so that a refusal does
     /// not tell whether there is such a topic.
     pub(super) fn topic(&self, name: &str, right: Operation) -> Result<Arc<Topic>, InspectError> {
-        if !self.caller.check(right, ResourceType::Topic, name) {
-            return Err(self.denied(format!("{right:?} on the topic {}", quoted(name))));
+        self.check(right, ResourceType::Topic, name)?;
+        self.existing(name)
+    }
+
+    pub(super) fn check(
+        &self,
+        right: Operation,
+        of: ResourceType,
+        name: &str,
+    ) -> Result<(), InspectError> {
+        if self.caller.check(right, of, name) {
+            return Ok(());
         }
+        let kind = format!("{of:?}").to_lowercase();
+        Err(self.denied(format!("{right:?} on the {kind} {}", quoted(name))))
+    }
+
+    /// For a caller whose right has been checked.
+    pub(super) fn existing(&self, name: &str) -> Result<Arc<Topic>, InspectError> {
         self.broker.catalog.topic(name).ok_or_else(|| {
             let is_alike = |topic: &Arc<Topic>| {
                 topic.name.len().abs_diff(name.len()) <= 2

@@ -132,7 +132,9 @@ impl Inspector {
             version: env!("CARGO_PKG_VERSION").into(),
             now_ms: self.now_ms(),
             groups: self.groups(&by_id, only, limit, &mut omitted).await,
-            missed_deletes: self.missed_deletes(&wanted, limit, &mut omitted).await,
+            missed_deletes: self
+                .missed_deletes(&wanted, None, limit, &mut omitted)
+                .await,
             omitted,
             health: self.judge(overview.troubles).await,
             promises_off: [

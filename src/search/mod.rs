@@ -1,10 +1,13 @@
-//! Searching one log's stored records: with selectors, for a key, for keys like it, and for
-//! tombstones.
+//! Searching one log's stored records: with selectors, for a key, for keys like it, for
+//! tombstones, and for all that are live.
 
 mod corpus;
 mod disposal;
 mod findings;
 mod key;
+mod live;
+mod presence;
+mod reading;
 mod schemas;
 mod similar;
 mod survey;
@@ -14,6 +17,9 @@ mod walk;
 pub use corpus::{FilterCache, Standing};
 pub use findings::{Findings, Hit};
 pub use key::{KeySearch, KeyVersion, Search, find_key, live_among};
+pub use live::{Listing, Place};
+pub use presence::{Presence, presence};
+pub use reading::read_committed;
 pub use schemas::read_schemas;
 pub use similar::{SimilarKey, keys_containing};
 pub use survey::{Query, Survey};

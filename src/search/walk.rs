@@ -36,6 +36,17 @@ pub(super) struct Walk {
 }
 
 impl Walk {
+    pub fn starting_at(next_offset: i64) -> Self {
+        Self {
+            next_offset,
+            ..Self::default()
+        }
+    }
+
+    pub fn next_offset(&self) -> i64 {
+        self.next_offset
+    }
+
     /// Visits the batches of data up to `end`, or to where the log ends now.
     pub fn advance(
         &mut self,

@@ -4,6 +4,7 @@
 mod append;
 mod assessor;
 mod backup;
+mod browsing;
 mod cleaning;
 mod compaction;
 mod control;
@@ -53,6 +54,7 @@ use tokio::sync::Notify;
 use tokio::task::AbortHandle;
 
 pub use self::assessor::Obstacle;
+pub use self::browsing::{Browsing, Page};
 pub use self::control::Control;
 pub use self::directory::{CATALOG_LOG, PartitionId};
 pub use self::env::{CleanerStats, GroupPositions};
@@ -70,7 +72,9 @@ pub use crate::log::{
     AbortedRange, AppendError, EpochEnd, Fetched, FetchedRecords, FileRange, Holder, Offsets,
     PanicGuard, ProducerInfo, ReadError, ReadRequest, StorageError, TimedOffset, Written,
 };
-pub use crate::search::{Findings, Hit, KeyVersion, Query, Search, Searched, Standing, Survey};
+pub use crate::search::{
+    Findings, Hit, KeyVersion, Listing, Place, Presence, Query, Search, Searched, Standing, Survey,
+};
 
 use self::backup::BackupReport;
 use self::env::Env;

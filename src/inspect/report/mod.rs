@@ -5,14 +5,18 @@
 
 mod clients;
 mod forget;
+mod groups;
 mod key;
+mod records;
 mod status;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::clients::*;
 pub use self::forget::*;
+pub use self::groups::*;
 pub use self::key::*;
+pub use self::records::*;
 pub use self::status::*;
 
 /// Which broker answered. A command that reached the wrong one shows it by this.

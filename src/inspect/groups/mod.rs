@@ -1,6 +1,8 @@
 //! The groups' part of `status` and of the metrics. Each list has a limit, since a broker may hold
 //! a million offsets and be asked every second.
 
+mod list;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -101,6 +103,7 @@ impl Inspector {
     pub(super) async fn missed_deletes(
         &self,
         topics: &[&Arc<Topic>],
+        only: Option<&str>,
         limit: usize,
         omitted: &mut Omitted,
     ) -> Vec<MissedDelete> {
@@ -108,7 +111,9 @@ impl Inspector {
         for topic in topics {
             for partition in &topic.partitions {
                 let some = partition.missed(|all| {
-                    let seen = || all.values().filter(|it| self.sees_group(&it.group));
+                    let is_asked = |group: &str| only.is_none_or(|only| only == group);
+                    let asked = || all.values().filter(|it| is_asked(&it.group));
+                    let seen = || asked().filter(|it| self.sees_group(&it.group));
                     let some = seen().take_while(|it| room.take(&it.group, 1));
                     (Vec::from_iter(some.cloned()), seen().count())
                 });

@@ -2,6 +2,9 @@
 //!
 //! A key always travels in a POST body, so that it reaches no proxy's log and no browser's history.
 
+mod admin;
+mod records;
+
 use std::sync::Arc;
 
 use axum::extract::rejection::{JsonRejection, QueryRejection};
@@ -51,6 +54,8 @@ pub fn router(gate: Gate) -> Router {
         )
     };
     page::routes()
+        .merge(admin::routes())
+        .merge(records::routes())
         .route("/health", get(health))
         .route("/health/ready", get(ready))
         .route("/metrics", get(scrape))
