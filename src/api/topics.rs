@@ -53,18 +53,8 @@ pub(super) async fn create(
     topics: &[NewTopic],
     mode: Mode,
 ) -> Vec<Result<Created, CatalogError>> {
-    let mut results = context.broker.catalog.create_topics(topics, mode).await;
-    for (topic, result) in topics.iter().zip(&mut results) {
-        let (caller, name) = (&context.caller, &topic.name);
-        match result {
-            Ok(_) if mode == Mode::Apply => caller.audit(format_args!("created topic {name}")),
-            Err(CatalogError::Collides { other, .. }) if !caller.sees(other) => {
-                *other = "one that you may not describe".to_owned();
-            }
-            _ => {}
-        }
-    }
-    results
+    let admin = context.broker.admin(&context.caller);
+    admin.create_topics(topics, mode).await
 }
 
 fn check(context: &Context, name: &str) -> Result<(), ResponseError> {

@@ -7,6 +7,7 @@
 mod check;
 mod checked;
 mod codec;
+mod compose;
 mod header;
 mod marker;
 mod record;
@@ -22,6 +23,7 @@ mod write;
 pub use check::{check, check_if_quick};
 pub use checked::{Checked, Delete, Entry, Tombstones};
 pub use codec::Codec;
+pub use compose::{Draft, compose};
 pub use header::{HEADER_BYTES, Header, is_later_sequence};
 pub use marker::Marker;
 pub use record::{Record, Records};

@@ -7,7 +7,7 @@ use super::{BatchError, Header, varint};
 pub(super) const NO_HEADERS: &[u8] = &[0];
 
 /// It names a part of a Quix Streams store. Quix cannot start if a changelog record lacks it.
-const COLUMN_FAMILY: &[u8] = b"__column_family__";
+pub(super) const COLUMN_FAMILY: &[u8] = b"__column_family__";
 const COLUMN_FAMILY_BYTES_MAX: usize = 100;
 
 /// One record.

@@ -1,5 +1,6 @@
 //! Owns the parts, and starts and stops them.
 
+pub mod admin;
 pub mod repair;
 
 use std::sync::Arc;

@@ -2,6 +2,7 @@
 
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod allocator;
+mod help;
 mod import;
 mod kafka;
 mod logging;
@@ -19,16 +20,6 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use self::settings::Settings;
 
-const EXAMPLES: &str = "\
-Examples:
-  lastword                           serve localhost:9092, with data in ./lastword-data
-  lastword serve server.properties   serve with Kafka's own settings file, or a TOML one
-  lastword config server.properties  check it, and see where each value comes from
-  lastword status users              sizes, deadlines and lag of the topic users
-  lastword explain users user1       why a key's values are still there
-  lastword erase users user1         delete a key from the disk now, with a receipt
-  lastword forget --text ann@example.com   remove a person from every topic, and prove it";
-
 const SERVE_EXAMPLES: &str = "\
 Later wins: defaults, FILE, KAFKA_* variables, flags.
 
@@ -45,7 +36,7 @@ Examples:
 
 /// A single-machine broker that speaks Kafka's protocol and gets compaction and deletes right.
 #[derive(Parser)]
-#[command(name = "lastword", version, after_help = EXAMPLES)]
+#[command(name = "lastword", version, override_help = help::OVERVIEW)]
 struct Arguments {
     #[command(subcommand)]
     command: Option<Command>,

@@ -10,6 +10,7 @@ mod clock;
 mod compact;
 mod erase;
 mod explain;
+mod follow;
 mod forget;
 mod get;
 mod groups;
@@ -23,17 +24,21 @@ mod status;
 mod strays;
 mod tail;
 pub mod text;
+mod topics;
+mod write;
 
 use std::net::Ipv4Addr;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
+use tokio::sync::Semaphore;
 use tokio::task::JoinError;
 
 pub use self::forget::verify;
 use self::report::Identity;
 pub use self::status::Measurements;
 use self::text::{quoted, time};
+pub use self::write::decode_as;
 use crate::auth::acl::{Operation, ResourceType};
 use crate::auth::{ANONYMOUS, Caller};
 use crate::broker::Broker;
@@ -47,6 +52,8 @@ pub struct Inspector {
     forced_passes: Arc<Mutex<Vec<Weak<compact::ForcedPass>>>>,
     jobs: Arc<forget::Jobs>,
     listings: Arc<keys::Listings>,
+    /// Readers of `tail` that wait for records.
+    waiting: Arc<Semaphore>,
 }
 
 /// Why a question has no answer. The text never holds a key or a value.
@@ -88,6 +95,7 @@ impl Inspector {
             forced_passes: Arc::default(),
             jobs: Arc::default(),
             listings: Arc::default(),
+            waiting: Arc::new(Semaphore::new(follow::WAITING_MAX)),
         }
     }
 

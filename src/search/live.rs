@@ -33,7 +33,8 @@ pub struct Place {
 
 impl Place {
     fn from(log: &Log, next: i64) -> Self {
-        let end = log.offsets().high_watermark;
+        let offsets = log.offsets();
+        let (next, end) = (next.max(offsets.start), offsets.high_watermark);
         let stamp = stamp(log, end);
         Self { next, end, stamp }
     }
@@ -78,7 +79,7 @@ impl Listing {
     }
 
     /// Offers live records, and those without a key, to `take` until it refuses one or the time
-    /// is up. It says whether the log is done.
+    /// is up. It says whether the log is done. A place that is not in the log gives `Cancelled`.
     pub fn advance(
         &mut self,
         log: &Log,
@@ -88,7 +89,7 @@ impl Listing {
     ) -> Result<bool, StorageError> {
         let hasher = &filters.hasher;
         let place = self.place.get_or_insert_with(|| Place::from(log, 0));
-        if place.next < 0 || place.end > log.offsets().high_watermark {
+        if !(0..=place.end).contains(&place.next) || place.end > log.offsets().high_watermark {
             return Err(StorageError::Cancelled);
         }
         loop {
@@ -98,6 +99,9 @@ impl Listing {
                 }
                 *place = Place::from(log, place.end);
                 continue;
+            }
+            if self.window.is_none() {
+                place.next = place.next.max(log.offsets().start).min(place.end);
             }
             let dirty = place.next.max(clean_offset(log));
             let new = |first| Window::new(log, first..place.end, self.map_bytes);
@@ -124,6 +128,9 @@ impl Listing {
                 return Ok(false);
             }
             self.window = None;
+            if place.next < place.end && is_late() {
+                return Ok(false);
+            }
         }
     }
 }

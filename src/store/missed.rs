@@ -51,10 +51,11 @@ pub fn commit_removal(
         }
         tracing::warn!(
             "{} missed a delete on {}: the tombstone at {tombstone_offset} is gone. Empty the \
-             group's own copy of the data, then replay the topic from the start; a replay alone \
-             keeps the deleted key",
+             group's own copy of the data, then replay the topic from the start, with `lastword \
+             groups reset GROUP --topic {}`; a replay alone keeps the deleted key",
             names.join(", "),
             handle.id,
+            handle.id.topic,
         );
     }
     Ok(())

@@ -2,7 +2,6 @@
 //! 0 and 1, which edits single settings. The versions differ only in their encoding.
 
 use std::collections::HashSet;
-use std::fmt;
 
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::{
@@ -15,6 +14,7 @@ use super::failure::Failure;
 use super::resource::{TOPIC, Target};
 use super::{distinct, mode};
 use crate::api::Context;
+use crate::broker::admin::SettingsChange;
 use crate::catalog::{CatalogError, Mode};
 use crate::config::{BrokerOverrides, Change, InvalidConfig, Overrides, Resource};
 
@@ -100,27 +100,25 @@ async fn alter_all<'a>(
         } else {
             Failure::of(alter(context, alteration, mode).await)
         };
-        if failure.code == 0 && mode == Mode::Apply {
-            context.caller.audit(format_args!("{alteration}"));
-        }
         results.push((alteration, failure));
     }
     results
 }
 
 async fn alter(context: &Context, alteration: &Alteration, mode: Mode) -> Result<(), Failure> {
-    let changes = alteration.changes()?;
-    let edit = |resource: Resource, overrides: &mut Overrides| -> Result<(), InvalidConfig> {
-        if alteration.replaces {
-            overrides.clear();
-        }
-        let mut changes = changes.into_iter();
-        changes.try_for_each(|(name, change)| change.apply(resource, name, overrides))
+    let change = SettingsChange {
+        resource: match alteration.resource_type {
+            TOPIC => Resource::Topic,
+            _ => Resource::Broker,
+        },
+        name: &alteration.name,
+        replaces: alteration.replaces,
+        changes: alteration.changes()?,
     };
     let catalog = &context.broker.catalog;
     match Target::parse(context, alteration.resource_type, &alteration.name)? {
         Target::Topic(name) => {
-            let edit = |overrides: &mut Overrides| edit(Resource::Topic, overrides);
+            let edit = |overrides: &mut Overrides| change.apply(overrides);
             match catalog.alter_topic(name, mode, edit).await {
                 Err(CatalogError::UnknownTopic) => Err(Failure::new(
                     ResponseError::UnknownTopicOrPartition,
@@ -130,11 +128,11 @@ async fn alter(context: &Context, alteration: &Alteration, mode: Mode) -> Result
             }
         }
         Target::ThisBroker => {
-            let edit = |all: &mut BrokerOverrides| edit(Resource::Broker, &mut all.this_broker);
+            let edit = |all: &mut BrokerOverrides| change.apply(&mut all.this_broker);
             catalog.alter_broker(mode, edit).await.map_err(of_broker)
         }
         Target::ClusterDefault => {
-            let edit = |all: &mut BrokerOverrides| edit(Resource::Broker, &mut all.cluster_default);
+            let edit = |all: &mut BrokerOverrides| change.apply(&mut all.cluster_default);
             catalog.alter_broker(mode, edit).await.map_err(of_broker)
         }
         Target::Logger => Err(Failure::invalid_request(
@@ -146,7 +144,11 @@ async fn alter(context: &Context, alteration: &Alteration, mode: Mode) -> Result
         Target::Group => Err(Failure::invalid_request(
             "lastword has no settings for single groups. Use the broker's group.* settings.",
         )),
+    }?;
+    if mode == Mode::Apply {
+        context.caller.audit(format_args!("{change}"));
     }
+    Ok(())
 }
 
 /// Kafka calls a bad setting of a broker an invalid request.
@@ -154,40 +156,6 @@ fn of_broker(error: CatalogError) -> Failure {
     match error {
         CatalogError::InvalidConfig(InvalidConfig(message)) => Failure::invalid_request(message),
         other => other.into(),
-    }
-}
-
-/// For the audit trail.
-impl fmt::Display for Alteration {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let verb = if self.replaces { "replaced" } else { "changed" };
-        let (kind, resource) = match self.resource_type {
-            TOPIC => ("topic", Resource::Topic),
-            _ => ("broker", Resource::Broker),
-        };
-        write!(
-            formatter,
-            "{verb} the settings of {kind} {:?}:",
-            &*self.name
-        )?;
-        // Deleting what no topic has changes nothing, and could fill the log.
-        let edits = self.edits.iter();
-        for (name, operation, value) in
-            edits.filter(|it| resource == Resource::Broker || resource.has(&it.0))
-        {
-            let value = match resource.hides(name) {
-                true => "[hidden]",
-                false => value.as_deref().unwrap_or_default().trim(),
-            };
-            let name = name.escape_debug();
-            match *operation {
-                DELETE => write!(formatter, " {name} deleted"),
-                APPEND => write!(formatter, " {name}+={value:?}"),
-                SUBTRACT => write!(formatter, " {name}-={value:?}"),
-                _ => write!(formatter, " {name}={value:?}"),
-            }?;
-        }
-        Ok(())
     }
 }
 

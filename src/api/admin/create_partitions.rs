@@ -46,9 +46,6 @@ async fn grow(context: &Context, asked: &CreatePartitionsTopic, mode: Mode) -> R
             replicas::check(context, &assignment.broker_ids)?;
         }
     }
-    context.broker.catalog.grow_topic(name, count, mode).await?;
-    if mode == Mode::Apply {
-        (context.caller).audit(format_args!("gave topic {name} {count} partitions"));
-    }
-    Ok(())
+    let admin = context.broker.admin(&context.caller);
+    Ok(admin.grow_topic(name, count, mode).await?)
 }

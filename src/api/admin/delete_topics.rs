@@ -39,15 +39,13 @@ pub(super) async fn handle(
         .filter(|id| ids.contains(id))
         .collect();
 
+    let admin = context.broker.admin(&context.caller);
     let mut responses = Vec::with_capacity(found.len());
     for (target, topic) in found {
         responses.push(match topic {
             Err(failure) => answer(target.clone(), failure),
             Ok(topic) if !named_twice.contains(&topic.id) => {
-                let deleted = context.broker.delete_topic(&topic).await;
-                if deleted.is_ok() {
-                    (context.caller).audit(format_args!("deleted topic {}", topic.name));
-                }
+                let deleted = admin.delete_topic(&topic).await;
                 let failure = deleted.err().map_or(Failure::NONE, Failure::from);
                 answer(both_names(&topic), failure)
             }

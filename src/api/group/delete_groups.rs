@@ -12,11 +12,9 @@ pub(super) async fn handle(
 ) -> DeleteGroupsResponse {
     let groups = distinct(request.groups_names);
     let names: Vec<_> = groups.iter().map(|group| group.as_str()).collect();
-    let results = context.broker.groups.delete_groups(&names).await;
+    let admin = context.broker.admin(&context.caller);
+    let results = admin.delete_groups(&names).await;
     let results = groups.into_iter().zip(results).map(|(group, result)| {
-        if result.is_ok() {
-            (context.caller).audit(format_args!("deleted group {:?}", group.as_str()));
-        }
         DeletableGroupResult::default()
             .with_group_id(group)
             .with_error_code(result_code(&result))

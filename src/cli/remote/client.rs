@@ -14,7 +14,8 @@ use ureq::typestate::WithoutBody;
 use ureq::{Agent, Body, RequestBuilder};
 
 use super::{Options, https};
-use crate::inspect::report::{Failure, Health};
+use crate::inspect::report::{Failure, Health, WRITE_BODY_BYTES_MAX};
+use crate::inspect::text::size;
 use crate::tls;
 
 /// For connecting and for `health`. The other commands take as long as their work does.
@@ -28,6 +29,8 @@ pub enum ClientError {
          another address, give that with --http HOST:PORT"
     )]
     Unreachable { address: String, cause: String },
+    #[error("it is too large: a request to the HTTP port holds {} of JSON at most", size(WRITE_BODY_BYTES_MAX as u64))]
+    TooLarge,
     #[error("{0}")]
     Failed(String),
 }
@@ -104,7 +107,14 @@ impl Client {
         path: &str,
         topic: Option<&str>,
     ) -> Result<T, ClientError> {
-        let query = topic.map(|topic| ("topic", topic));
+        self.get_where(path, topic.map(|topic| ("topic", topic)))
+    }
+
+    pub fn get_where<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        query: Option<(&str, &str)>,
+    ) -> Result<T, ClientError> {
         self.read(self.start_get(path).query_pairs(query).call())
     }
 
@@ -115,6 +125,10 @@ impl Client {
     ) -> Result<T, ClientError> {
         let body =
             serde_json::to_vec(body).map_err(|error| ClientError::Failed(error.to_string()))?;
+        // The broker would hang up in the middle of it, and its reason would be lost.
+        if body.len() > WRITE_BODY_BYTES_MAX {
+            return Err(ClientError::TooLarge);
+        }
         let request = self.authorize(self.agent.post(self.url(path)));
         self.read(request.content_type("application/json").send(&body[..]))
     }
@@ -142,6 +156,10 @@ impl Client {
         let status = response.status();
         let body = BufReader::new(response.into_body().into_reader());
         let foreign = |error: serde_json::Error| {
+            if error.is_io() {
+                let (address, cause) = (self.address.clone(), "its answer was cut short".into());
+                return ClientError::Unreachable { address, cause };
+            }
             ClientError::Failed(format!(
                 "the answer from {} ({status}) is not one of lastword's: {error}",
                 self.address

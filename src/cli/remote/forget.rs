@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
@@ -12,9 +12,9 @@ use serde_json::{Value, json};
 use super::client::{Client, ClientError};
 use super::people::People;
 use super::progress::Job;
-use super::{Options, print, show};
+use super::{Options, output, print, show};
 use crate::inspect::report::{Found, SearchRequest, SelectorRequest};
-use crate::inspect::text::{self, Encoding, count};
+use crate::inspect::text::{Encoding, count};
 
 /// Without `--json` or `--limit`, this many matches are listed.
 const LISTED_FOR_PEOPLE: usize = 50;
@@ -205,26 +205,14 @@ impl Forget {
             let answer = json!({"complete": false, "reasons": [reason], "found": found});
             print(options, &answer, |_| format!("{shown}{reason}")).map(|()| false)
         };
-        if !io::stdin().is_terminal() {
-            return unchanged(
-                ": there is no terminal to ask on. To go ahead, pass --yes.",
-                &preview,
-            );
-        }
         let question = match found.tally.matching_records + found.tally.matching_offset_metadata {
             0 => "Record a receipt all the same?".to_owned(),
             matches => format!("Remove {} for good?", count(matches, "match")),
         };
-        let mut answer = String::new();
-        let asked = write!(
-            io::stderr(),
-            "{}{question} Type yes: ",
-            text::for_terminal(&preview)
-        )
-        .and_then(|()| io::stdin().read_line(&mut answer));
-        match asked.is_ok() && ["y", "yes"].contains(&&*answer.trim().to_lowercase()) {
-            true => Ok(true),
-            false => unchanged(".", ""),
+        match output::confirm(&format!("{preview}{question}")) {
+            Ok(()) => Ok(true),
+            Err(why) if io::stdin().is_terminal() => unchanged(why, ""),
+            Err(why) => unchanged(why, &preview),
         }
     }
 }

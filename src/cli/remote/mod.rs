@@ -6,28 +6,33 @@ mod backup;
 mod client;
 mod encoding;
 mod forget;
+mod groups;
 mod https;
+mod keys;
+mod load;
+mod output;
 mod people;
 mod progress;
+mod read;
 mod receipts;
 mod show;
+mod topics;
 
 use std::ffi::OsString;
-use std::io::{self, Write};
-use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
-use serde::Serialize;
 
 use self::client::{Client, ClientError};
+use self::keys::KeyArguments;
+use self::output::print;
 use crate::inspect::report::{
     Clients, ClockMoved, ClockRequest, Compaction, Erased, Explanation, Failure, Health,
-    HealthState, KeyRequest, KeyState, Lookup, Progress, Status, TopicRequest,
+    HealthState, Progress, Status, TopicRequest,
 };
-use crate::inspect::text::{self, Encoding};
+use crate::inspect::text;
 
 /// A command for a running broker.
 #[derive(Debug, Subcommand)]
@@ -59,7 +64,21 @@ pub enum Command {
         options: Options,
     },
     /// Print a key's value; exit 1 if it is deleted or absent
-    Get(KeyArguments),
+    Get(keys::Get),
+    /// Write a value where its key lives, or else where Java's producer would
+    Put(keys::Put),
+    /// Write a tombstone to each partition that has the key; exit 1 if none has
+    Delete(KeyArguments),
+    /// Follow a topic, or read it from the start, with tombstones marked
+    Tail(read::Tail),
+    /// Print each live key of a topic, as JSON Lines
+    Export(read::Export),
+    /// Write JSON Lines to a topic, once every line has passed its checks
+    Load(load::Load),
+    /// List, describe, create, change and delete topics
+    Topics(topics::Topics),
+    /// List, describe, reset and delete consumer groups
+    Groups(groups::Groups),
     /// List every stored version of a key, and say when each goes or what it waits for
     Explain(KeyArguments),
     /// Compact a topic now, its active segments too
@@ -99,64 +118,40 @@ pub enum Command {
     },
 }
 
-/// How to reach the broker and how to print its answer.
+/// How to reach the broker and how to print its answer. They are global for the sake of subcommands.
 #[derive(Debug, Args)]
 pub struct Options {
     /// The broker's HTTP port (its http.listen), with https:// before it if it speaks TLS
     #[arg(
         long,
+        global = true,
         value_name = "HOST:PORT",
         env = "LASTWORD_HTTP",
         default_value = "127.0.0.1:9192"
     )]
     http: String,
     /// The broker's http.token; other users can see a flag, so prefer the variable
-    #[arg(long, env = "LASTWORD_HTTP_TOKEN", hide_env_values = true)]
+    #[arg(
+        long,
+        global = true,
+        env = "LASTWORD_HTTP_TOKEN",
+        hide_env_values = true
+    )]
     token: Option<String>,
     /// Log in as this user instead, with the password in LASTWORD_HTTP_PASSWORD
-    #[arg(long, value_name = "NAME", env = "LASTWORD_HTTP_USER")]
+    #[arg(long, global = true, value_name = "NAME", env = "LASTWORD_HTTP_USER")]
     user: Option<String>,
     /// A PEM file with the broker's certificate or its authority, in place of this machine's authorities
-    #[arg(long, value_name = "FILE", env = "LASTWORD_HTTP_CA_FILE")]
+    #[arg(
+        long,
+        global = true,
+        value_name = "FILE",
+        env = "LASTWORD_HTTP_CA_FILE"
+    )]
     ca_file: Option<OsString>,
     /// Print JSON
-    #[arg(long)]
+    #[arg(long, global = true)]
     json: bool,
-}
-
-/// One key of one topic.
-#[derive(Debug, Args)]
-pub struct KeyArguments {
-    /// The topic's name
-    topic: String,
-    /// The key, as text unless --hex or --base64 is given
-    #[arg(allow_negative_numbers = true)]
-    key: OsString,
-    /// KEY is in hex
-    #[arg(long, conflicts_with = "base64")]
-    hex: bool,
-    /// KEY is in base64
-    #[arg(long)]
-    base64: bool,
-    #[command(flatten)]
-    options: Options,
-}
-
-impl KeyArguments {
-    fn request(&self) -> Result<KeyRequest, ClientError> {
-        let spelled = self.key.to_string_lossy();
-        let bytes = match (self.hex, self.base64) {
-            (true, _) => Encoding::Hex.decode(&spelled),
-            (_, true) => Encoding::Base64.decode(&spelled),
-            _ => Ok(self.key.as_bytes().to_vec()),
-        };
-        let (key, key_encoding) = Encoding::spell(&bytes.map_err(ClientError::Failed)?);
-        Ok(KeyRequest {
-            topic: self.topic.clone(),
-            key,
-            key_encoding,
-        })
-    }
 }
 
 impl Command {
@@ -168,7 +163,16 @@ impl Command {
             | Self::Compact { options, .. }
             | Self::AdvanceClock { options, .. }
             | Self::Backup { options, .. } => options,
-            Self::Get(key) | Self::Explain(key) | Self::Erase(key) => &key.options,
+            Self::Get(keys::Get { key, .. })
+            | Self::Put(keys::Put { key, .. })
+            | Self::Delete(key)
+            | Self::Explain(key)
+            | Self::Erase(key) => &key.options,
+            Self::Tail(tail) => &tail.options,
+            Self::Export(export) => &export.options,
+            Self::Load(load) => &load.options,
+            Self::Topics(topics) => &topics.options,
+            Self::Groups(groups) => &groups.options,
             Self::Find(find) => &find.selectors.options,
             Self::Forget(forget) => &forget.selectors.options,
             Self::Receipts(command) => command.options(),
@@ -184,8 +188,9 @@ pub fn run(command: Command) -> ExitCode {
         Ok(false) => ExitCode::from(1),
         Err(error) => {
             let error = error.to_string();
-            eprintln!("error: {}", text::for_terminal(&error));
-            if options.json {
+            output::say(&format!("error: {error}"));
+            // Every line of these is a record.
+            if options.json && !matches!(command, Command::Tail(_) | Command::Export(_)) {
                 let _already_failing = print(options, &Failure { error }, |_| String::new());
             }
             ExitCode::from(2)
@@ -213,11 +218,14 @@ fn answer(command: &Command, options: &Options) -> Result<bool, ClientError> {
             print(options, &clients, show::clients)?;
             Ok(true)
         }
-        Command::Get(key) => {
-            let lookup: Lookup = client.post("/api/get", &key.request()?)?;
-            print(options, &lookup, show::lookup)?;
-            Ok(lookup.state == KeyState::Live)
-        }
+        Command::Get(get) => get.run(&client),
+        Command::Put(put) => put.run(&client),
+        Command::Delete(key) => key.delete(&client),
+        Command::Tail(tail) => tail.run(&client),
+        Command::Export(export) => export.run(&client),
+        Command::Load(load) => load.run(&client),
+        Command::Topics(topics) => topics.run(&client),
+        Command::Groups(groups) => groups.run(&client),
         Command::Explain(key) => {
             let explanation: Explanation = client.post("/api/explain", &key.request()?)?;
             print(options, &explanation, show::explanation)?;
@@ -270,25 +278,5 @@ fn health(client: &Client) -> Result<Health, ClientError> {
             reasons: vec![error.to_string()],
         }),
         other => other,
-    }
-}
-
-fn print<T: Serialize>(
-    options: &Options,
-    answer: &T,
-    for_people: impl Fn(&T) -> String,
-) -> Result<(), ClientError> {
-    let failed =
-        |error: &dyn std::error::Error| ClientError::Failed(format!("cannot print: {error}"));
-    let output = if options.json {
-        let json = serde_json::to_string_pretty(answer).map_err(|error| failed(&error))?;
-        text::json_for_terminal(&json)
-    } else {
-        text::for_terminal(for_people(answer).trim_end_matches('\n'))
-    };
-    match writeln!(io::stdout(), "{output}") {
-        // `| head` has seen enough, and the exit status still gives the answer.
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(failed(&error)),
-        _ => Ok(()),
     }
 }

@@ -1,6 +1,7 @@
 //! The groups' part of `status` and of the metrics. Each list has a limit, since a broker may hold
 //! a million offsets and be asked every second.
 
+mod change;
 mod list;
 
 use std::collections::HashMap;
@@ -137,14 +138,14 @@ fn cure(group: &str, topic: &str) -> String {
     if group == LOST_GROUPS {
         return format!(
             "It stands for the groups whose offsets a repair lost. Have each that was behind empty \
-             its own copy of the data and replay. Then: kafka-consumer-groups.sh --bootstrap-server \
-             HOST:PORT --delete --group {group}"
+             its own copy of the data and replay. Then: lastword groups delete {}",
+            shell_word(group)
         );
     }
     format!(
         "Stop the group and empty its own copy of the data, then replay: a replay alone keeps the \
-         deleted key. If it is at the start already, delete the group. To replay: kafka-consumer-groups.sh --bootstrap-server HOST:PORT --group {} \
-         --topic {topic} --reset-offsets --to-earliest --execute",
+         deleted key. To replay: lastword groups reset --topic {topic} {}{}",
+        if group.starts_with('-') { "-- " } else { "" },
         shell_word(group)
     )
 }

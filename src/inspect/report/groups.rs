@@ -55,3 +55,56 @@ pub struct GroupPosition {
     /// The place in `members` of the one that reads it.
     pub member: Option<usize>,
 }
+
+/// The body of `POST /api/groups/delete`.
+#[derive(Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct GroupRequest {
+    pub group: String,
+}
+
+/// The body of `POST /api/groups/reset`.
+#[derive(Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct ResetRequest {
+    pub group: String,
+    /// By default those in which it has offsets, or has missed a delete.
+    #[serde(default)]
+    pub topics: Vec<String>,
+    /// Only this one, of each topic.
+    pub partition: Option<i32>,
+    #[serde(default)]
+    pub to: ResetTarget,
+    #[serde(default)]
+    pub dry_run: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ResetTarget {
+    #[default]
+    Earliest,
+    Latest,
+    /// Or the nearest one that the partition has.
+    Offset(i64),
+    /// The first record at or after this time, or else the end.
+    TimeMs(i64),
+}
+
+#[derive(Debug, Deserialize, Serialize)]
+pub struct Reset {
+    pub group: String,
+    pub dry_run: bool,
+    pub positions: Vec<ResetPosition>,
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug, Deserialize, Serialize)]
+pub struct ResetPosition {
+    pub topic: String,
+    pub partition: i32,
+    pub old_offset: Option<i64>,
+    pub offset: i64,
+    /// The group had missed a delete here, and this takes it off that list.
+    pub clears_missed_delete: bool,
+}

@@ -9,6 +9,8 @@ mod groups;
 mod key;
 mod records;
 mod status;
+mod topics;
+mod write;
 
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +20,8 @@ pub use self::groups::*;
 pub use self::key::*;
 pub use self::records::*;
 pub use self::status::*;
+pub use self::topics::*;
+pub use self::write::*;
 
 /// Which broker answered. A command that reached the wrong one shows it by this.
 #[derive(Clone, Debug, Deserialize, Serialize)]

@@ -1,15 +1,21 @@
 //! The broker's answers, laid out for people.
 
+mod admin;
 mod clients;
 mod found;
 mod key;
 mod receipt;
+mod records;
 mod status;
 
+use unicode_width::UnicodeWidthStr;
+
+pub use self::admin::{group, group_list, reset, topic, topic_list};
 pub use self::clients::clients;
 pub use self::found::{found, preview, skipped_rows};
 pub use self::key::{erased, explanation, lookup};
 pub use self::receipt::{applied, receipt, receipts, verified};
+pub use self::records::{loaded, record, wrote};
 pub use self::status::status;
 use crate::inspect::report::{Backup, Compaction, Health, HealthState, Identity};
 use crate::inspect::text::{self, Encoding, count, size};
@@ -92,17 +98,22 @@ fn bytes_of(spelled: &str, encoding: Encoding) -> Vec<u8> {
 
 /// Rows in aligned columns, indented.
 fn table<const COLUMNS: usize>(rows: &[[String; COLUMNS]]) -> String {
-    /// One long name does not push every other row aside.
-    const WIDTH_MAX: usize = 48;
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
-    let widths: [usize; COLUMNS] =
-        std::array::from_fn(|column| width(column).unwrap_or(0).min(WIDTH_MAX));
+    /// Any topic's name fits. After a wider cell the row goes on in the next line, in its columns.
+    const WIDTH_MAX: usize = 249;
+    let widths: [usize; COLUMNS] = std::array::from_fn(|column| {
+        let widths = rows.iter().map(|row| row[column].width());
+        widths.filter(|&it| it <= WIDTH_MAX).max().unwrap_or(0)
+    });
     let mut out = String::new();
     for row in rows {
-        let cells = row.iter().zip(widths);
-        let line: String = cells
-            .map(|(cell, width)| format!("  {cell:<width$}"))
-            .collect();
+        let (mut line, mut end) = (String::new(), 0);
+        for (cell, width) in row.iter().zip(widths) {
+            end += 2 + width;
+            line += &match width.checked_sub(cell.width()) {
+                Some(gap) => format!("  {cell}{:gap$}", ""),
+                None => format!("  {cell}\n{:end$}", ""),
+            };
+        }
         out += line.trim_end();
         out.push('\n');
     }

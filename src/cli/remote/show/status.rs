@@ -72,7 +72,7 @@ fn bucket(status: &Status) -> Option<String> {
     ))
 }
 
-fn or_dash(cell: Option<impl ToString>) -> String {
+pub(super) fn or_dash(cell: Option<impl ToString>) -> String {
     cell.map_or_else(|| "-".to_owned(), |cell| cell.to_string())
 }
 
@@ -84,7 +84,7 @@ fn deadline(deadline: Deadline, now_ms: i64) -> String {
     format!("{what} {}", text::relative(deadline.at_ms, now_ms))
 }
 
-fn topics(topics: &[TopicStatus], now_ms: i64) -> String {
+pub(super) fn topics(topics: &[TopicStatus], now_ms: i64) -> String {
     if topics.is_empty() {
         return "No topics yet.\n".to_owned();
     }
@@ -112,7 +112,7 @@ fn topics(topics: &[TopicStatus], now_ms: i64) -> String {
     table(&rows)
 }
 
-fn partitions(topic: &TopicStatus, now_ms: i64) -> String {
+pub(super) fn partitions(topic: &TopicStatus, now_ms: i64) -> String {
     if topic.partitions.is_empty() {
         return String::new();
     }
@@ -199,7 +199,7 @@ fn overdue(status: &Status) -> String {
     format!("Overdue\n{}", bullets(&lines.collect::<Vec<_>>()))
 }
 
-fn omitted(omitted: &Omitted) -> String {
+pub(super) fn omitted(omitted: &Omitted) -> String {
     let lists = [
         (omitted.groups, "group"),
         (omitted.positions, "committed offset"),
@@ -215,7 +215,7 @@ fn omitted(omitted: &Omitted) -> String {
     }
 }
 
-fn missed_deletes(missed: &[MissedDelete], now_ms: i64) -> String {
+pub(super) fn missed_deletes(missed: &[MissedDelete], now_ms: i64) -> String {
     if missed.is_empty() {
         return String::new();
     }
