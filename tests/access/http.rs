@@ -13,16 +13,20 @@ use crate::support::{BatchBuilder, Broker, Client, lastword, run, text, wait_unt
 
 const TOKEN: &str = "correct-horse";
 /// No answer to al may hold one of these.
-const SECRETS: [&str; 3] = ["payroll", "accountants", "salary-run"];
+pub const SECRETS: [&str; 3] = ["payroll", "accountants", "salary-run"];
 
 /// Ann is in every topic. The user al owns `a-*`, may read `shared` and knows nothing of `payroll`.
-fn teams() -> Guarded {
+pub fn teams() -> Guarded {
     let al = [
         "Allow All Topic a-*",
         "Allow All Group a-*",
         "Allow Read Topic shared",
     ];
-    let mut guarded = Guarded::start(&[("al", &al), ("bo", &["Allow Describe Topic a-*"])]);
+    let mut guarded = Guarded::start(&[
+        ("al", &al),
+        ("bo", &["Allow Describe Topic a-*"]),
+        ("nobody", &[]),
+    ]);
     guarded.broker.set("http.token", TOKEN);
     guarded.broker.restart();
     for topic in ["a-users", "shared", "payroll"] {
@@ -35,7 +39,7 @@ fn teams() -> Guarded {
 }
 
 /// As `user`, or with the token for "token", or with nothing for "".
-fn ask(broker: &Broker, user: &str, line: &str, body: Value) -> (u16, String) {
+pub fn ask(broker: &Broker, user: &str, line: &str, body: Value) -> (u16, String) {
     let authorization = match user {
         "token" => format!("Authorization: Bearer {TOKEN}"),
         "" => "Accept: */*".to_owned(),
@@ -50,7 +54,7 @@ fn ask(broker: &Broker, user: &str, line: &str, body: Value) -> (u16, String) {
 }
 
 #[track_caller]
-fn answer(broker: &Broker, user: &str, line: &str, body: Value) -> Value {
+pub fn answer(broker: &Broker, user: &str, line: &str, body: Value) -> Value {
     let (code, text) = ask(broker, user, line, body);
     assert_eq!(code, 200, "{line}: {text}");
     serde_json::from_str(&text).unwrap()

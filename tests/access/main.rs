@@ -24,5 +24,6 @@ mod guarded;
 mod http;
 mod programs;
 mod quotas;
+mod routes;
 mod storage;
 mod tools;

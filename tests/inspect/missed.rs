@@ -146,3 +146,33 @@ fn retention_that_removes_an_unread_tombstone_is_reported_too() {
     client.commit("slow", "t", 0, 3);
     assert_eq!(missed(&broker), json!([]));
 }
+
+#[test]
+fn the_command_that_status_advises_cures_a_missed_delete() {
+    let mut broker = Broker::start();
+    let mut client = table(&broker, "t", 1, &[BRIEF]);
+    delete_behind(&mut client, "t", &["cache", "stuck"]);
+    wait_for_purge(&mut client, "t");
+    broker.wait_for_log("lastword groups reset GROUP --topic t");
+    let moved_on = broker.cli(&["groups", "reset", "cache", "--to-latest"]);
+    assert_mentions(moved_on.exits(0), &["only a reset to the earliest"]);
+    broker
+        .cli(&["groups", "reset", "cache", "--dry-run"])
+        .exits(0);
+
+    let status = broker.json(&["status"], 0);
+    let cure = status["missed_deletes"][0]["cure"].as_str().unwrap();
+    let command = Vec::from_iter(cure.split_once("lastword ").unwrap().1.split(' '));
+    assert_mentions(
+        broker.cli(&command).exits(0),
+        &["clears a missed delete", "own copy"],
+    );
+    assert_eq!(missed(&broker), json!([["stuck", "t", 0]]));
+    assert_eq!(client.committed("cache", "t", 0), Some(0));
+
+    // This one stands at the start already, where a commit of the same offset clears nothing.
+    client.delete_records("t", 2);
+    broker.cli(&["groups", "reset", "stuck"]).exits(0);
+    broker.restart();
+    assert_eq!(missed(&broker), json!([]));
+}

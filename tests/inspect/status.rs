@@ -161,3 +161,27 @@ fn a_setting_that_turns_a_promise_off_is_named_by_the_start_config_and_status() 
     broker.restart();
     assert_eq!(broker.log().matches("for hasty, \"acknowledged").count(), 2);
 }
+
+#[test]
+fn columns_stay_in_line_with_long_and_wide_names() {
+    let broker = Broker::start();
+    let long = "t".repeat(249);
+    table(&broker, "t", 1, &[]);
+    let mut client = table(&broker, &long, 1, &[]);
+    for group in [
+        "g",
+        "e\u{301}",
+        "注文の表",
+        &"g".repeat(100),
+        &"g".repeat(5000),
+    ] {
+        client.commit(group, "t", 0, 0);
+    }
+    let printed = broker.cli(&["status"]).exits(0);
+    let on_screen = printed
+        .replace("注文の表", "12345678")
+        .replace('\u{301}', "");
+    let columns = |cell| Vec::from_iter(on_screen.lines().filter_map(|it| it.find(cell)));
+    assert_eq!(columns("  compact"), [columns("  POLICY")[0]; 2]);
+    assert_eq!(columns("  t      0 "), [columns("  TOPIC  MEMBERS")[0]; 5]);
+}
