@@ -179,7 +179,7 @@ impl Catalog {
                 partitions = count,
                 settings = ?topic.overrides,
                 "topic {} exists and differs from its declaration, which only creates it. Change \
-                 it with kafka-configs or kafka-topics",
+                 it with `lastword topics alter`, kafka-configs or kafka-topics",
                 topic.name
             );
         }

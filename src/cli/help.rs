@@ -20,6 +20,7 @@ Files    backup, verify, dump  Copy the data; check or repair it; print it
 Other    advance-clock         Skip time on a temporary broker, in tests
          completions, help     A script for your shell; a command's options
 
+Examples:
   lastword topics create users --compact
   lastword put users user1 Alice
   lastword tail users --from-start

@@ -92,6 +92,19 @@ fn a_bad_line_is_named_and_nothing_is_written() {
         (r#"{"key": "k", "value": "\ud800"}"#, "surrogate"),
         (r#"{"value": "v"}"#, "without key"),
         (r#"["k", "v"]"#, "an array"),
+        (
+            r#"{"key": "k", "value": "v", "timestamp_ms": 1.5}"#,
+            "timestamp_ms must be",
+        ),
+        (
+            r#"{"key": "k", "value": "v", "partition": "1"}"#,
+            "partition must be",
+        ),
+        (
+            r#"{"key": "k", "value": "v", "partition": 2.0}"#,
+            "no partition 2",
+        ),
+        (&format!("{GOOD}\r{GOOD}"), "not in CR"),
         ("k,v", "not a JSON object"),
         (&large, "max.message.bytes"),
     ] {

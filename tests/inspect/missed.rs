@@ -171,6 +171,7 @@ fn the_command_that_status_advises_cures_a_missed_delete() {
     assert_eq!(client.committed("cache", "t", 0), Some(0));
 
     // This one stands at the start already, where a commit of the same offset clears nothing.
+    client.alter_topic("t", &[("cleanup.policy", "compact,delete")]);
     client.delete_records("t", 2);
     broker.cli(&["groups", "reset", "stuck"]).exits(0);
     broker.restart();

@@ -20,6 +20,8 @@ use crate::tls;
 
 /// For connecting and for `health`. The other commands take as long as their work does.
 const QUICK_TIMEOUT: Duration = Duration::from_secs(10);
+/// The broker closes an idle connection after 10 s at the soonest, and a request must not meet that.
+const REUSE_WITHIN: Duration = Duration::from_secs(5);
 const PASSWORD: &str = "LASTWORD_HTTP_PASSWORD";
 
 #[derive(Debug, thiserror::Error)]
@@ -50,6 +52,7 @@ impl Client {
         let config = Agent::config_builder()
             .proxy(None)
             .max_redirects(0)
+            .max_idle_age(REUSE_WITHIN)
             .http_status_as_error(false)
             .timeout_connect(Some(QUICK_TIMEOUT))
             .build();
@@ -123,6 +126,15 @@ impl Client {
         path: &str,
         body: &impl Serialize,
     ) -> Result<T, ClientError> {
+        self.post_within(None, path, body)
+    }
+
+    pub fn post_within<T: DeserializeOwned>(
+        &self,
+        limit: Option<Duration>,
+        path: &str,
+        body: &impl Serialize,
+    ) -> Result<T, ClientError> {
         let body =
             serde_json::to_vec(body).map_err(|error| ClientError::Failed(error.to_string()))?;
         // The broker would hang up in the middle of it, and its reason would be lost.
@@ -130,6 +142,7 @@ impl Client {
             return Err(ClientError::TooLarge);
         }
         let request = self.authorize(self.agent.post(self.url(path)));
+        let request = request.config().timeout_global(limit).build();
         self.read(request.content_type("application/json").send(&body[..]))
     }
 

@@ -177,9 +177,14 @@ fn parse(line: &[u8]) -> Result<NewRecord, String> {
         _ => return Err(format!("it is not a JSON object. {SHAPE}")),
     }
     serde_json::from_str(line.trim_end()).map_err(|error| {
-        error
+        let why = error
             .to_string()
-            .replace(" at line 1 column ", " at column ")
+            .replace(" at line 1 column ", " at column ");
+        match error.is_data() {
+            true => why,
+            false if line.trim().contains('\r') => "lines must end in LF or CRLF, not in CR".into(),
+            false => format!("it is not valid JSON: {why}"),
+        }
     })
 }
 

@@ -34,6 +34,8 @@ use crate::inspect::report::{
 };
 use crate::inspect::text;
 
+const SHARED: &str = "Options of every command for a running broker";
+
 /// A command for a running broker.
 #[derive(Debug, Subcommand)]
 pub enum Command {
@@ -124,7 +126,7 @@ pub struct Options {
     /// The broker's HTTP port (its http.listen), with https:// before it if it speaks TLS
     #[arg(
         long,
-        global = true,
+        global = true, help_heading = SHARED,
         value_name = "HOST:PORT",
         env = "LASTWORD_HTTP",
         default_value = "127.0.0.1:9192"
@@ -133,24 +135,24 @@ pub struct Options {
     /// The broker's http.token; other users can see a flag, so prefer the variable
     #[arg(
         long,
-        global = true,
+        global = true, help_heading = SHARED,
         env = "LASTWORD_HTTP_TOKEN",
         hide_env_values = true
     )]
     token: Option<String>,
     /// Log in as this user instead, with the password in LASTWORD_HTTP_PASSWORD
-    #[arg(long, global = true, value_name = "NAME", env = "LASTWORD_HTTP_USER")]
+    #[arg(long, global = true, help_heading = SHARED, value_name = "NAME", env = "LASTWORD_HTTP_USER")]
     user: Option<String>,
     /// A PEM file with the broker's certificate or its authority, in place of this machine's authorities
     #[arg(
         long,
-        global = true,
+        global = true, help_heading = SHARED,
         value_name = "FILE",
         env = "LASTWORD_HTTP_CA_FILE"
     )]
     ca_file: Option<OsString>,
     /// Print JSON
-    #[arg(long, global = true)]
+    #[arg(long, global = true, help_heading = SHARED)]
     json: bool,
 }
 

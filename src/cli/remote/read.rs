@@ -15,6 +15,8 @@ use crate::inspect::text::count;
 const PAUSE: Duration = Duration::from_millis(50);
 /// After an empty page, which comes at once if many readers wait, and between tries to reconnect.
 const IDLE_PAUSE: Duration = Duration::from_millis(250);
+/// A machine that has lost its power closes no connection.
+const SILENCE_MAX: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Args)]
 pub struct Tail {
@@ -81,7 +83,7 @@ impl Tail {
 fn next_page(client: &Client, request: &RecordsRequest) -> Result<Records, ClientError> {
     let (may_wait, mut is_waiting) = (request.cursor.is_some() && !request.to_end, false);
     loop {
-        match client.post("/api/records", request) {
+        match client.post_within(may_wait.then_some(SILENCE_MAX), "/api/records", request) {
             Err(ClientError::Unreachable { address, cause }) if may_wait => {
                 if !std::mem::replace(&mut is_waiting, true) {
                     output::say(&format!(

@@ -1,5 +1,7 @@
 //! The questions and answers of `put`, `delete` and `load`.
 
+use std::str::FromStr;
+
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
@@ -29,11 +31,13 @@ pub struct NewRecord {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub headers: Vec<WholeHeader>,
     /// By default wherever the key lives, and else where Java's producer would put it.
+    #[serde(default, deserialize_with = "partition")]
     pub partition: Option<i32>,
     /// Ignored: the record gets a new one.
     #[serde(default, rename = "offset", skip_serializing)]
-    pub _offset: Option<i64>,
+    pub _offset: serde::de::IgnoredAny,
     /// By default now.
+    #[serde(default, deserialize_with = "timestamp")]
     pub timestamp_ms: Option<i64>,
 }
 
@@ -44,6 +48,29 @@ fn text_or_json<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D
             .map_err(|_| serde::de::Error::custom("a string has half of a surrogate pair")),
         json => Ok(json.map(|it| it.get().to_owned())),
     }
+}
+
+fn partition<'de, D: Deserializer<'de>>(input: D) -> Result<Option<i32>, D::Error> {
+    whole(input, "partition must be a whole number, without quotes")
+}
+
+fn timestamp<'de, D: Deserializer<'de>>(input: D) -> Result<Option<i64>, D::Error> {
+    whole(
+        input,
+        "timestamp_ms must be a whole number of milliseconds since 1970, without quotes",
+    )
+}
+
+/// Data frames write 3 as `3.0`.
+fn whole<'de, D: Deserializer<'de>, T: FromStr>(
+    input: D,
+    rule: &str,
+) -> Result<Option<T>, D::Error> {
+    let json = Option::<Box<RawValue>>::deserialize(input)?;
+    let number = json.map(|it| it.get().strip_suffix(".0").unwrap_or(it.get()).parse());
+    number
+        .transpose()
+        .map_err(|_| serde::de::Error::custom(rule))
 }
 
 /// The body of `POST /api/put`. It takes Write on the topic, as do `/api/delete` and `/api/load`.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use self::batches::{Batches, Refused};
 use self::placing::Homes;
-use super::report::{LoadRequest, Loaded, NewRecord, PutRequest, Wrote};
+use super::report::{KeyRequest, LoadRequest, Loaded, NewRecord, PutRequest, Wrote};
 use super::text::{Encoding, count};
 use super::{InspectError, Inspector};
 use crate::auth::acl::Operation;
@@ -28,8 +28,9 @@ impl Inspector {
     }
 
     /// Writes a tombstone to each partition in which the key is live, or may become so.
-    pub async fn delete(&self, topic: &str, key: Vec<u8>) -> Result<Wrote, InspectError> {
-        let topic = self.topic(topic, Operation::Write)?;
+    pub async fn delete(&self, request: KeyRequest) -> Result<Wrote, InspectError> {
+        let topic = self.topic(&request.topic, Operation::Write)?;
+        let key = (request.key_encoding.decode(&request.key)).map_err(InspectError::Invalid)?;
         let tombstone = |family| Draft::tombstone(key.clone(), family, self.now_ms());
         if !self.may(Operation::Read, &topic.name) {
             let placed = (tombstone(None), Vec::from_iter(0..topic.partition_count()));
