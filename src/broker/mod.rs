@@ -1,5 +1,6 @@
 //! Owns the parts, and starts and stops them.
 
+pub mod admin;
 mod imported;
 pub mod repair;
 

@@ -5,15 +5,23 @@
 
 mod clients;
 mod forget;
+mod groups;
 mod key;
+mod records;
 mod status;
+mod topics;
+mod write;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::clients::*;
 pub use self::forget::*;
+pub use self::groups::*;
 pub use self::key::*;
+pub use self::records::*;
 pub use self::status::*;
+pub use self::topics::*;
+pub use self::write::*;
 
 /// Which broker answered. A command that reached the wrong one shows it by this.
 #[derive(Clone, Debug, Deserialize, Serialize)]

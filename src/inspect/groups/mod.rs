@@ -1,6 +1,9 @@
 //! The groups' part of `status` and of the metrics. Each list has a limit, since a broker may hold
 //! a million offsets and be asked every second.
 
+mod change;
+mod list;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -101,6 +104,7 @@ impl Inspector {
     pub(super) async fn missed_deletes(
         &self,
         topics: &[&Arc<Topic>],
+        only: Option<&str>,
         limit: usize,
         omitted: &mut Omitted,
     ) -> Vec<MissedDelete> {
@@ -108,7 +112,9 @@ impl Inspector {
         for topic in topics {
             for partition in &topic.partitions {
                 let some = partition.missed(|all| {
-                    let seen = || all.values().filter(|it| self.sees_group(&it.group));
+                    let is_asked = |group: &str| only.is_none_or(|only| only == group);
+                    let asked = || all.values().filter(|it| is_asked(&it.group));
+                    let seen = || asked().filter(|it| self.sees_group(&it.group));
                     let some = seen().take_while(|it| room.take(&it.group, 1));
                     (Vec::from_iter(some.cloned()), seen().count())
                 });
@@ -132,14 +138,14 @@ fn cure(group: &str, topic: &str) -> String {
     if group == LOST_GROUPS {
         return format!(
             "It stands for the groups whose offsets a repair lost. Have each that was behind empty \
-             its own copy of the data and replay. Then: kafka-consumer-groups.sh --bootstrap-server \
-             HOST:PORT --delete --group {group}"
+             its own copy of the data and replay. Then: lastword groups delete {}",
+            shell_word(group)
         );
     }
     format!(
         "Stop the group and empty its own copy of the data, then replay: a replay alone keeps the \
-         deleted key. If it is at the start already, delete the group. To replay: kafka-consumer-groups.sh --bootstrap-server HOST:PORT --group {} \
-         --topic {topic} --reset-offsets --to-earliest --execute",
+         deleted key. To replay: lastword groups reset --topic {topic} {}{}",
+        if group.starts_with('-') { "-- " } else { "" },
         shell_word(group)
     )
 }
