@@ -2,7 +2,7 @@
 
 use super::get::LastWord;
 use super::removal::{Forecast, Removal};
-use super::report::{Explanation, KeyState, Mistake, MistakeKind, Role, VersionReport};
+use super::report::{Explanation, HeaderList, KeyState, Mistake, MistakeKind, Role, VersionReport};
 use super::text::{Encoding, count};
 use super::{InspectError, Inspector, strays};
 use crate::auth::acl::Operation;
@@ -122,6 +122,7 @@ async fn report(
         value_bytes: value.as_ref().map(|_| version.value_bytes),
         value,
         value_encoding,
+        headers: HeaderList::of(version, preview),
         goes_at_ms: removal.goes_at_ms,
         fate: removal.sentence,
     })

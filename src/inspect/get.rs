@@ -1,6 +1,6 @@
 //! `get`: a key's last committed word.
 
-use super::report::{Elsewhere, KeyState, Lookup};
+use super::report::{Elsewhere, HeaderList, HeaderReport, KeyState, Lookup};
 use super::text::Encoding;
 use super::{InspectError, Inspector};
 use crate::auth::acl::Operation;
@@ -38,6 +38,31 @@ impl<'a> LastWord<'a> {
     }
 }
 
+impl HeaderReport {
+    pub(super) fn new(name: &[u8], value: Option<(String, Encoding)>, value_bytes: usize) -> Self {
+        let ((name, name_encoding), (value, value_encoding)) =
+            (Encoding::spell(name), value.unzip());
+        Self {
+            name,
+            name_encoding,
+            value_bytes: value.as_ref().map(|_| value_bytes),
+            value,
+            value_encoding,
+        }
+    }
+}
+
+impl HeaderList {
+    pub(super) fn of(version: &KeyVersion, spell: fn(&[u8]) -> (String, Encoding)) -> Self {
+        let headers = (version.headers.listed.iter())
+            .map(|it| HeaderReport::new(&it.name, it.value.as_deref().map(spell), it.value_bytes));
+        Self {
+            headers: headers.collect(),
+            headers_omitted: version.headers.omitted,
+        }
+    }
+}
+
 impl Inspector {
     pub async fn get(&self, topic: &str, key: &[u8]) -> Result<Lookup, InspectError> {
         let mut found = Vec::new();
@@ -62,6 +87,7 @@ impl Inspector {
             partition: other.partition,
             offset: other.version.offset,
         });
+        let headers = word.map(|word| HeaderList::of(word.version, Encoding::spell));
         Ok(Lookup {
             state: word.map_or(KeyState::Absent, LastWord::state),
             value,
@@ -69,6 +95,7 @@ impl Inspector {
             partition,
             offset: word.map(|word| word.version.offset),
             timestamp_ms: word.map(|word| word.version.timestamp),
+            headers: headers.unwrap_or_default(),
             elsewhere: elsewhere.collect(),
         })
     }

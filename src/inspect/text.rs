@@ -60,6 +60,11 @@ fn is_unsafe(character: char) -> bool {
         )
 }
 
+/// Persian and Indic words and many emoji are written with these. Amid ASCII they only hide.
+fn is_joiner(character: char) -> bool {
+    matches!(character, '\u{200c}' | '\u{200d}')
+}
+
 fn push_escaped(out: &mut String, character: char) {
     match character {
         '\n' | '\r' | '\t' => out.extend(character.escape_default()),
@@ -77,9 +82,15 @@ fn push_byte(out: &mut String, byte: u8) {
 pub fn printable(bytes: impl AsRef<[u8]>) -> String {
     let mut out = String::new();
     for chunk in bytes.as_ref().utf8_chunks() {
-        for character in chunk.valid().chars() {
+        let text = chunk.valid();
+        for (at, character) in text.char_indices() {
+            let neighbours = || [text[..at].chars().next_back(), text[at..].chars().nth(1)];
+            let can_join = |it: char| !it.is_ascii() && !is_joiner(it) && !is_unsafe(it);
             match character {
                 '\\' => out.push_str("\\\\"),
+                _ if is_joiner(character) && !neighbours().into_iter().flatten().any(can_join) => {
+                    out.extend(character.escape_unicode());
+                }
                 _ => push_escaped(&mut out, character),
             }
         }
@@ -126,7 +137,17 @@ pub fn shell_word(name: &str) -> String {
     if !name.is_empty() && name.bytes().all(is_plain) {
         return name.to_owned();
     }
-    let escaped = printable(name).replace('\'', "\\'");
+    let mut escaped = String::new();
+    for character in name.chars() {
+        match character {
+            '\\' | '\'' => escaped.extend(['\\', character]),
+            // A shell reads an escaped byte the same in every locale.
+            _ if is_unsafe(character) => {
+                (character.to_string().bytes()).for_each(|byte| push_byte(&mut escaped, byte));
+            }
+            _ => escaped.push(character),
+        }
+    }
     let dollar = if escaped == name { "" } else { "$" };
     format!("{dollar}'{escaped}'")
 }
@@ -213,6 +234,25 @@ mod tests {
         assert_eq!(printable(b"\x1b[2J\n\xff\\"), r"\x1b[2J\n\xff\\");
         assert_eq!(printable("\u{9b}\u{202e}"), r"\u{9b}\u{202e}");
         assert_eq!(shell_word("it's; rm"), r"$'it\'s; rm'");
+    }
+
+    #[test]
+    fn a_joiner_is_escaped_only_where_it_joins_nothing() {
+        for word in [
+            "می\u{200c}خواهم",
+            "PDF\u{200c}ها",
+            "👩\u{200d}💻",
+            "അവന്\u{200d}",
+        ] {
+            assert_eq!(printable(word), word);
+        }
+        assert_eq!(printable("ad\u{200d}min"), r"ad\u{200d}min");
+        assert_eq!(printable("a\u{200c}\u{200c}"), r"a\u{200c}\u{200c}");
+    }
+
+    #[test]
+    fn a_shell_word_has_only_escapes_that_shells_know() {
+        assert_eq!(shell_word("a\u{202e}\n\\"), r"$'a\xe2\x80\xae\x0a\\'");
     }
 
     #[test]

@@ -11,6 +11,11 @@ use crate::log::{Log, Scanner, StorageError};
 const LISTED_VERSIONS_MAX: usize = 1000;
 /// All but the newest committed value are cut to this length.
 const OLDER_VALUE_BYTES_MAX: usize = 1024;
+/// A header can take two bytes on disk, and many times that in a list.
+const HEADERS_MAX: usize = 10_000;
+/// Where every version is listed, each keeps this many headers, and this much of a name or value.
+const BRIEF_HEADERS_MAX: usize = 20;
+const BRIEF_HEADER_BYTES_MAX: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Search {
@@ -29,7 +34,40 @@ pub struct KeyVersion {
     pub value: Option<Vec<u8>>,
     pub value_bytes: usize,
     pub column_family: Option<Vec<u8>>,
+    pub headers: Headers,
     pub standing: Standing,
+}
+
+/// A record's first headers, in order. Names can repeat.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Headers {
+    pub listed: Vec<Header>,
+    pub omitted: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Header {
+    pub name: Vec<u8>,
+    /// It may be cut short of `value_bytes`.
+    pub value: Option<Vec<u8>>,
+    pub value_bytes: usize,
+}
+
+impl Headers {
+    fn of(record: &Record<'_>, search: Search) -> Self {
+        let (most, bytes_max) = match search {
+            Search::Latest => (HEADERS_MAX, usize::MAX),
+            Search::Filtered => (BRIEF_HEADERS_MAX, BRIEF_HEADER_BYTES_MAX),
+        };
+        let fitting = record.headers().filter(|(name, _)| name.len() <= bytes_max);
+        let listed = Vec::from_iter(fitting.take(most).map(|(name, value)| Header {
+            name: name.to_vec(),
+            value: value.map(|value| value[..value.len().min(bytes_max)].to_vec()),
+            value_bytes: value.map_or(0, <[u8]>::len),
+        }));
+        let omitted = record.headers().count() - listed.len();
+        Self { listed, omitted }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -137,6 +175,7 @@ impl Finder<'_> {
             value: value.map(|value| value[..kept_bytes].to_vec()),
             value_bytes,
             column_family: record.column_family().map(<[u8]>::to_vec),
+            headers: Headers::of(record, self.search),
             standing,
         });
     }

@@ -86,6 +86,74 @@ fn keys_may_be_binary_and_nothing_prints_raw() {
 }
 
 #[test]
+fn headers_are_shown_in_order_with_repeated_names_and_null_and_binary_values() {
+    let broker = Broker::start();
+    let records = BatchBuilder::new()
+        .put("k", "old")
+        .header("long", Some(&[b'x'; 300]))
+        .put("k", "new")
+        .header("hop", Some(b"a"))
+        .header("hop", None)
+        .header("id", Some(&[0xff, 0]))
+        .delete("gone")
+        .header(HOSTILE, Some(HOSTILE.as_bytes()));
+    table(&broker, "t", 1, &[]).produce("t", 0, records.build());
+
+    let headers = &broker.json(&["get", "t", "k"], 0)["headers"];
+    assert_eq!(column(headers, "name"), json!(["hop", "hop", "id"]));
+    assert_eq!(column(headers, "value"), json!(["a", null, "/wA="]));
+    assert_eq!(
+        column(headers, "value_encoding"),
+        json!(["text", null, "base64"])
+    );
+    let versions = &broker.json(&["explain", "t", "k"], 0)["versions"];
+    assert_eq!(&versions[1]["headers"], headers);
+    assert_eq!(versions[0]["headers"][0]["value_bytes"], 300);
+    let lines = [r#""hop" = "a""#, r#""hop" = null"#, r#""id" = "\xff\x00""#];
+    for command in ["get", "explain"] {
+        assert_mentions(broker.cli(&[command, "t", "k"]).exits(0), &lines);
+    }
+    assert_defused(&broker.cli(&["get", "t", "gone"]).exits(1));
+    assert_defused(&broker.cli(&["explain", "t", "gone"]).exits(0));
+}
+
+#[test]
+fn whatever_is_cut_or_left_out_says_so() {
+    let broker = Broker::start();
+    let long = "x".repeat(2048);
+    let record = BatchBuilder::new()
+        .put("k", &long)
+        .header("long", Some(&long.as_bytes()[..300]));
+    let record = (0..10_002).fold(record, |record, _| record.header("", None));
+    table(&broker, "t", 1, &[]).produce("t", 0, record.build());
+
+    assert_mentions(
+        broker.cli(&["explain", "t", "k"]).exits(0),
+        &[
+            "(cut: the first 200 B of 2.00 KiB)",
+            "(cut: the first 200 B of 300 B)",
+            "and 9983 more",
+        ],
+    );
+    let whole = broker.cli(&["get", "t", "k"]).exits(0);
+    assert_mentions(&whole, &[&long, "and 3 more"]);
+    assert!(!whole.contains("cut"));
+}
+
+#[test]
+fn words_with_joiners_are_printed_as_they_are_written() {
+    let broker = Broker::start();
+    let words = "می\u{200c}خواهم 👩\u{200d}💻";
+    table(&broker, "t", 1, &[]).put("t", words, &format!("{words} \u{202e}a\u{200d}b"));
+    for command in ["get", "explain"] {
+        assert_mentions(
+            broker.cli(&[command, "t", words]).exits(0),
+            &[&format!(r"{words} \u{{202e}}a\u{{200d}}b")],
+        );
+    }
+}
+
+#[test]
 fn errors_exit_2_and_name_their_cause() {
     let broker = Broker::start();
     table(&broker, "users", 1, &[]);

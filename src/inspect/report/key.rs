@@ -34,8 +34,29 @@ pub struct Lookup {
     pub partition: Option<i32>,
     pub offset: Option<i64>,
     pub timestamp_ms: Option<i64>,
+    #[serde(flatten)]
+    pub headers: HeaderList,
     /// The key's last word in each other partition that has one.
     pub elsewhere: Vec<Elsewhere>,
+}
+
+/// A record's headers, in order. Names can repeat.
+#[derive(Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub struct HeaderList {
+    pub headers: Vec<HeaderReport>,
+    /// Those that are too many or too large to list.
+    pub headers_omitted: usize,
+}
+
+#[derive(Debug, Deserialize, Serialize)]
+pub struct HeaderReport {
+    pub name: String,
+    pub name_encoding: Encoding,
+    /// `None` for a null value. `explain` gives only its start.
+    pub value: Option<String>,
+    pub value_encoding: Option<Encoding>,
+    pub value_bytes: Option<usize>,
 }
 
 #[derive(Debug, Deserialize, Serialize)]
@@ -68,6 +89,8 @@ pub struct VersionReport {
     pub value: Option<String>,
     pub value_encoding: Option<Encoding>,
     pub value_bytes: Option<usize>,
+    #[serde(flatten)]
+    pub headers: HeaderList,
     /// When it leaves the disk, if a time is set.
     pub goes_at_ms: Option<i64>,
     /// When it goes or what it waits for, in a sentence.

@@ -1,8 +1,8 @@
 //! The answers of `get`, `explain` and `erase`.
 
 use super::{bullets, bytes_of, identity, table};
-use crate::inspect::report::{Erased, Explanation, Key, KeyState, Lookup, Searched, VersionReport};
-use crate::inspect::text::{self, count, printable, quoted};
+use crate::inspect::report::{Erased, Explanation, HeaderList, Key, KeyState, Lookup, Searched};
+use crate::inspect::text::{self, Encoding, count, printable, quoted};
 
 fn state_name(state: KeyState) -> &'static str {
     match state {
@@ -24,6 +24,9 @@ pub fn lookup(lookup: &Lookup) -> String {
             _ => printable(bytes_of(value, encoding)),
         }),
     );
+    for header in headers(&lookup.headers) {
+        row("header", Some(header));
+    }
     row("partition", lookup.partition.map(|index| index.to_string()));
     row("offset", lookup.offset.map(|offset| offset.to_string()));
     row("timestamp", lookup.timestamp_ms.map(text::time));
@@ -47,11 +50,12 @@ pub fn explanation(explanation: &Explanation) -> String {
         out += &format!("\nPartition {}\n", versions[0].partition);
         for version in versions {
             let time = text::time(version.timestamp_ms);
-            out += &format!(
-                "  offset {}  {time}  {}\n",
-                version.offset,
-                value_of(version)
-            );
+            let value = value_of(&version.value, version.value_encoding, version.value_bytes);
+            let value = value.unwrap_or_else(|| "tombstone".to_owned());
+            out += &format!("  offset {}  {time}  {value}\n", version.offset);
+            for header in headers(&version.headers) {
+                out += &format!("      header {header}\n");
+            }
             let goes = version
                 .goes_at_ms
                 .map(|at_ms| text::relative(at_ms, explanation.now_ms));
@@ -69,17 +73,31 @@ pub fn explanation(explanation: &Explanation) -> String {
     out
 }
 
-fn value_of(version: &VersionReport) -> String {
-    let Some((value, encoding)) = version.value.as_ref().zip(version.value_encoding) else {
-        return "tombstone".to_owned();
-    };
-    let start = bytes_of(value, encoding);
-    match version.value_bytes {
+/// In quotes. If that is not all of its `whole` bytes, it says so.
+fn value_of(
+    spelled: &Option<String>,
+    encoding: Option<Encoding>,
+    whole: Option<usize>,
+) -> Option<String> {
+    let start = bytes_of(spelled.as_ref()?, encoding?);
+    Some(match whole {
         Some(whole) if whole > start.len() => {
-            format!("{}... ({})", quoted(start), text::size(whole as u64))
+            let [shown, whole] = [start.len(), whole].map(|it| text::size(it as u64));
+            format!("{}... (cut: the first {shown} of {whole})", quoted(start))
         }
         _ => quoted(start),
-    }
+    })
+}
+
+/// A line for each.
+fn headers(list: &HeaderList) -> impl Iterator<Item = String> {
+    let listed = list.headers.iter().map(|header| {
+        let value = value_of(&header.value, header.value_encoding, header.value_bytes);
+        let name = quoted(bytes_of(&header.name, header.name_encoding));
+        format!("{name} = {}", value.as_deref().unwrap_or("null"))
+    });
+    let omitted = list.headers_omitted;
+    listed.chain((omitted > 0).then(|| format!("... and {omitted} more, not listed")))
 }
 
 /// `address` is the broker's, so that a command that is pasted erases on no other.
