@@ -1,6 +1,7 @@
 //! The last few records of a partition, which the page draws to show what a pass will drop.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use bytes::Bytes;
 
@@ -9,11 +10,13 @@ use super::text::printable;
 use super::{InspectError, Inspector};
 use crate::auth::acl::Operation;
 use crate::batch::{self, BatchError, Header};
-use crate::store::{AbortedRange, FetchedRecords, ReadError, ReadRequest};
+use crate::store::{AbortedRange, FetchedRecords, Partition, ReadError, ReadRequest};
 
 const OFFSETS_SHOWN: i64 = 24;
 const BYTES_SHOWN: usize = 40;
 const READ_BYTES: usize = 256 * 1024;
+const BUCKET_TRIES: usize = 200;
+const BUCKET_PAUSE: Duration = Duration::from_millis(50);
 
 /// A record as it is drawn, and its whole key.
 type Keyed = (TailRecord, Option<Vec<u8>>);
@@ -34,15 +37,10 @@ impl Inspector {
                 committed_only: true,
                 copy: true,
             };
-            let fetched = match partition.read(request).await {
-                Ok(fetched) => fetched,
-                Err(ReadError::OutOfRange(_)) => break,
-                Err(ReadError::Storage(error)) => return Err(error.into()),
-            };
-            let FetchedRecords::Bytes(bytes) = fetched.records else {
+            let Some((bytes, aborted)) = read(partition, request).await? else {
                 break;
             };
-            let (wanted, aborted) = (offset..shown.end, fetched.aborted);
+            let wanted = offset..shown.end;
             let decoded =
                 tokio::task::spawn_blocking(move || decode(&bytes, wanted, &aborted)).await?;
             let (read, next_offset) =
@@ -60,6 +58,29 @@ impl Inspector {
             records,
         })
     }
+}
+
+/// The batches that a fetch would get, and the aborted transactions among them. `None` if the
+/// offset is outside the log.
+pub(super) async fn read(
+    partition: &Partition,
+    request: ReadRequest,
+) -> Result<Option<(Bytes, Vec<AbortedRange>)>, InspectError> {
+    for _ in 0..BUCKET_TRIES {
+        match partition.read(request).await {
+            Ok(fetched) if fetched.is_pending => tokio::time::sleep(BUCKET_PAUSE).await,
+            Ok(fetched) => {
+                return Ok(match fetched.records {
+                    FetchedRecords::Bytes(bytes) => Some((bytes, fetched.aborted)),
+                    _ => None,
+                });
+            }
+            Err(ReadError::OutOfRange(_)) => return Ok(None),
+            Err(ReadError::Storage(error)) => return Err(error.into()),
+        }
+    }
+    let why = "the records are only in the bucket, which has yet to send them";
+    Err(InspectError::Failed(why.into()))
 }
 
 /// The wanted records in `bytes`, and the offset to go on from.
@@ -124,9 +145,36 @@ fn mark_superseded(records: &mut [Keyed]) {
     }
 }
 
+/// Enough to tell it from its neighbours, which often begin alike. `…` stands for what is left out.
 fn shorten(bytes: &[u8]) -> String {
-    match bytes.len() > BYTES_SHOWN {
-        true => printable(&bytes[..BYTES_SHOWN]) + "…",
-        false => printable(bytes),
+    let (mark, bytes) = payload(bytes).map_or(("", bytes), |payload| ("…", payload));
+    if bytes.len() <= BYTES_SHOWN {
+        return format!("{mark}{}", printable(bytes));
+    }
+    let begins_character = |at: &usize| bytes[*at] & 0xc0 != 0x80;
+    let cut_near = |at: usize| (at..at + 4).find(begins_character).unwrap_or(at);
+    let start = printable(&bytes[..cut_near(BYTES_SHOWN / 2)]);
+    let end = printable(&bytes[cut_near(bytes.len() - BYTES_SHOWN / 2)..]);
+    format!("{mark}{start}…{end}")
+}
+
+/// Kafka Connect's JSON puts the same long schema before every key and value.
+fn payload(bytes: &[u8]) -> Option<&[u8]> {
+    const NAME: &[u8] = br#","payload":"#;
+    let fields = bytes.strip_prefix(br#"{"schema":"#)?.strip_suffix(b"}")?;
+    Some(&fields[memchr::memmem::find(fields, NAME)? + NAME.len()..])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_shortened_keeps_what_tells_it_apart() {
+        let key = br#"{"schema":{"type":"struct","fields":[]},"payload":{"id":42}}"#;
+        assert_eq!(shorten(key), r#"…{"id":42}"#);
+        let long = format!("{}7", "€".repeat(30));
+        assert_eq!(shorten(long.as_bytes()), "€€€€€€€…€€€€€€7");
+        assert_eq!(shorten(&[0x80; 41]).matches(r"\x80").count(), 40);
     }
 }

@@ -65,6 +65,16 @@ fn is_joiner(character: char) -> bool {
     matches!(character, '\u{200c}' | '\u{200d}')
 }
 
+/// The characters of `text`, each with whether it is a joiner that has nothing to join.
+fn with_lone_joiners(text: &str) -> impl Iterator<Item = (char, bool)> {
+    let can_join = |it: char| !it.is_ascii() && !is_joiner(it) && !is_unsafe(it);
+    text.char_indices().map(move |(at, character)| {
+        let neighbours = || [text[..at].chars().next_back(), text[at..].chars().nth(1)];
+        let is_lone = is_joiner(character) && !neighbours().into_iter().flatten().any(can_join);
+        (character, is_lone)
+    })
+}
+
 fn push_escaped(out: &mut String, character: char) {
     match character {
         '\n' | '\r' | '\t' => out.extend(character.escape_default()),
@@ -82,15 +92,10 @@ fn push_byte(out: &mut String, byte: u8) {
 pub fn printable(bytes: impl AsRef<[u8]>) -> String {
     let mut out = String::new();
     for chunk in bytes.as_ref().utf8_chunks() {
-        let text = chunk.valid();
-        for (at, character) in text.char_indices() {
-            let neighbours = || [text[..at].chars().next_back(), text[at..].chars().nth(1)];
-            let can_join = |it: char| !it.is_ascii() && !is_joiner(it) && !is_unsafe(it);
+        for (character, is_lone) in with_lone_joiners(chunk.valid()) {
             match character {
                 '\\' => out.push_str("\\\\"),
-                _ if is_joiner(character) && !neighbours().into_iter().flatten().any(can_join) => {
-                    out.extend(character.escape_unicode());
-                }
+                _ if is_lone => out.extend(character.escape_unicode()),
                 _ => push_escaped(&mut out, character),
             }
         }
@@ -138,11 +143,11 @@ pub fn shell_word(name: &str) -> String {
         return name.to_owned();
     }
     let mut escaped = String::new();
-    for character in name.chars() {
+    for (character, is_lone) in with_lone_joiners(name) {
         match character {
             '\\' | '\'' => escaped.extend(['\\', character]),
             // A shell reads an escaped byte the same in every locale.
-            _ if is_unsafe(character) => {
+            _ if is_lone || is_unsafe(character) => {
                 (character.to_string().bytes()).for_each(|byte| push_byte(&mut escaped, byte));
             }
             _ => escaped.push(character),

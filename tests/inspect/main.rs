@@ -15,7 +15,6 @@ mod keys;
 mod metrics;
 mod missed;
 mod offline;
-mod page;
 mod receipts;
 mod repair;
 mod restore;

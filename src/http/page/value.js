@@ -1,0 +1,100 @@
+// Keys, values and headers. JSON is laid out from its own text, so numbers, order and repeated names stay as written.
+
+import { h } from "./dom.js";
+import { UNSAFE, hexOf, shown } from "./text.js";
+import { count, size } from "./words.js";
+
+const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|\{\s*\}|\[\s*\]|[{}[\],:]|[^\s{}[\],:"]+/g;
+/** Kafka Connect's JSON puts the same long schema before every key and value. */
+const ENVELOPE = /^\{"schema":.*?,"payload":(.*)\}$/s;
+const COLOURED_TOKENS_MAX = 5000;
+const INDENT_MAX = 20;
+const GIST_CHARACTERS = 60;
+
+/** @param {string} spelled @param {Api.Encoding | null | undefined} encoding */
+const byteLength = (spelled, encoding) => (encoding === "base64" ? atob(spelled).length : new Blob([spelled]).size);
+
+/** @param {string} text */
+function isJsonDocument(text) {
+  try {
+    return /^\s*[{[]/.test(text) && Boolean(JSON.parse(text));
+  } catch {
+    return false;
+  }
+}
+
+/** @param {string} json @returns {Child} */
+function formatted(json) {
+  const tokens = json.match(TOKEN) ?? [];
+  /** @type {Child[][]} */
+  const lines = [[]];
+  let depth = 0;
+  let schemaLines = 0;
+  const breakLine = () => lines.push([`\n${"  ".repeat(Math.min(depth, INDENT_MAX))}`]);
+  tokens.forEach((token, index) => {
+    if (token === "}" || token === "]") {
+      depth -= 1;
+      breakLine();
+    }
+    if (depth === 1 && token === '"payload"') schemaLines ||= lines.length - 1;
+    const kind = !token.startsWith('"') ? /^[-\w]/.test(token) && "literal" : tokens[index + 1] === ":" ? "name" : "string";
+    const safe = kind ? token.replace(UNSAFE, (it) => `\\u${hexOf(it, 4)}`) : token.replace(/\s/g, "").replace(":", ": ");
+    lines[lines.length - 1].push(kind && tokens.length <= COLOURED_TOKENS_MAX ? h(`bdi.${kind}`, safe) : safe);
+    if (token === "{" || token === "[") depth += 1;
+    if (token === "{" || token === "[" || token === ",") breakLine();
+  });
+  if (tokens.length > COLOURED_TOKENS_MAX) return lines.flat().join("");
+  if (schemaLines < 3 || !ENVELOPE.test(json)) return lines;
+  const [[, ...opening], [indent, ...first], ...schema] = lines.slice(1, schemaLines);
+  const [[margin, ...payload], ...rest] = lines.slice(schemaLines);
+  const unbroken = (/** @type {Child} */ start) => String(start).slice(1);
+  const folded = h("details", h("summary", "  ", opening), unbroken(indent), first, schema);
+  return [lines[0], folded, unbroken(margin), payload, rest];
+}
+
+/** @type {WeakMap<Api.Valued, Child>} */
+const laidOut = new WeakMap();
+
+/** The whole of a value, or as much as the broker sent, and then it says so. @param {Api.Valued} record */
+export function value(record) {
+  const { value: text, value_encoding: encoding, value_bytes: wholeBytes } = record;
+  if (text === null) return h("span.value.stone", "† null");
+  if (text === "") return h("span.value.soft", "(empty)");
+  if (!laidOut.has(record)) {
+    const bytes = byteLength(text, encoding);
+    const isCut = bytes < (wholeBytes ?? 0);
+    const notes = [encoding === "base64" && "binary", isCut && `cut: the first ${size(bytes)} of ${size(wholeBytes ?? 0)}`];
+    const isJson = !isCut && encoding !== "base64" && isJsonDocument(text);
+    laidOut.set(record, [
+      h("pre.value", isJson ? formatted(text) : shown(text, encoding), isCut && "…"),
+      notes.some(Boolean) && h("small.cut", notes.filter(Boolean).join(", ")),
+    ]);
+  }
+  return laidOut.get(record);
+}
+
+/** @param {Api.Valued} record */
+export const isCut = ({ value: text, value_encoding: encoding, value_bytes: wholeBytes }) =>
+  text !== null && byteLength(text, encoding) < (wholeBytes ?? 0);
+
+/** Enough of a key to tell it from others. `…` stands for what is left out. @param {Api.Keyed} record */
+export function gist({ key, key_encoding: encoding }) {
+  if (key === null || key === "") return h("span.soft", key === null ? "(no key)" : "(empty)");
+  const payload = encoding !== "base64" ? ENVELOPE.exec(key)?.[1] : undefined;
+  const characters = [...(encoding === "base64" ? atob(key) : payload ?? key)];
+  const half = GIST_CHARACTERS / 2;
+  const parts = characters.length > GIST_CHARACTERS ? [characters.slice(0, half), characters.slice(-half)] : [characters];
+  const drawn = parts.map((part) => shown(encoding === "base64" ? btoa(part.join("")) : part.join(""), encoding));
+  return h("span.key", payload !== undefined && "…", drawn[0], drawn[1] && ["…", drawn[1]]);
+}
+
+/** @param {Api.Headed} record */
+export function headers({ headers: listed, headers_omitted: omitted = 0 }) {
+  if (listed.length + omitted === 0) return null;
+  return [
+    h("dl.headers", { "aria-label": "Headers" }, listed.map((header) => h("div",
+      h("dt", shown(header.name, header.name_encoding)),
+      h("dd", header.value === null ? h("span.soft", "(null)") : value(header))))),
+    omitted > 0 && h("small", `and ${count(omitted, "more header")}, not listed`),
+  ];
+}
