@@ -38,24 +38,19 @@ impl<'a> LastWord<'a> {
     }
 }
 
-impl HeaderReport {
-    pub(super) fn new(name: &[u8], value: Option<(String, Encoding)>, value_bytes: usize) -> Self {
-        let ((name, name_encoding), (value, value_encoding)) =
-            (Encoding::spell(name), value.unzip());
-        Self {
-            name,
-            name_encoding,
-            value_bytes: value.as_ref().map(|_| value_bytes),
-            value,
-            value_encoding,
-        }
-    }
-}
-
 impl HeaderList {
     pub(super) fn of(version: &KeyVersion, spell: fn(&[u8]) -> (String, Encoding)) -> Self {
-        let headers = (version.headers.listed.iter())
-            .map(|it| HeaderReport::new(&it.name, it.value.as_deref().map(spell), it.value_bytes));
+        let headers = version.headers.listed.iter().map(|header| {
+            let (name, name_encoding) = Encoding::spell(&header.name);
+            let (value, value_encoding) = header.value.as_deref().map(spell).unzip();
+            HeaderReport {
+                name,
+                name_encoding,
+                value_bytes: value.as_ref().map(|_| header.value_bytes),
+                value,
+                value_encoding,
+            }
+        });
         Self {
             headers: headers.collect(),
             headers_omitted: version.headers.omitted,

@@ -6,14 +6,17 @@
 
 mod backup;
 mod clients;
+mod clock;
 mod compact;
 mod erase;
 mod explain;
 mod forget;
 mod get;
 mod groups;
+mod keys;
 pub mod outline;
 mod overview;
+pub mod pages;
 pub mod record;
 mod removal;
 pub mod report;
@@ -38,14 +41,14 @@ use crate::auth::{ANONYMOUS, Caller};
 use crate::broker::Broker;
 use crate::store::{Holder, Obstacle, Partition, StorageError};
 
-/// Answers one caller for one broker. It keeps no state of the broker's own and runs nothing in the
-/// background.
+/// Answers one caller for one broker. It keeps no state of the broker's own.
 #[derive(Clone)]
 pub struct Inspector {
     broker: Arc<Broker>,
     caller: Caller,
     forced_passes: Arc<Mutex<Vec<Weak<compact::ForcedPass>>>>,
     jobs: Arc<forget::Jobs>,
+    listings: Arc<keys::Listings>,
 }
 
 /// Why a question has no answer. The text never holds a key or a value.
@@ -86,6 +89,7 @@ impl Inspector {
             broker,
             forced_passes: Arc::default(),
             jobs: Arc::default(),
+            listings: Arc::default(),
         }
     }
 

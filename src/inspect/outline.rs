@@ -99,7 +99,7 @@ impl Inspector {
     /// A group with many partitions or topics does not crowd out the others.
     async fn misses(&self, topics: &[Arc<Topic>]) -> (Vec<Miss>, usize) {
         let (limit, mut omitted) = (self.broker.config.http.listed_max, Omitted::default());
-        let all = (self.missed_deletes(&Vec::from_iter(topics), limit, &mut omitted)).await;
+        let all = (self.missed_deletes(&Vec::from_iter(topics), None, limit, &mut omitted)).await;
         let miss = |of_topic: &[MissedDelete]| Miss {
             group: of_topic[0].group.clone(),
             topic: of_topic[0].topic.clone(),

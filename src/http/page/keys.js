@@ -51,7 +51,7 @@ export function liveKeys(topic) {
       button("Next", turn(() => next && cursors.push(next)), { disabled: !next })));
 }
 
-/** @param {Api.Topic} topic @param {Api.LiveKey} record */
+/** @param {Api.Topic} topic @param {Api.WholeRecord} record */
 const row = (topic, record) => h("tr", { key: `${record.partition} ${record.key_encoding} ${record.key}` },
   h("td.place",
     button(gist(record), () => explainKey(topic, record), { class: "link", title: "Explain this key" }),

@@ -10,8 +10,8 @@ use axum::routing::get;
 use axum::{Extension, Json, Router};
 
 use crate::inspect::outline::Outline;
-use crate::inspect::record::{Place, WholeRecord};
-use crate::inspect::report::Failure;
+use crate::inspect::record::Place;
+use crate::inspect::report::{Failure, WholeRecord};
 use crate::inspect::{InspectError, Inspector};
 
 /// The page may load its own files and call its own port. It cannot be framed.

@@ -103,9 +103,8 @@ declare namespace Api {
   interface Header extends Valued { name: string; name_encoding?: Encoding }
   interface Headed { headers: Header[]; headers_omitted?: number }
   interface Placed { partition: number; offset: Int; timestamp_ms: Int }
-  interface WholeRecord extends Keyed, Valued, Headed {}
-  interface LiveKey extends WholeRecord, Placed {}
-  interface Keys { records: LiveKey[]; keyless: number; cursor: string | null }
+  interface WholeRecord extends Keyed, Valued, Headed, Placed {}
+  interface Keys { records: WholeRecord[]; keyless: number; cursor: string | null }
   interface Tail { first_offset: Int; end_offset: Int; records: TailRecord[] }
   interface TailRecord { offset: Int; key: string | null; value: string | null; role: Role }
   interface Explanation { summary: string; versions: Version[]; versions_omitted: number; mistakes: { message: string }[] }

@@ -8,6 +8,7 @@ const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|\{\s*\}|\[\s*\]|[{}[\],:]|[^\s{}[\],:"]+
 /** Kafka Connect's JSON puts the same long schema before every key and value. */
 const ENVELOPE = /^\{"schema":.*?,"payload":(.*)\}$/s;
 const COLOURED_TOKENS_MAX = 5000;
+const HEADERS_MAX = 200;
 const INDENT_MAX = 20;
 const GIST_CHARACTERS = 60;
 
@@ -89,7 +90,9 @@ export function gist({ key, key_encoding: encoding }) {
 }
 
 /** @param {Api.Headed} record */
-export function headers({ headers: listed, headers_omitted: omitted = 0 }) {
+export function headers({ headers: sent, headers_omitted: unsent = 0 }) {
+  const listed = sent.slice(0, HEADERS_MAX);
+  const omitted = unsent + sent.length - listed.length;
   if (listed.length + omitted === 0) return null;
   return [
     h("dl.headers", { "aria-label": "Headers" }, listed.map((header) => h("div",

@@ -5,14 +5,18 @@
 
 mod clients;
 mod forget;
+mod groups;
 mod key;
+mod records;
 mod status;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::clients::*;
 pub use self::forget::*;
+pub use self::groups::*;
 pub use self::key::*;
+pub use self::records::*;
 pub use self::status::*;
 
 /// Which broker answered. A command that reached the wrong one shows it by this.
@@ -90,6 +94,18 @@ pub struct Backup {
     pub deleted_topics: Vec<String>,
     pub at_ms: i64,
     pub elapsed_ms: i64,
+}
+
+#[derive(Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct ClockRequest {
+    pub by_ms: u64,
+}
+
+/// The broker's time, after a move of its clock.
+#[derive(Debug, Deserialize, Serialize)]
+pub struct ClockMoved {
+    pub now_ms: i64,
 }
 
 /// The body of every refusal and error.

@@ -2,6 +2,9 @@
 //!
 //! A key always travels in a POST body, so that it reaches no proxy's log and no browser's history.
 
+mod admin;
+mod records;
+
 use std::sync::Arc;
 
 use axum::extract::rejection::{JsonRejection, QueryRejection};
@@ -19,9 +22,10 @@ use super::listener::Activity;
 use super::login::Logins;
 use super::{metrics, page};
 use crate::inspect::report::{
-    Applied, ApplyRequest, Backup, BackupRequest, Clients, ClientsRequest, Compaction, Erased,
-    Explanation, Failure, Found, Health, HealthState, JobRequest, KeyRequest, Lookup, Progress,
-    ReceiptList, RunningJob, SearchRequest, Status, Tail, TopicRequest, Verified,
+    Applied, ApplyRequest, Backup, BackupRequest, Clients, ClientsRequest, ClockMoved,
+    ClockRequest, Compaction, Erased, Explanation, Failure, Found, Health, HealthState, JobRequest,
+    KeyRequest, Lookup, Progress, ReceiptList, RunningJob, SearchRequest, Status, Tail,
+    TopicRequest, Verified,
 };
 use crate::inspect::{self, InspectError, Inspector};
 
@@ -50,6 +54,8 @@ pub fn router(gate: Gate) -> Router {
         )
     };
     page::routes()
+        .merge(admin::routes())
+        .merge(records::routes())
         .route("/health", get(health))
         .route("/health/ready", get(ready))
         .route("/metrics", get(scrape))
@@ -70,6 +76,7 @@ pub fn router(gate: Gate) -> Router {
         .route("/api/receipts/verify", post(verify).layer(LARGE_BODY))
         .route("/api/receipts/apply", post(apply))
         .route("/api/backup", post(backup))
+        .route("/api/advance-clock", post(advance_clock))
         .fallback(unknown)
         .method_not_allowed_fallback(wrong_method)
         .layer(middleware::from_fn_with_state(Arc::new(gate), guarded))
@@ -245,6 +252,14 @@ async fn apply(Extension(inspector): Shared, body: Body<ApplyRequest>) -> Answer
 async fn backup(Extension(inspector): Shared, body: Body<BackupRequest>) -> Answer<Backup> {
     let Json(BackupRequest { directory }) = body?;
     to_the_end(async move { inspector.backup(directory).await }).await
+}
+
+async fn advance_clock(
+    Extension(inspector): Shared,
+    body: Body<ClockRequest>,
+) -> Answer<ClockMoved> {
+    let Json(ClockRequest { by_ms }) = body?;
+    to_the_end(async move { inspector.advance_clock(by_ms).await }).await
 }
 
 fn topic_and_key(body: Body<KeyRequest>) -> Result<(String, Vec<u8>), Rejected> {
