@@ -3,7 +3,7 @@
 use super::get::LastWord;
 use super::removal::{Forecast, Removal};
 use super::report::{Explanation, HeaderList, KeyState, Mistake, MistakeKind, Role, VersionReport};
-use super::text::{Encoding, count};
+use super::text::{Encoding, count, is_never};
 use super::{InspectError, Inspector, strays};
 use crate::auth::acl::Operation;
 use crate::catalog::Topic;
@@ -132,8 +132,9 @@ fn removal(
     forecast: &Forecast<'_>,
     version: &KeyVersion,
     successor: Option<&KeyVersion>,
-    estimate: Estimate,
+    mut estimate: Estimate,
 ) -> Removal {
+    estimate.erase_ms.take_if(|at_ms| is_never(*at_ms));
     match (version.standing, successor) {
         (Standing::Open { producer_id }, _) => Removal::undated(format!(
             "It is part of {}, which is still open. It counts only if that commits.",
@@ -156,6 +157,9 @@ fn removal(
             forecast.erased_with(estimate, &format!("Offset {} {verb} it", successor.offset))
         }
         (Standing::Committed, None) if version.value.is_some() => forecast.live(),
+        (Standing::Committed, None) if is_never(estimate.purge_ms) => Removal::undated(
+            "With this delete.retention.ms it stays for ever, and so does its key.",
+        ),
         (Standing::Committed, None) => forecast.tombstone(version.offset, estimate),
     }
 }

@@ -157,11 +157,16 @@ pub fn shell_word(name: &str) -> String {
     format!("{dollar}'{escaped}'")
 }
 
+/// Whether a time, or a length of time, is beyond the calendar. That is how settings say "never".
+pub fn is_never(ms: i64) -> bool {
+    const YEAR_10000_MS: i64 = 253_402_300_800_000;
+    ms >= YEAR_10000_MS
+}
+
 /// A time in UTC, or the bare number if the calendar has no place for it.
 pub fn time(wall_ms: i64) -> String {
-    const YEAR_10000_MS: u64 = 253_402_300_800_000;
     match u64::try_from(wall_ms) {
-        Ok(ms) if ms < YEAR_10000_MS => {
+        Ok(ms) if !is_never(wall_ms) => {
             let at = SystemTime::UNIX_EPOCH + Duration::from_millis(ms);
             humantime::format_rfc3339_seconds(at).to_string()
         }

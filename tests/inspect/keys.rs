@@ -209,6 +209,18 @@ fn explain_says_when_each_version_goes() {
 }
 
 #[test]
+fn explain_gives_no_date_for_what_is_never_due() {
+    let broker = Broker::start();
+    let never = i64::MAX.to_string();
+    let mut client = table(&broker, "t", 1, &[("delete.retention.ms", &never)]);
+    client.put("t", "k", "v");
+    client.delete("t", "k");
+    let versions = &broker.json(&["explain", "t", "k"], 0)["versions"];
+    assert_eq!(column(versions, "goes_at_ms"), json!([null, null]));
+    assert_mentions(column(versions, "fate"), &["no deadline", "for ever"]);
+}
+
+#[test]
 fn explain_names_the_usual_mistakes() {
     let broker = Broker::start();
     let mut client = table(&broker, "t", 2, &[]);

@@ -84,7 +84,8 @@ impl Stage {
             browser.write("\n");
         }
         let finished = browser.wait();
-        assert!(finished.status.success(), "{}", finished.stderr);
+        // The reason is in its output, which is shown when it is dropped.
+        assert!(finished.status.success(), "the scene failed");
     }
 
     fn take(&mut self, step: Step) {

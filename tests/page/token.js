@@ -12,7 +12,7 @@ play({
     await broker.put("users", "ada", "Turin");
     broker.cli("compact", "users");
     await broker.alter("users", { "internal.segment.bytes": "130" });
-    await broker.write("users", [[key, value, [[key, value]]]]);
+    await broker.write("users", [[key, value, [["<img>", "h"]]]]);
     await broker.put("users", key, null);
     await broker.commit(HOSTILE, "users", 2);
 
@@ -23,7 +23,7 @@ play({
     await sees("#stages time", /^in (1 d|23 h 5)/);
     await sees(".record", value);
     await explain(key);
-    await sees("#explanation tr", "offset 2", value, `${key}${value}`);
+    await sees("#explanation tr", "offset 2", value, "<img>h");
     await press("Compact now");
     await lists(".record", ["0gone", "1adaTurin", "2gone", `3${key}† null`]);
   },

@@ -131,7 +131,7 @@ play({
     await page.route(/api\/compact/, (route) => held.then(() => route.continue()));
     await page.press("#compact", "Enter");
     await page.press("#compact", "Enter");
-    await page.click("#topics a:has-text('b')");
+    await page.click("#topics a[href='#b']");
     await lists("#name", ["b"]);
     await lists("#compact", ["Compact now"]);
     const answered = page.waitForResponse(/api\/compact/);

@@ -4,9 +4,11 @@ import { redraw } from "./dom.js";
 
 /** A browser has six connections to a port. Slow reads must leave some for health and for buttons. */
 const WATCHES_AT_ONCE = 3;
-/** A question that took long is asked less often, by this factor. */
+/** A question that has twice taken long is asked less often, by this factor. */
 const REST = 10;
 const RETRY_MS = 2000;
+/** How long an answer of an older version is shown while its successor is on its way. */
+const OUTDATED_MS = 2000;
 
 /** The broker answered, and said no. */
 export class Refusal extends Error {
@@ -54,8 +56,10 @@ export async function ask(route, { query = {}, body, signal } = {}) {
 /**
  * @typedef {object} Watch
  * @property {Api.Answer<any>} answer
- * @property {unknown} version
+ * @property {unknown} version Of the answer.
+ * @property {number} expiresMs
  * @property {number} dueMs
+ * @property {number} tookMs
  * @property {AbortController | null} running
  * @property {boolean} isDrawn
  */
@@ -72,18 +76,20 @@ const watches = new Map();
  */
 export function watch(route, { query, body, of, version, everyMs = 1000, by = ask } = {}) {
   const name = stringify([route, query, body, of]);
-  const it = watches.get(name) ?? { answer: {}, version, dueMs: 0, running: null, isDrawn: true };
+  const it = watches.get(name) ?? { answer: {}, version, expiresMs: Infinity, dueMs: 0, tookMs: 0, running: null, isDrawn: true };
   watches.set(name, it);
   it.isDrawn = true;
   const beganMs = performance.now();
+  if (it.version !== version) it.expiresMs = Math.min(it.expiresMs, beganMs + OUTDATED_MS);
+  if (beganMs > it.expiresMs) it.answer = {};
   const isDue = !it.running && (it.version !== version || beganMs >= it.dueMs);
   if (isDue && [...watches.values()].filter(({ running }) => running).length < WATCHES_AT_ONCE) {
-    it.version = version;
     it.running = new AbortController();
     /** @param {Api.Answer<any>} answer @param {number} pauseMs */
     const settle = (answer, pauseMs) => {
-      const dueMs = beganMs + Math.max(pauseMs, REST * (performance.now() - beganMs));
-      Object.assign(it, { answer, dueMs, running: null });
+      const tookMs = performance.now() - beganMs;
+      const dueMs = beganMs + Math.max(pauseMs, REST * Math.min(tookMs, it.tookMs));
+      Object.assign(it, { answer, version, expiresMs: Infinity, dueMs, tookMs, running: null });
       redraw();
     };
     by(route, { query, body, signal: it.running.signal })

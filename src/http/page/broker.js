@@ -26,6 +26,12 @@ export async function look() {
   redraw();
 }
 
+/** Each topic's layout as of now. It changes when a record is removed. */
+export async function layouts() {
+  await look();
+  return new Map(broker.data?.topics.map(({ topic, layout }) => [topic, layout]));
+}
+
 export async function poll() {
   if (!document.hidden) await look();
   setTimeout(poll, POLL_MS);

@@ -87,7 +87,7 @@ function answerFor(topic, subject) {
 }
 
 /** @param {Api.Topic} topic @param {Place} place @returns {Api.Answer<Api.WholeRecord>} */
-const wholeRecord = ({ topic, id, layout }, { partition, offset }) =>
+export const wholeRecord = ({ topic, id, layout }, { partition, offset }) =>
   watch("record", { query: { topic, partition, offset }, of: id, version: layout, everyMs: Infinity });
 
 /** @param {Api.Topic} topic @param {Api.Explanation} answer */

@@ -4,7 +4,7 @@
 // anything else, nothing is removed.
 
 import { Refusal, ask, asError, stringify } from "./api.js";
-import { look } from "./broker.js";
+import { layouts, look } from "./broker.js";
 import { focus, h } from "./dom.js";
 import { alert, bullets, button, failure, input, refusal } from "./parts.js";
 import { cancel, jobName, progress, receiptCard } from "./receipts.js";
@@ -44,10 +44,11 @@ async function forget(search, previewed, done) {
   let isSent = false;
   Object.assign(state, { word: "", trouble: null, running: { job, doing: "Checking the preview", stop: () => check.abort() } });
   try {
+    const before = await layouts();
     /** @type {Api.Found} */
     const found = await ask("find", { body: { ...search.request, job }, signal: check.signal });
     if (essence(found) !== essence(previewed)) {
-      search.answer = { data: found };
+      Object.assign(search, { answer: { data: found }, layouts: before });
       Object.assign(state, { previewed: found, hasChanged: true });
       return;
     }
@@ -77,7 +78,7 @@ export function forgetPanel(outline, search, done) {
   if (state.receipt) return panel(receiptCard(outline, state.receipt));
   if (state.running) return panel(h("section.card", progress(state.running.job, state.running.doing, state.running.stop)));
   if (!search || !found) return null;
-  if (state.previewed === found) return panel(preview(outline, found, () => forget(search, found, done)));
+  if (state.previewed === found) return panel(preview(outline, search.request, found, () => forget(search, found, done)));
   const open = () => {
     state = { ...fresh(), previewed: found };
     focus("forget");
@@ -85,8 +86,8 @@ export function forgetPanel(outline, search, done) {
   return panel(button("Preview forget…", open, { class: "danger" }));
 }
 
-/** @param {Api.Outline} outline @param {Api.Found} found @param {() => unknown} confirm */
-function preview({ topics }, found, confirm) {
+/** @param {Api.Outline} outline @param {Api.SearchRequest} request @param {Api.Found} found @param {() => unknown} confirm */
+function preview({ topics }, request, found, confirm) {
   // `find` needs Read and `forget` needs Delete, so under ACLs they may not cover the same topics.
   const unseen = topics.filter((it) => it.may_delete && found.doubts.some((doubt) => doubt.startsWith(`${it.topic} was not searched`)));
   if (unseen.length > 0) {
@@ -98,12 +99,18 @@ function preview({ topics }, found, confirm) {
   if (matching.length > 0 ? !matching.some((it) => deletable.has(it.topic)) : deletable.size === 0) {
     return refusal("Delete on a topic that matches");
   }
-  const effects = matching.map(({ topic, matches, keys_to_delete: keys, bare_tombstones: tombstones }) => [h("b", topic), ": ",
-    !deletable.has(topic) ? `${count(matches, "match")} will stay, since you lack Delete on it.` : [
-      `${count(matches - tombstones, "matching record")} will go.`,
+  /** @param {Api.Found["topics"][number]} it */
+  const effect = ({ topic, matches, keys_to_delete: keys, bare_tombstones: bare }) => {
+    if (!deletable.has(topic)) return `${count(matches, "match")} will stay, since you lack Delete on it.`;
+    if (topic === "_schemas" && !request.topics?.includes(topic)) return `${count(matches, "match")} will stay, unless you name this topic.`;
+    const staying = topics.find((it) => it.topic === topic)?.compacted ? bare : 0;
+    return [
+      `${count(matches - staying, "matching record")} will go.`,
       keys > 0 && ` ${count(keys, "key")} will be deleted with a tombstone, and lose every value, matching or not.`,
-      tombstones > 0 && ` ${count(tombstones, "tombstone")} will stay until its retention ends.`,
-    ]]);
+      staying > 0 && ` ${count(staying, "tombstone")} will stay for delete.retention.ms.`,
+    ];
+  };
+  const effects = matching.map((it) => [h("b", it.topic), ": ", effect(it)]);
   if (found.matching_offset_metadata > 0) {
     effects.push([`The metadata of ${count(found.matching_offset_metadata, "committed offset")} will be emptied.`]);
   }

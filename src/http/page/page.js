@@ -74,7 +74,11 @@ mount(() => {
   dropUndrawn();
   return drawn;
 });
-addEventListener("hashchange", redraw);
+addEventListener("hashchange", () => {
+  // A link outside the menus goes with its view, and would take the focus with it.
+  if (!document.activeElement?.closest("nav")) focus("name");
+  redraw();
+});
 document.addEventListener("visibilitychange", () => document.hidden || look());
 setInterval(() => document.hidden || redraw(), TICK_MS);
 poll();

@@ -2,7 +2,7 @@
 
 import { watch } from "./api.js";
 import { h } from "./dom.js";
-import { explainRecord } from "./explain.js";
+import { explainRecord, wholeRecord } from "./explain.js";
 import { Limit, alert, button, loaded, perTopic } from "./parts.js";
 import { sentence, shown } from "./text.js";
 import { count, countdown, number, offsets, size, sum } from "./words.js";
@@ -16,7 +16,7 @@ const stateOf = perTopic(() => ({
   readers: new Limit(8),
   /** @type {Set<number>} */
   withRecords: new Set(),
-  /** It stays in its list while later writes push it out. @type {{place: string, record: Api.TailRecord} | null} */
+  /** It stays in its list while later writes push it out, unless it is erased. @type {{partition: number, record: Api.TailRecord} | null} */
   focused: null,
 }));
 
@@ -127,8 +127,7 @@ function lastRecords(topic, { partition, end_offset: end }) {
   }
   const query = { topic: topic.topic, partition };
   /** @type {Api.Answer<Api.Tail>} */
-  const answer = watch("tail", { query, of: topic.id, version: `${topic.layout} ${end}`, everyMs: TAIL_CHECK_MS });
-  const place = `${topic.layout} ${partition}`;
+  const answer = watch("tail", { query, of: topic.id, version: `${topic.layout} ${topic.compacted} ${end}`, everyMs: TAIL_CHECK_MS });
   /** @param {Api.TailRecord} record */
   const cell = (record) => {
     const { offset, key, value, role } = record;
@@ -141,13 +140,14 @@ function lastRecords(topic, { partition, end_offset: end }) {
     return h("button.record", {
       key: offset, type: "button", class: role, title: role,
       onclick: () => explainRecord(topic, partition, offset),
-      onfocus: () => (state.focused = { place, record }),
+      onfocus: () => (state.focused = { partition, record }),
       onblur: () => (state.focused = null),
     }, content);
   };
   return loaded(answer, (tail) => {
-    const { focused } = state;
-    const cells = focused?.place === place && focused.record.offset < tail.first_offset ? [cell(focused.record)] : [];
+    const kept = state.focused?.partition === partition && state.focused.record;
+    const isPushedOut = kept && kept.offset < tail.first_offset;
+    const cells = isPushedOut && !wholeRecord(topic, { partition, offset: kept.offset }).error ? [cell(kept)] : [];
     let next = BigInt(tail.first_offset);
     /** @param {Api.Int} offset */
     const holeUpTo = (offset) =>

@@ -2,7 +2,7 @@
 
 import { ask, asError, watch } from "./api.js";
 import { h } from "./dom.js";
-import { Limit, alert, bullets, button, facts, failure, heading, loaded, table } from "./parts.js";
+import { Limit, alert, bullets, button, facts, heading, loaded, table } from "./parts.js";
 import { sentence, shown } from "./text.js";
 import { count, number, size, sum, time } from "./words.js";
 
@@ -81,7 +81,7 @@ const asker = ({ requested_by: name, user, requested_from: address }) =>
 export function receiptsView(outline, id) {
   const back = h("a", { href: "#/receipts" }, "All receipts");
   if (id) {
-    if (!/^[\da-f-]+$/i.test(id)) return [heading("Receipt", back), failure(new Error("That is not a receipt's id."))];
+    if (!/^[\da-f-]+$/i.test(id)) return [heading("Receipt", back), alert("That is not a receipt's id.")];
     const answer = watch(`receipts/${id}`, { of: outline.status.cluster_id, everyMs: Infinity });
     return [heading("Receipt", back), loaded(answer, (receipt) => receiptCard(outline, receipt))];
   }

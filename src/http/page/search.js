@@ -1,7 +1,7 @@
 // A search for a person in every topic. It changes nothing: `forget.js` does.
 
 import { ask, asError, stringify } from "./api.js";
-import { broker, look } from "./broker.js";
+import { layouts } from "./broker.js";
 import { focus, h } from "./dom.js";
 import { forgetPanel, forgetting, resetForget } from "./forget.js";
 import { Limit, alert, bullets, button, failure, heading, input, select, table, topicLink } from "./parts.js";
@@ -43,8 +43,7 @@ async function find() {
   const [request, job, running] = [requestOfForm(), jobName(), new AbortController()];
   /** @type {Api.Search} */
   const begun = search = { request, job, running, answer: {}, layouts: new Map() };
-  await look();
-  begun.layouts = new Map(broker.data?.topics.map(({ topic, layout }) => [topic, layout]));
+  begun.layouts = await layouts();
   begun.answer = await ask("find", { body: { ...request, job }, signal: running.signal })
     .then((data) => ({ data }), (error) => ({ error: asError(error) }));
   begun.running = null;

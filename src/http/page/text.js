@@ -66,12 +66,13 @@ export function bootstrap() {
   return shellWord(`${host?.includes(":") ? `[${host}]` : host || location.hostname}:${port || "PORT"}`);
 }
 
-/** A quoted name, something in backticks, or a command of Kafka's, which ends its sentence. */
-const SPECIAL = /"(?:[^"\\]|\\.)*"|`[^`]*`|kafka-[a-z-]+\.sh --bootstrap-server HOST:PORT .*/gs;
+/** A quoted name, something in backticks, a time, or a command of Kafka's, which ends its sentence. */
+const SPECIAL = /"(?:[^"\\]|\\.)*"|`[^`]*`|\d{4}-[\d-]{5}T[\d:]{8}Z|kafka-[a-z-]+\.sh --bootstrap-server HOST:PORT .*/gs;
 
 /** A sentence of the broker's, with the commands in it led to this broker. @param {string} text */
 export const sentence = (text) => marked(text.replace(UNSAFE, (it) => `\\u{${hexOf(it, 1)}}`), SPECIAL, (part) => {
   if (part.startsWith('"')) return h("bdi", part);
+  if (/^\d/.test(part)) return h("time", part);
   if (part.startsWith("kafka-")) return h("code.command", part.replace("HOST:PORT", bootstrap));
   const code = part.slice(1, -1);
   return h("code", /^lastword \S+ /.test(code) ? `${code} ${httpOptions()}` : code);
