@@ -4,30 +4,38 @@
 const assert = require("node:assert/strict");
 const { HOSTILE, broker, play, shell } = require("./browser.js");
 
-/** The words that a shell hands to a program in this command. */
-const wordsOf = (program, command) => shell(`${program}() { printf '%s\\0' "$@"; }; ${command}`).split("\0");
-
 play({
-  async commands_lead_to_this_broker_and_survive_a_shell({ open, sees, lacks, text, explain }) {
+  async commands_lead_to_this_broker_and_survive_a_shell({ page, open, sees, lacks, text, texts, explain }) {
     await open();
     await sees("#welcome", `--bootstrap-server ${broker.kafka} `, `-b ${broker.kafka} `);
+    shell(`set -e; ${(await texts("#welcome .command"))[0]}`);
+    await sees(".record", "Turin");
 
-    const group = `HOST:PORT  ${HOSTILE}`;
+    const group = `-x HOST:PORT  ${HOSTILE}`;
     await broker.table("brief", 1, { "delete.retention.ms": "1000" });
     await broker.commit(group, "brief", 1);
     await broker.write("brief", [["kept", "v"], ["k", null]]);
     await sees("#alerts", "missed a delete");
-    assert.deepEqual(wordsOf("kafka-consumer-groups.sh", await text("#alerts .command")).slice(0, 6),
-      ["--bootstrap-server", broker.kafka, "--group", group, "--topic", "brief"]);
+    shell(await text("#alerts .command"));
+    await lacks("#alerts", "missed a delete");
 
-    await broker.table("users", 2);
-    await broker.write("users", [["KEY", "stranded"]], 0);
-    await broker.write("users", [["KEY", null]], 1);
-    await open("users");
+    await broker.table("split", 2);
+    await broker.write("split", [["KEY", "stranded"]], 0);
+    await broker.write("split", [["KEY", null]], 1);
+    await open("split");
     await explain("KEY");
     await sees("#topic", "1 stray tombstone", "stranded");
     await sees("#explanation code", `--http https://${broker.http}`);
     assert.match(shell(await text("#explanation code")), /Erased/);
     await lacks("#topic", "stray tombstone", "stranded");
+
+    // These two faults take a damaged directory, so their sentences are put into the broker's answer.
+    const outline = await (await page.waitForResponse(/api\/outline/)).json();
+    outline.status.health.reasons = [
+      "To end it: kafka-transactions.sh --bootstrap-server HOST:PORT abort",
+      "run `lastword verify --repair`",
+    ];
+    await page.route(/api\/outline/, (route) => route.fulfill({ json: outline }));
+    await sees("#alerts", `--bootstrap-server ${broker.kafka} abort`, /run lastword verify --repair$/);
   },
 });

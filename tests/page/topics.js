@@ -61,10 +61,11 @@ play({
     await page.keyboard.press("Enter");
     await lists("#explanation .place div", ["partition 0, offset 0"]);
 
-    // A whole new set of records arrives between the press and the release.
+    // A whole new set of records arrives between the press and the release. The page's clock stops at the
+    // press, or on a slow machine it would give up waiting for the release.
     await page.evaluate(() => {
-      const stopped = performance.now();
-      addEventListener("pointerdown", () => (performance.now = () => stopped + 600_000), { capture: true, once: true });
+      const stop = ({ timeStamp }) => (performance.now = () => timeStamp);
+      addEventListener("pointerdown", stop, { capture: true });
     });
     const pressed = page.locator(".record", { hasText: `key${written - 1}` });
     await pressed.hover();

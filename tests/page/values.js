@@ -12,16 +12,17 @@ function envelope(payload) {
 
 play({
   async a_value_is_whole_or_says_that_it_is_cut({ page, open, sees, lacks, lists, text, press }) {
-    const [old, live] = [envelope({ city: "London" }), envelope({ city: "Turin" })];
+    const [old, live] = [envelope({ notes: "x".repeat(20_000), city: "London" }), envelope({ city: "Turin" })];
     const long = `${"x".repeat(300)}the-end`;
     const headers = [["hop", "a"], ["hop", null], ["id", [0xff, 0]], ["long", long]];
     await broker.table("t");
-    await broker.write("t", [[envelope({ id: 1 }), old], [envelope({ id: 1 }), live, headers], [envelope({ id: 2 }), "v"]]);
+    const [one, two] = [envelope({ id: 1 }), envelope({ id: 2 })];
+    await broker.write("t", [[one, old], [one, envelope({ city: "Oslo" })], [one, live, headers], [two, "v"]]);
     await open("t");
-    await lists(".record b", ['…{"id":1}', '…{"id":1}', '…{"id":2}']);
+    await lists(".record b", ['…{"id":1}', '…{"id":1}', '…{"id":1}', '…{"id":2}']);
     await page.locator(".record").first().click();
 
-    await sees("tr.superseded", "cut: the first 200 B of 1.6 KiB");
+    await sees("tr.superseded", "cut: the first 200 B of 21.2 KiB", '"city": "Oslo"');
     await until(async () => assert.match(await page.innerText("tr.live .content > pre"), /"city": "Turin"/));
     assert.equal((await text("tr.live .content > pre")).replace(/\s/g, ""), live);
     await lists("tr.live dt", ["hop", "hop", "id", "long"]);

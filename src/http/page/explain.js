@@ -11,6 +11,8 @@ import { count, countdown, time } from "./words.js";
 /** A key, a record that has none, or why a click found neither. @typedef {Api.Keyed | Place | Error} Subject */
 
 const VERSIONS_SHOWN = 5;
+/** An older value that is larger is fetched only on request. */
+const UNASKED_BYTES_MAX = 16 * 1024;
 
 const stateOf = perTopic(() => ({
   key: "",
@@ -110,7 +112,8 @@ function versionRow(topic, version) {
   const { partition, offset, role, goes_at_ms: goesMs } = version;
   const [name, { whole }] = [`${partition} ${offset}`, stateOf(topic)];
   const isPartial = [version, ...version.headers].some(isCut) || version.headers_omitted > 0;
-  const { data, error } = isPartial && (role === "live" || whole.has(name)) ? wholeRecord(topic, version) : {};
+  const isSmall = role === "superseded" && (version.value_bytes ?? 0) <= UNASKED_BYTES_MAX;
+  const { data, error } = isPartial && (role === "live" || isSmall || whole.has(name)) ? wholeRecord(topic, version) : {};
   return h("tr", { key: name, class: role },
     h("td.place", h("b", role), h("div", `partition ${partition}, offset ${offset}`), h("small", time(version.timestamp_ms))),
     h("td.content", value(data ?? version), headers(data ?? version), error && failure(error),

@@ -121,8 +121,7 @@ function listing({ is_limited: isLimited }, { receipts, running, public_key: key
       facts({ "Public key": h("code", key) }),
       h("div.row",
         !isLimited && receipts.length > 0 && button("Verify the whole chain", () => verify(chain, receipts)),
-        h("label", { for: "file" }, "Verify a file"),
-        h("input", { id: "file", type: "file", accept: ".json,application/json", onchange: verifyFile })),
+        h("label.row", "Verify a file", h("input", { id: "file", type: "file", accept: ".json", onchange: verifyFile }))),
       verdict(chain, "The chain"),
       verdict("file", "The file")),
   ];

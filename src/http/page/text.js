@@ -60,20 +60,29 @@ export function httpOptions() {
   return `--http ${shellWord(address)}${user ? ` --user ${shellWord(user)}` : ""}`;
 }
 
-/** Where Kafka's clients connect. */
+/** Where Kafka's clients connect. The outline lacks a port that the system chose. */
 export function bootstrap() {
   const { kafka_host: host, kafka_port: port } = broker.data ?? {};
   return shellWord(`${host?.includes(":") ? `[${host}]` : host || location.hostname}:${port || "PORT"}`);
 }
 
-/** A quoted name, something in backticks, a time, or a command of Kafka's, which ends its sentence. */
-const SPECIAL = /"(?:[^"\\]|\\.)*"|`[^`]*`|\d{4}-[\d-]{5}T[\d:]{8}Z|kafka-[a-z-]+\.sh --bootstrap-server HOST:PORT .*/gs;
+/** A quoted name, something in backticks, a time, or a command, which ends its sentence. */
+const SPECIAL = /"(?:[^"\\]|\\.)*"|`[^`]*`|\d{4}-[\d-]{5}T[\d:]{8}Z|(?<=: )(?:kafka-[a-z-]+\.sh|lastword groups) .*/gs;
+/** The start of a command that calls the HTTP port. */
+const REMOTE = /^lastword (erase|status|groups \w+)(?= )/;
+
+/** @param {string} command */
+function ledHere(command) {
+  if (command.startsWith("kafka-")) return command.replace("HOST:PORT", bootstrap);
+  return command.replace(REMOTE, (start) => `${start} ${httpOptions()}`);
+}
 
 /** A sentence of the broker's, with the commands in it led to this broker. @param {string} text */
-export const sentence = (text) => marked(text.replace(UNSAFE, (it) => `\\u{${hexOf(it, 1)}}`), SPECIAL, (part) => {
-  if (part.startsWith('"')) return h("bdi", part);
-  if (/^\d/.test(part)) return h("time", part);
-  if (part.startsWith("kafka-")) return h("code.command", part.replace("HOST:PORT", bootstrap));
-  const code = part.slice(1, -1);
-  return h("code", /^lastword \S+ /.test(code) ? `${code} ${httpOptions()}` : code);
-});
+export function sentence(text) {
+  const safe = text.replace(UNSAFE, (it) => `\\u{${hexOf(it, 1)}}`);
+  return marked(safe, SPECIAL, (part) => {
+    if (part.startsWith('"')) return h("bdi", part);
+    if (part.startsWith("`")) return h("code", ledHere(part.slice(1, -1)));
+    return /^\d/.test(part) ? h("time", part) : h("code.command", ledHere(part));
+  });
+}

@@ -7,7 +7,7 @@ import { explainBox } from "./explain.js";
 import { liveKeys } from "./keys.js";
 import { partitions } from "./partitions.js";
 import { Limit, alert, button, heading, input, isFilteredIn, loaded, refusal } from "./parts.js";
-import { bootstrap, sentence, shown } from "./text.js";
+import { bootstrap, httpOptions, sentence, shown } from "./text.js";
 import { count, countdown, isForEver, size, span, time } from "./words.js";
 
 const STRAY_CHECK_MS = 10_000;
@@ -52,13 +52,21 @@ const legend = h("div.legend", h("h2.label", "How to read it"), h("dl", [
 ].map(([kind, sign, name, meaning]) => [h("dt", h(`i.swatch.${kind}`, { "aria-hidden": "true" }, sign), name), h("dd", meaning)])));
 
 /** @param {Api.Outline} outline */
-function welcome({ is_limited: isLimited }) {
+function welcome({ is_limited: isLimited, kafka_port: port }) {
   if (isLimited) return h("section", heading("No topics that you may see"), refusal("Describe on a topic"));
-  return h("section.card", { id: "welcome" }, heading("No topics yet"),
+  const own = [
+    "topics create users --compact --config delete.retention.ms=15000",
+    "put users ada London", "put users bob Paris", "put users ada Turin", "delete users bob",
+  ].map((command) => `lastword ${command} ${httpOptions()}`);
+  const stock = [
+    `kafka-topics.sh --bootstrap-server ${bootstrap()} --create --topic users \\`,
+    "  --config cleanup.policy=compact --config delete.retention.ms=15000",
+    `printf 'ada:London\\nbob:Paris\\nada:Turin\\nbob:\\n' | kcat -P -b ${bootstrap()} -t users -K: -Z`,
+  ];
+  return h("section.card.stack", { id: "welcome" }, heading("No topics yet"),
     h("p", "Make a compacted one with a short memory, write a few keys, delete one, and watch this page."),
-    h("pre.command", `kafka-topics.sh --bootstrap-server ${bootstrap()} --create --topic users \\
-  --config cleanup.policy=compact --config delete.retention.ms=15000
-printf 'ada:London\\nbob:Paris\\nada:Turin\\nbob:\\n' | kcat -P -b ${bootstrap()} -t users -K: -Z`));
+    h("pre.command", own.join("\n")),
+    port > 0 && [h("p", "Or with Kafka's tools and kcat:"), h("pre.command", stock.join("\n"))]);
 }
 
 /** @param {Api.Outline} outline @param {string} name */

@@ -62,13 +62,11 @@ export function value(record) {
   if (text === null) return h("span.value.stone", "† null");
   if (text === "") return h("span.value.soft", "(empty)");
   if (!laidOut.has(record)) {
-    const bytes = byteLength(text, encoding);
-    const isCut = bytes < (wholeBytes ?? 0);
-    const notes = [encoding === "base64" && "binary", isCut && `cut: the first ${size(bytes)} of ${size(wholeBytes ?? 0)}`];
-    const isJson = !isCut && encoding !== "base64" && isJsonDocument(text);
+    const isStart = isCut(record);
+    const isJson = !isStart && encoding !== "base64" && isJsonDocument(text);
     laidOut.set(record, [
-      h("pre.value", isJson ? formatted(text) : shown(text, encoding), isCut && "…"),
-      notes.some(Boolean) && h("small.cut", notes.filter(Boolean).join(", ")),
+      h("pre.value", isJson ? formatted(text) : shown(text, encoding), isStart && "…"),
+      isStart && h("small.cut", `cut: the first ${size(byteLength(text, encoding))} of ${size(wholeBytes ?? 0)}`),
     ]);
   }
   return laidOut.get(record);
