@@ -9,7 +9,7 @@ module.exports = [
   js.configs.recommended,
   {
     rules: {
-      "eqeqeq": "error",
+      eqeqeq: "error",
       "no-eval": "error",
       "no-shadow": "error",
       "no-unused-vars": ["error", { argsIgnorePattern: "^_" }],
@@ -21,7 +21,8 @@ module.exports = [
     files: ["src/http/page/*.js"],
     languageOptions: { globals: globals.browser },
     rules: {
-      "no-restricted-properties": ["error",
+      "no-restricted-properties": [
+        "error",
         ...banned("Users' text must stay text.", "innerHTML", "outerHTML", "insertAdjacentHTML", "write"),
         ...banned("What was typed must not be kept.", "cookie", "pushState"),
       ],

@@ -27,8 +27,11 @@ play({
     await press("Compact now");
     await sees("#compacted", "Not allowed", "Delete on the topic");
     for (const [view, ...phrases] of [
-      ["mine/keys", "Not allowed"], ["/groups", "no group that you may describe"], ["/groups/=theirs", "Not allowed", "Describe on the group"],
-      ["/traffic", "Describe on the cluster"], ["/receipts", "Only your own", "You have no receipts"],
+      ["mine/keys", "Not allowed"],
+      ["/groups", "no group that you may describe"],
+      ["/groups/=theirs", "Not allowed", "Describe on the group"],
+      ["/traffic", "Describe on the cluster"],
+      ["/receipts", "Only your own", "You have no receipts"],
     ]) {
       await open(view);
       await sees("main", ...phrases);

@@ -30,7 +30,11 @@ const bytes = (data) => (data === null ? null : [...Buffer.from(data)]);
 /** Runs a line of bash, with `lastword` on its path. */
 function shell(line, ...parts) {
   const env = { ...setting.environment, PATH: `${path.dirname(setting.binary)}:${process.env.PATH}` };
-  const { status, stdout, stderr } = spawnSync("bash", ["-c", line, "bash", ...parts], { env, cwd: setting.scratch, encoding: "utf8" });
+  const { status, stdout, stderr } = spawnSync("bash", ["-c", line, "bash", ...parts], {
+    env,
+    cwd: setting.scratch,
+    encoding: "utf8",
+  });
   assert.equal(status, 0, `${line} ${parts}\n${stdout}${stderr}`);
   return stdout;
 }
@@ -46,8 +50,17 @@ const broker = {
   alter: (topic, settings) => step("alter", topic, settings),
   remove: (topic) => step("remove", topic),
   /** Each record is `[key, value, headers]`. */
-  write: (topic, records, partition = 0) => step("write", topic, partition, records.map(([key, value, headers = []]) =>
-    [bytes(key), bytes(value), headers.map(([name, data]) => [name, bytes(data)])])),
+  write: (topic, records, partition = 0) =>
+    step(
+      "write",
+      topic,
+      partition,
+      records.map(([key, value, headers = []]) => [
+        bytes(key),
+        bytes(value),
+        headers.map(([name, data]) => [name, bytes(data)]),
+      ]),
+    ),
   put: (topic, key, value) => broker.write(topic, [[key, value]]),
   commit: (group, topic, offset, partition = 0) => step("commit", group, topic, partition, String(offset)),
   join: (group, topic) => step("join", group, topic),
@@ -76,12 +89,19 @@ function tools(page, requests) {
   const text = async (selector) => (await texts(selector)).join("\n");
   const has = (whole, part) => (part instanceof RegExp ? part.test(whole) : whole.includes(part));
   /** Waits until the elements' text has, or lacks, each of the parts. */
-  const expecting = (wanted) => (selector, ...parts) => until(async () => {
-    const whole = await text(selector);
-    for (const part of parts) assert.equal(has(whole, part), wanted, `${part} in ${selector}: ${whole.slice(0, 3000)}`);
-  });
+  const expecting =
+    (wanted) =>
+    (selector, ...parts) =>
+      until(async () => {
+        const whole = await text(selector);
+        for (const part of parts)
+          assert.equal(has(whole, part), wanted, `${part} in ${selector}: ${whole.slice(0, 3000)}`);
+      });
   return {
-    page, requests, texts, text,
+    page,
+    requests,
+    texts,
+    text,
     sees: expecting(true),
     lacks: expecting(false),
     lists: (selector, expected) => until(async () => assert.deepEqual(await texts(selector), expected)),
@@ -100,7 +120,9 @@ function tools(page, requests) {
 
 function findChromium() {
   const places = (process.env.PATH ?? "").split(path.delimiter).map((folder) => path.join(folder, "chromium"));
-  return process.env.CHROMIUM ?? places.find((place) => fs.existsSync(place)) ?? assert.fail("chromium is not installed");
+  return (
+    process.env.CHROMIUM ?? places.find((place) => fs.existsSync(place)) ?? assert.fail("chromium is not installed")
+  );
 }
 
 async function run(scene) {
@@ -114,14 +136,21 @@ async function run(scene) {
     const [problems, requests] = [[], []];
     page.on("pageerror", (error) => problems.push(error.stack));
     page.on("dialog", (dialog) => problems.push(`a dialog: ${dialog.message()}`));
-    page.on("console", (it) => it.type() === "error" && !it.text().startsWith("Failed to load resource") && problems.push(it.text()));
+    page.on(
+      "console",
+      (it) => it.type() === "error" && !it.text().startsWith("Failed to load resource") && problems.push(it.text()),
+    );
     page.on("request", (request) => requests.push(request));
     if (process.env.PAGE_FROM_DISK) {
       await page.route(/\.(js|css)$/, (route) =>
-        route.fulfill({ path: path.join(__dirname, "../../src/http/page", path.basename(route.request().url())) }));
+        route.fulfill({ path: path.join(__dirname, "../../src/http/page", path.basename(route.request().url())) }),
+      );
     }
     await scene(tools(page, requests)).finally(() => assert.deepEqual(problems, []));
-    assert.deepEqual(requests.map((it) => new URL(it.url())).filter((it) => it.host !== url.host), []);
+    assert.deepEqual(
+      requests.map((it) => new URL(it.url())).filter((it) => it.host !== url.host),
+      [],
+    );
     assert.equal(await page.locator("img, body script").count(), 0);
   } finally {
     await browser.close();
@@ -130,10 +159,13 @@ async function run(scene) {
 
 /** Plays the one of these scenes that the test names. */
 function play(scenes) {
-  run(scenes[setting.scene] ?? assert.fail(`there is no scene ${setting.scene}`)).then(() => process.exit(0), (error) => {
-    console.error(error);
-    process.exit(1);
-  });
+  run(scenes[setting.scene] ?? assert.fail(`there is no scene ${setting.scene}`)).then(
+    () => process.exit(0),
+    (error) => {
+      console.error(error);
+      process.exit(1);
+    },
+  );
 }
 
 const range = (length) => Array.from({ length }, (_, index) => index);

@@ -14,7 +14,10 @@ play({
     const group = `-x HOST:PORT  ${HOSTILE}`;
     await broker.table("brief", 1, { "delete.retention.ms": "1000" });
     await broker.commit(group, "brief", 1);
-    await broker.write("brief", [["kept", "v"], ["k", null]]);
+    await broker.write("brief", [
+      ["kept", "v"],
+      ["k", null],
+    ]);
     await sees("#alerts", "missed a delete");
     shell(await text("#alerts .command"));
     await lacks("#alerts", "missed a delete");

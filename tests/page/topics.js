@@ -44,7 +44,10 @@ play({
     await broker.table("other");
     let written = 0;
     const write = async (count) => {
-      await broker.write("busy", range(count).map(() => [`key${written++}`, "v".repeat(1 + (written % 9))]));
+      await broker.write(
+        "busy",
+        range(count).map(() => [`key${written++}`, "v".repeat(1 + (written % 9))]),
+      );
       await sees(".record b", `key${written - 1}`);
     };
     await open("busy");
@@ -69,13 +72,20 @@ play({
     });
     const pressed = page.locator(".record", { hasText: `key${written - 1}` });
     await pressed.hover();
-    await page.route(/api\/tail/, async (route) => {
-      await pressed.hover();
-      await page.mouse.down();
-      await route.continue();
-    }, { times: 1 });
+    await page.route(
+      /api\/tail/,
+      async (route) => {
+        await pressed.hover();
+        await page.mouse.down();
+        await route.continue();
+      },
+      { times: 1 },
+    );
     const arrived = page.waitForResponse(/api\/tail/);
-    await broker.write("busy", range(30).map((index) => [`later${index}`, "v"]));
+    await broker.write(
+      "busy",
+      range(30).map((index) => [`later${index}`, "v"]),
+    );
     await (await arrived).finished();
     await page.waitForResponse(/api\/outline/);
     await page.mouse.up();
@@ -84,7 +94,10 @@ play({
 
   async an_open_explanation_follows_the_broker({ page, open, sees, lacks, lists, explain }) {
     await broker.table("t", 1, { "delete.retention.ms": "3600000" });
-    await broker.write("t", [["k", "secret"], ["k", null]]);
+    await broker.write("t", [
+      ["k", "secret"],
+      ["k", null],
+    ]);
     await broker.commit("slow", "t", 1);
     await open("t");
     await explain("k");
@@ -116,7 +129,10 @@ play({
 
   async a_pass_is_run_once_and_reported_beside_its_own_topic({ page, requests, open, sees, lists, text, polled }) {
     for (const topic of ["a", "b"]) await broker.table(topic);
-    await broker.write("a", range(3).map((index) => ["k", `${index}`]));
+    await broker.write(
+      "a",
+      range(3).map((index) => ["k", `${index}`]),
+    );
     await open("a");
     await page.locator("#compact").hover();
     await page.mouse.down({ clickCount: 1 });
@@ -126,7 +142,10 @@ play({
     await page.mouse.down({ clickCount: 2 });
     await page.mouse.up({ clickCount: 2 });
 
-    await broker.write("a", range(5).map((index) => ["k", `${index}`]));
+    await broker.write(
+      "a",
+      range(5).map((index) => ["k", `${index}`]),
+    );
     let release;
     const held = new Promise((resolve) => (release = resolve));
     await page.route(/api\/compact/, (route) => held.then(() => route.continue()));
@@ -143,7 +162,10 @@ play({
     await open("a");
     await sees("#compacted", "Removed 5 records");
     const passes = requests.filter((request) => request.url().endsWith("api/compact"));
-    assert.deepEqual(passes.map((request) => request.postDataJSON().topic), ["a", "a"]);
+    assert.deepEqual(
+      passes.map((request) => request.postDataJSON().topic),
+      ["a", "a"],
+    );
   },
 
   async what_is_left_out_of_a_long_list_is_announced({ page, open, sees, lists, texts, press }) {
@@ -153,7 +175,14 @@ play({
     await broker.commit("all-over", "Orders", 1, 11);
     for (const partition of range(12)) {
       await broker.commit("all-over", "Orders", 1, partition);
-      await broker.write("Orders", [["kept", "v"], ["k", null]], partition);
+      await broker.write(
+        "Orders",
+        [
+          ["kept", "v"],
+          ["k", null],
+        ],
+        partition,
+      );
     }
     for (const index of range(205)) await broker.create(`t${index}`);
     await open("Orders");
@@ -172,7 +201,12 @@ play({
       await sees("#topic", `Showing ${shown} of 64 partitions`);
     }
 
-    await sees("#alerts", "“all-over” missed a delete in Orders, 12 partitions", "“other-0” missed a delete in Orders, partition 11", "5 of 11 alerts");
+    await sees(
+      "#alerts",
+      "“all-over” missed a delete in Orders, 12 partitions",
+      "“other-0” missed a delete in Orders, partition 11",
+      "5 of 11 alerts",
+    );
     await page.evaluate(() => scrollTo(0, 0));
     const box = await page.locator("#key").boundingBox();
     assert.ok(box.y + box.height < 800, `the key box is ${box.y} px down`);
@@ -183,7 +217,10 @@ play({
 
   async large_offsets_and_settings_that_mean_never_are_shown_truly({ open, sees, lacks, explain }) {
     await broker.table("t", 1, { "delete.retention.ms": NEVER, "max.compaction.lag.ms": NEVER });
-    await broker.write("t", [["k", "v"], ["k", null]]);
+    await broker.write("t", [
+      ["k", "v"],
+      ["k", null],
+    ]);
     await broker.commit("far", "t", "9007199254740993");
     await open("t");
     await sees(".position", "far at 9007199254740993");

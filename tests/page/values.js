@@ -14,10 +14,20 @@ play({
   async a_value_is_whole_or_says_that_it_is_cut({ page, open, sees, lacks, lists, text, press }) {
     const [old, live] = [envelope({ notes: "x".repeat(20_000), city: "London" }), envelope({ city: "Turin" })];
     const long = `${"x".repeat(300)}the-end`;
-    const headers = [["hop", "a"], ["hop", null], ["id", [0xff, 0]], ["long", long]];
+    const headers = [
+      ["hop", "a"],
+      ["hop", null],
+      ["id", [0xff, 0]],
+      ["long", long],
+    ];
     await broker.table("t");
     const [one, two] = [envelope({ id: 1 }), envelope({ id: 2 })];
-    await broker.write("t", [[one, old], [one, envelope({ city: "Oslo" })], [one, live, headers], [two, "v"]]);
+    await broker.write("t", [
+      [one, old],
+      [one, envelope({ city: "Oslo" })],
+      [one, live, headers],
+      [two, "v"],
+    ]);
     await open("t");
     await lists(".record b", ['…{"id":1}', '…{"id":1}', '…{"id":1}', '…{"id":2}']);
     await page.locator(".record").first().click();
@@ -36,25 +46,38 @@ play({
     const [persian, emoji] = ["می\u200cخواهم", "👩\u200d💻"];
     await broker.table("t");
     await broker.write("t", [
-      [persian, `${persian} ${emoji}`], ["json", `{"نام":"${persian}"}`], ["sly", "a\u202eb\u200dc\u0007"], [persian, null],
+      [persian, `${persian} ${emoji}`],
+      ["json", `{"نام":"${persian}"}`],
+      ["sly", "a\u202eb\u200dc\u0007"],
+      [persian, null],
     ]);
     for (const group of ["الف", "باء"]) await broker.commit(group, "t", 1);
     await open("t");
     /** Whether these stand from left to right in the element's text. */
-    const inOrder = (selector, ...words) => page.locator(selector).last().evaluate((element, wanted) => {
-      const walker = document.createTreeWalker(element, NodeFilter.SHOW_TEXT);
-      const places = [];
-      while (walker.nextNode()) {
-        for (let at; (at = walker.currentNode.data.indexOf(wanted[places.length])) >= 0 && places.length < wanted.length;) {
-          const letter = new Range();
-          letter.setStart(walker.currentNode, at);
-          letter.setEnd(walker.currentNode, at + 1);
-          places.push(letter.getBoundingClientRect());
-        }
-      }
-      const follows = (place, before) => place.left > before.left || place.top > before.bottom - 2;
-      return places.length === wanted.length && places.every((place, index) => index === 0 || follows(place, places[index - 1]));
-    }, words);
+    const inOrder = (selector, ...words) =>
+      page
+        .locator(selector)
+        .last()
+        .evaluate((element, wanted) => {
+          const walker = document.createTreeWalker(element, NodeFilter.SHOW_TEXT);
+          const places = [];
+          while (walker.nextNode()) {
+            for (
+              let at;
+              (at = walker.currentNode.data.indexOf(wanted[places.length])) >= 0 && places.length < wanted.length;
+            ) {
+              const letter = new Range();
+              letter.setStart(walker.currentNode, at);
+              letter.setEnd(walker.currentNode, at + 1);
+              places.push(letter.getBoundingClientRect());
+            }
+          }
+          const follows = (place, before) => place.left > before.left || place.top > before.bottom - 2;
+          return (
+            places.length === wanted.length &&
+            places.every((place, index) => index === 0 || follows(place, places[index - 1]))
+          );
+        }, words);
 
     await explain(persian);
     await lists("tr.superseded pre", [`${persian} ${emoji}`]);
@@ -69,9 +92,20 @@ play({
   },
 
   async any_record_can_be_clicked({ page, open, sees }) {
-    const keys = ["k".repeat(5000), Buffer.from([0, 0xff, 1]), "C:\\users\\ann", "two\nlines", "so on…", " padded ", ""];
+    const keys = [
+      "k".repeat(5000),
+      Buffer.from([0, 0xff, 1]),
+      "C:\\users\\ann",
+      "two\nlines",
+      "so on…",
+      " padded ",
+      "",
+    ];
     await broker.create("t");
-    await broker.write("t", [...keys, null].map((key, index) => [key, `value-${index}`]));
+    await broker.write(
+      "t",
+      [...keys, null].map((key, index) => [key, `value-${index}`]),
+    );
     await open("t");
     for (const index of keys.keys()) {
       await page.locator(".record").nth(index).click();
@@ -88,8 +122,19 @@ play({
   async live_keys_are_paged_with_their_json_as_it_was_written({ page, open, sees, lists, press }) {
     const json = '{"b":12345678901234567890,"2":1.10,"1":1e400,"b":[{},[ ],null],"s":"\\u00e9\\", \u202e{"}';
     await broker.table("t", 2);
-    await broker.write("t", [["json", "old"], ["gone", "v"], ["json", json], ["gone", null], ["broken", '{"a":'], ["deep", "[".repeat(20_000) + "]".repeat(20_000)]]);
-    await broker.write("t", range(30).map((index) => [`key${index}`, "v"]), 1);
+    await broker.write("t", [
+      ["json", "old"],
+      ["gone", "v"],
+      ["json", json],
+      ["gone", null],
+      ["broken", '{"a":'],
+      ["deep", "[".repeat(20_000) + "]".repeat(20_000)],
+    ]);
+    await broker.write(
+      "t",
+      range(30).map((index) => [`key${index}`, "v"]),
+      1,
+    );
     await open("t");
     await page.getByRole("link", { name: "Live keys" }).click();
 
@@ -100,7 +145,10 @@ play({
       '{"a":',
     ]);
     await press("Next");
-    await lists("#keys .key", range(8).map((index) => `key${22 + index}`));
+    await lists(
+      "#keys .key",
+      range(8).map((index) => `key${22 + index}`),
+    );
     assert.ok(await page.getByRole("button", { name: "Next" }).isDisabled());
     await press("Previous");
     await lists("#keys .key", firstPage);
@@ -111,8 +159,17 @@ play({
   async what_is_erased_leaves_the_screen({ page, open, sees, lacks, explain }) {
     await broker.table("table");
     await broker.create("plain");
-    for (const topic of ["table", "plain"]) await broker.write(topic, ["a", "b", "kept"].map((key) => [key, `secret-${key}`]));
-    for (const [topic, tab, key] of [["table", "", "a"], ["table", "/keys", "b"], ["plain", "", "a"], ["plain", "/keys", "b"]]) {
+    for (const topic of ["table", "plain"])
+      await broker.write(
+        topic,
+        ["a", "b", "kept"].map((key) => [key, `secret-${key}`]),
+      );
+    for (const [topic, tab, key] of [
+      ["table", "", "a"],
+      ["table", "/keys", "b"],
+      ["plain", "", "a"],
+      ["plain", "/keys", "b"],
+    ]) {
       await open(topic + tab);
       await sees(tab ? "#keys" : ".record", `secret-${key}`);
       await explain(key);

@@ -14,7 +14,11 @@ play({
   async forget_does_what_was_previewed_and_nothing_else({ page, requests, open, sees, lacks, press }) {
     await broker.table("customers");
     await broker.create("clicks");
-    await broker.write("customers", [["id-42", `{"email":"${ANN}"}`], ["id-43", `{"email":"jo${ANN}"}`], ["id-44", "bob@example.com"]]);
+    await broker.write("customers", [
+      ["id-42", `{"email":"${ANN}"}`],
+      ["id-43", `{"email":"jo${ANN}"}`],
+      ["id-44", "bob@example.com"],
+    ]);
     await broker.put("clicks", null, `from ${ANN}`);
     await open("/search");
     const search = async (text) => {
@@ -33,7 +37,11 @@ play({
     await search(ANN);
     await sees("#found", "2 records match", "id-42", `jo${ANN}`);
     await press("Preview forget…");
-    await sees("#confirm", "clicks: 1 matching record will go", "customers: 1 matching record will go. 1 key will be deleted");
+    await sees(
+      "#confirm",
+      "clicks: 1 matching record will go",
+      "customers: 1 matching record will go. 1 key will be deleted",
+    );
     assert.ok(await page.getByRole("button", { name: "Forget", exact: true }).isDisabled());
 
     await broker.table("orders");
@@ -47,16 +55,32 @@ play({
     await page.fill("#word", "forget");
     await page.getByRole("button", { name: "Forget", exact: true }).dblclick();
     await sees("#receipt", "3 records removed", "complete", "request 1234");
-    assert.deepEqual(receipts().map((it) => [it.complete, it.reason, it.matching_records]), [[true, "request 1234", 3]]);
+    assert.deepEqual(
+      receipts().map((it) => [it.complete, it.reason, it.matching_records]),
+      [[true, "request 1234", 3]],
+    );
     for (const key of ["id-43", "id-44"]) broker.cli("get", "customers", key);
-    assert.equal(JSON.parse(shell(`lastword find --text ${ANN} --json --http ${broker.http} || true`)).matching_records, 0);
+    assert.equal(
+      JSON.parse(shell(`lastword find --text ${ANN} --json --http ${broker.http} || true`)).matching_records,
+      0,
+    );
 
     await lacks("body", "example.com", "id-42");
     assert.equal(await page.inputValue("#selector-1"), "");
-    const kept = await page.evaluate(async () =>
-      [location.hash, history.state, document.title, document.cookie, localStorage.length, sessionStorage.length, await indexedDB.databases()]);
+    const kept = await page.evaluate(async () => [
+      location.hash,
+      history.state,
+      document.title,
+      document.cookie,
+      localStorage.length,
+      sessionStorage.length,
+      await indexedDB.databases(),
+    ]);
     assert.deepEqual(kept, ["#/search", null, "Search · lastword", "", 0, 0, []]);
-    assert.deepEqual(requests.map((it) => it.url()).filter((it) => /example|request/.test(it)), []);
+    assert.deepEqual(
+      requests.map((it) => it.url()).filter((it) => /example|request/.test(it)),
+      [],
+    );
 
     await page.selectOption("#find select", "hex");
     await page.fill("#pattern", "cust.*");
@@ -71,7 +95,11 @@ play({
 
   async receipts_are_listed_verified_and_downloaded_unchanged({ page, open, sees, lists, text, press }) {
     await broker.table("t");
-    await broker.write("t", [["a", ANN], ["b", "v"], ["c", "v"]]);
+    await broker.write("t", [
+      ["a", ANN],
+      ["b", "v"],
+      ["c", "v"],
+    ]);
     await open("/receipts");
     await sees("#receipts", "There are no receipts");
     broker.cli("forget", "--text", ANN, "--yes", "--reason", "<b>é</b> \\ 1234");
@@ -85,7 +113,10 @@ play({
     await sees("#receipt", "1 record removed", "<b>é</b> \\ 1234");
     await press("Verify");
     await sees(".verified", "Valid. This receipt");
-    const [download] = await Promise.all([page.waitForEvent("download"), page.getByRole("link", { name: "Download" }).click()]);
+    const [download] = await Promise.all([
+      page.waitForEvent("download"),
+      page.getByRole("link", { name: "Download" }).click(),
+    ]);
     const file = path.join(broker.scratch, download.suggestedFilename());
     await download.saveAs(file);
     const served = await fetch(`http://${broker.http}/api/receipts/${receipts()[0].id}`);
@@ -104,7 +135,10 @@ play({
 
   async groups_and_traffic_are_shown({ page, open, sees, lists }) {
     await broker.create("t", 2);
-    await broker.write("t", range(10).map((index) => [`${index}`, "v"]));
+    await broker.write(
+      "t",
+      range(10).map((index) => [`${index}`, "v"]),
+    );
     await broker.commit(`a/b ${HOSTILE}`, "t", 3);
     await broker.join("Live", "t");
     await open("/groups");
@@ -131,18 +165,27 @@ play({
   async every_view_fits_a_phone_and_names_its_controls({ page, open, sees, explain, press }) {
     const long = "a-long-name-".repeat(12);
     await broker.table(long, 2);
-    await broker.write(long, [["k", "x".repeat(400)], ["k", null], ["j", `{"email":"${ANN}","text":"${"y".repeat(300)}"}`], ["i", "v"]]);
+    await broker.write(long, [
+      ["k", "x".repeat(400)],
+      ["k", null],
+      ["j", `{"email":"${ANN}","text":"${"y".repeat(300)}"}`],
+      ["i", "v"],
+    ]);
     for (const offset of [1, 4]) await broker.commit(`${long}${offset}`, long, offset);
     const { id } = JSON.parse(broker.cli("forget", "--text", "nobody", "--yes", "--json"));
     await page.setViewportSize({ width: 390, height: 800 });
     const check = async (view) => {
-      const faults = await page.evaluate(() => [
-        document.documentElement.scrollWidth > innerWidth && "it scrolls sideways",
-        ...[...document.querySelectorAll("td, p")]
-          .filter((it) => it.textContent.length > 80 && it.checkVisibility() && it.clientWidth < 170).map((it) => `narrow: ${it.textContent}`),
-        ...[...document.querySelectorAll("input, select, button, a")]
-          .filter((it) => !it.labels?.length && !it.ariaLabel && !(it.matches("a, button") && it.textContent)).map((it) => it.outerHTML),
-      ].filter(Boolean));
+      const faults = await page.evaluate(() =>
+        [
+          document.documentElement.scrollWidth > innerWidth && "it scrolls sideways",
+          ...[...document.querySelectorAll("td, p")]
+            .filter((it) => it.textContent.length > 80 && it.checkVisibility() && it.clientWidth < 170)
+            .map((it) => `narrow: ${it.textContent}`),
+          ...[...document.querySelectorAll("input, select, button, a")]
+            .filter((it) => !it.labels?.length && !it.ariaLabel && !(it.matches("a, button") && it.textContent))
+            .map((it) => it.outerHTML),
+        ].filter(Boolean),
+      );
       assert.deepEqual(faults, [], view);
     };
     await open(long);
@@ -151,8 +194,14 @@ play({
     await check("the log");
     assert.ok((await page.locator("#explanation .fate").first().boundingBox()).width > 300);
     for (const [view, text] of [
-      [`${long}/keys`, "yyy"], ["/receipts", "No. 1"], [`/receipts/${id}`, "For an auditor"], ["/groups", "Empty"],
-      [`/groups/=${long}1`, "nobody"], ["/traffic", "Records since"], ["/bucket", "no bucket"], ["/search", "Find a person"],
+      [`${long}/keys`, "yyy"],
+      ["/receipts", "No. 1"],
+      [`/receipts/${id}`, "For an auditor"],
+      ["/groups", "Empty"],
+      [`/groups/=${long}1`, "nobody"],
+      ["/traffic", "Records since"],
+      ["/bucket", "no bucket"],
+      ["/search", "Find a person"],
     ]) {
       await open(view);
       await sees("main", text);
@@ -164,7 +213,10 @@ play({
     await sees("#confirm", "will go");
     await check("the preview");
 
-    const colours = () => page.evaluate(() => ["color", "backgroundColor"].map((name) => parseInt(getComputedStyle(document.body)[name].slice(4))));
+    const colours = () =>
+      page.evaluate(() =>
+        ["color", "backgroundColor"].map((name) => parseInt(getComputedStyle(document.body)[name].slice(4))),
+      );
     const [ink, paper] = await colours();
     await page.emulateMedia({ colorScheme: "dark" });
     const [darkInk, darkPaper] = await colours();

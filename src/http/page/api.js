@@ -23,8 +23,10 @@ export class Refusal extends Error {
 export const asError = (thrown) => (thrown instanceof Error ? thrown : new Error(String(thrown)));
 
 /** An integer that a number would round becomes a bigint. @param {string} json */
-const parse = (json) => JSON.parse(json, (_name, value, /** @type {{source?: string}} */ { source = "" } = {}) =>
-  (typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(source) ? BigInt(source) : value));
+const parse = (json) =>
+  JSON.parse(json, (_name, value, /** @type {{source?: string}} */ { source = "" } = {}) =>
+    typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(source) ? BigInt(source) : value,
+  );
 
 /** The reverse of `parse`. @param {unknown} data */
 export const stringify = (data) =>
@@ -76,7 +78,15 @@ const watches = new Map();
  */
 export function watch(route, { query, body, of, version, everyMs = 1000, by = ask } = {}) {
   const name = stringify([route, query, body, of]);
-  const it = watches.get(name) ?? { answer: {}, version, expiresMs: Infinity, dueMs: 0, tookMs: 0, running: null, isDrawn: true };
+  const it = watches.get(name) ?? {
+    answer: {},
+    version,
+    expiresMs: Infinity,
+    dueMs: 0,
+    tookMs: 0,
+    running: null,
+    isDrawn: true,
+  };
   watches.set(name, it);
   it.isDrawn = true;
   const beganMs = performance.now();
@@ -92,8 +102,10 @@ export function watch(route, { query, body, of, version, everyMs = 1000, by = as
       Object.assign(it, { answer, version, expiresMs: Infinity, dueMs, tookMs, running: null });
       redraw();
     };
-    by(route, { query, body, signal: it.running.signal })
-      .then((data) => settle({ data }, everyMs), (error) => settle({ error }, RETRY_MS));
+    by(route, { query, body, signal: it.running.signal }).then(
+      (data) => settle({ data }, everyMs),
+      (error) => settle({ error }, RETRY_MS),
+    );
   }
   return it.answer;
 }

@@ -19,8 +19,10 @@ export const now = () => (broker.data?.status.now_ms ?? 0) + performance.now() -
 /** Asks for the outline now, as after a change. */
 export async function look() {
   const turn = ++asked;
-  const answer = await ask("outline", { signal: AbortSignal.timeout(PATIENCE_MS) })
-    .then((data) => ({ data }), (error) => ({ error: asError(error) }));
+  const answer = await ask("outline", { signal: AbortSignal.timeout(PATIENCE_MS) }).then(
+    (data) => ({ data }),
+    (error) => ({ error: asError(error) }),
+  );
   if (turn < answered) return;
   [broker, answered, answeredMs] = [answer, turn, performance.now()];
   redraw();

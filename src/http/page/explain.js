@@ -8,7 +8,10 @@ import { headers, isCut, value } from "./value.js";
 import { count, countdown, time } from "./words.js";
 
 /** @typedef {{partition: number, offset: Api.Int}} Place */
-/** A key, a record that has none, or why a click found neither. @typedef {Api.Keyed | Place | Error} Subject */
+/**
+ * A key, a record that has none, or why a click found neither.
+ * @typedef {Api.Keyed | Place | Error} Subject
+ */
 
 const VERSIONS_SHOWN = 5;
 /** An older value that is larger is fetched only on request. */
@@ -36,14 +39,20 @@ export function explainKey(topic, { key, key_encoding: encoding }) {
   const text = key ?? "";
   // A text box drops line breaks, and hides what is invisible.
   const isTypable = encoding !== "base64" && text.search(UNSAFE) < 0;
-  const bytes = encoding !== "base64" ? new TextEncoder().encode(text) : Uint8Array.from(atob(text), (it) => it.charCodeAt(0));
+  const bytes =
+    encoding !== "base64" ? new TextEncoder().encode(text) : Uint8Array.from(atob(text), (it) => it.charCodeAt(0));
   const typed = isTypable ? text : Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
   Object.assign(stateOf(topic), { key: typed, encoding: isTypable ? "text" : "hex" });
   show(topic, { key, key_encoding: encoding });
   focus("explanation");
 }
 
-/** A list has only the start of a key, so this asks for the record. @param {Api.Topic} topic @param {number} partition @param {Api.Int} offset */
+/**
+ * A list has only the start of a key, so this asks for the record.
+ * @param {Api.Topic} topic
+ * @param {number} partition
+ * @param {Api.Int} offset
+ */
 export async function explainRecord(topic, partition, offset) {
   const state = stateOf(topic);
   const click = ++state.clicks;
@@ -65,15 +74,29 @@ export function explainBox(topic) {
     show(topic, null);
     focus("key");
   };
-  return h("section.card", { id: topic.id },
-    h("form.row", { id: "search", onsubmit: submit },
+  return h(
+    "section.card",
+    { id: topic.id },
+    h(
+      "form.row",
+      { id: "search", onsubmit: submit },
       h("label", { for: "key" }, h("b", "Why is this key here?")),
       input(state, "key", { id: "key", class: "wide mono", placeholder: "Type a key, or click a record" }),
-      select(state, "encoding", { text: "text", hex: "hex", base64: "base64" }, { id: "encoding", "aria-label": "The key's encoding" }),
+      select(
+        state,
+        "encoding",
+        { text: "text", hex: "hex", base64: "base64" },
+        { id: "encoding", "aria-label": "The key's encoding" },
+      ),
       h("button.primary", "Explain"),
-      state.subject && button("Clear", close)),
-    h("div", { id: "explanation", tabindex: -1, role: "region", "aria-label": "Explanation" },
-      state.subject && answerFor(topic, state.subject)));
+      state.subject && button("Clear", close),
+    ),
+    h(
+      "div",
+      { id: "explanation", tabindex: -1, role: "region", "aria-label": "Explanation" },
+      state.subject && answerFor(topic, state.subject),
+    ),
+  );
 }
 
 /** @param {Api.Topic} topic @param {Subject} subject */
@@ -84,8 +107,11 @@ function answerFor(topic, subject) {
     const answer = watch("explain", { body: { topic: topic.topic, ...subject }, of: topic.id, version: topic.layout });
     return loaded(answer, (data) => explanation(topic, data));
   }
-  return loaded(wholeRecord(topic, subject), (record) =>
-    [h("p", `The record at offset ${subject.offset} of partition ${subject.partition} has no key.`), value(record), headers(record)]);
+  return loaded(wholeRecord(topic, subject), (record) => [
+    h("p", `The record at offset ${subject.offset} of partition ${subject.partition} has no key.`),
+    value(record),
+    headers(record),
+  ]);
 }
 
 /** @param {Api.Topic} topic @param {Place} place @returns {Api.Answer<Api.WholeRecord>} */
@@ -101,7 +127,14 @@ function explanation(topic, { summary, mistakes, versions, versions_omitted: omi
   return [
     h("p", { role: "status" }, sentence(summary)),
     mistakes.map(({ message }) => alert(null, sentence(message))),
-    chosen.size > 0 && h("table.versions", h("tbody", versions.filter((it) => chosen.has(it)).map((it) => versionRow(topic, it)))),
+    chosen.size > 0 &&
+      h(
+        "table.versions",
+        h(
+          "tbody",
+          versions.filter((it) => chosen.has(it)).map((it) => versionRow(topic, it)),
+        ),
+      ),
     limit.rest(versions, "version"),
     omitted > 0 && h("p", h("small", `${count(omitted, "older version")} not listed.`)),
   ];
@@ -113,10 +146,24 @@ function versionRow(topic, version) {
   const [name, { whole }] = [`${partition} ${offset}`, stateOf(topic)];
   const isPartial = [version, ...version.headers].some(isCut) || version.headers_omitted > 0;
   const isSmall = role === "superseded" && (version.value_bytes ?? 0) <= UNASKED_BYTES_MAX;
-  const { data, error } = isPartial && (role === "live" || isSmall || whole.has(name)) ? wholeRecord(topic, version) : {};
-  return h("tr", { key: name, class: role },
-    h("td.place", h("b", role), h("div", `partition ${partition}, offset ${offset}`), h("small", time(version.timestamp_ms))),
-    h("td.content", value(data ?? version), headers(data ?? version), error && failure(error),
-      isPartial && !data && !error && button("Show all of it", () => whole.add(name), { class: "link" })),
-    h("td.fate", goesMs !== null && h("b", countdown(goesMs)), h("div", sentence(version.fate))));
+  const { data, error } =
+    isPartial && (role === "live" || isSmall || whole.has(name)) ? wholeRecord(topic, version) : {};
+  return h(
+    "tr",
+    { key: name, class: role },
+    h(
+      "td.place",
+      h("b", role),
+      h("div", `partition ${partition}, offset ${offset}`),
+      h("small", time(version.timestamp_ms)),
+    ),
+    h(
+      "td.content",
+      value(data ?? version),
+      headers(data ?? version),
+      error && failure(error),
+      isPartial && !data && !error && button("Show all of it", () => whole.add(name), { class: "link" }),
+    ),
+    h("td.fate", goesMs !== null && h("b", countdown(goesMs)), h("div", sentence(version.fate))),
+  );
 }

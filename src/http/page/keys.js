@@ -38,23 +38,53 @@ export function liveKeys(topic) {
     change();
     focus("keys-title");
   };
-  return h("section.card", { id: "keys" },
-    h("div.title", h("h3", { id: "keys-title", tabindex: -1 }, `Live keys, page ${cursors.length + 1}`),
-      h("small", "Each key's last committed value, by partition and offset.")),
+  return h(
+    "section.card",
+    { id: "keys" },
+    h(
+      "div.title",
+      h("h3", { id: "keys-title", tabindex: -1 }, `Live keys, page ${cursors.length + 1}`),
+      h("small", "Each key's last committed value, by partition and offset."),
+    ),
     loaded(answer, ({ records, keyless }) => [
       records.length === 0 && h("p", cursors.length > 0 ? "There are no more keys." : "No key has a value."),
-      records.length > 0 && h("table.versions", h("tbody", records.map((record) => row(topic, record)))),
+      records.length > 0 &&
+        h(
+          "table.versions",
+          h(
+            "tbody",
+            records.map((record) => row(topic, record)),
+          ),
+        ),
       keyless > 0 && h("p", h("small", `Passed over: ${count(keyless, "record")} without a key.`)),
     ]),
-    (cursors.length > 0 || next) && h("p.more",
-      button("Previous", turn(() => cursors.pop()), { disabled: cursors.length === 0 }),
-      button("Next", turn(() => next && cursors.push(next)), { disabled: !next })));
+    (cursors.length > 0 || next) &&
+      h(
+        "p.more",
+        button(
+          "Previous",
+          turn(() => cursors.pop()),
+          { disabled: cursors.length === 0 },
+        ),
+        button(
+          "Next",
+          turn(() => next && cursors.push(next)),
+          { disabled: !next },
+        ),
+      ),
+  );
 }
 
 /** @param {Api.Topic} topic @param {Api.WholeRecord} record */
-const row = (topic, record) => h("tr", { key: `${record.partition} ${record.key_encoding} ${record.key}` },
-  h("td.place",
-    button(gist(record), () => explainKey(topic, record), { class: "link", title: "Explain this key" }),
-    h("div", `partition ${record.partition}, offset ${record.offset}`),
-    h("small", time(record.timestamp_ms))),
-  h("td.content", value(record), headers(record)));
+const row = (topic, record) =>
+  h(
+    "tr",
+    { key: `${record.partition} ${record.key_encoding} ${record.key}` },
+    h(
+      "td.place",
+      button(gist(record), () => explainKey(topic, record), { class: "link", title: "Explain this key" }),
+      h("div", `partition ${record.partition}, offset ${record.offset}`),
+      h("small", time(record.timestamp_ms)),
+    ),
+    h("td.content", value(record), headers(record)),
+  );

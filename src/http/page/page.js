@@ -16,7 +16,11 @@ const TICK_MS = 250;
 
 /** `#/NAME` is one of these. Any other address is a topic's, whose name cannot hold a slash. */
 const VIEWS = new Map([
-  ["search", searchView], ["receipts", receiptsView], ["groups", groupsView], ["traffic", trafficView], ["bucket", bucketView],
+  ["search", searchView],
+  ["receipts", receiptsView],
+  ["groups", groupsView],
+  ["traffic", trafficView],
+  ["bucket", bucketView],
 ]);
 
 let lastTopic = "";
@@ -30,28 +34,62 @@ function header(view) {
   const health = data?.status.health.state ?? (error instanceof Refusal ? "refused" : error ? "no answer" : "asking");
   /** @param {string} label @param {string} href @param {boolean} isCurrent */
   const tab = (label, href, isCurrent) => h("a", { href, "aria-current": isCurrent && "page" }, label);
-  return h("header",
+  return h(
+    "header",
     button("Skip to the content", () => focus("name"), { class: "skip" }),
     h("h1", "lastword", h("span.stone", ".")),
-    h("nav.tabs", { "aria-label": "Views" },
+    h(
+      "nav.tabs",
+      { "aria-label": "Views" },
       tab("Topics", `#${lastTopic}`, view === null),
-      [...VIEWS.keys()].map((name) => tab(capital(name), `#/${name}`, name === view))),
-    h("p.pill", { id: "health", role: "status", class: health === "ready" ? "good" : health !== "asking" && "bad" }, health));
+      [...VIEWS.keys()].map((name) => tab(capital(name), `#/${name}`, name === view)),
+    ),
+    h(
+      "p.pill",
+      { id: "health", role: "status", class: health === "ready" ? "good" : health !== "asking" && "bad" },
+      health,
+    ),
+  );
 }
 
 /** @param {Api.Outline} outline */
-const alerts = (outline) => h("div", { id: "alerts" },
-  outline.status.health.reasons.map((reason) => alert("Degraded.", sentence(reason))),
-  outline.status.promises_off.map((promise) => alert("A promise is off.", sentence(promise))),
-  missedDeletes(outline));
+const alerts = (outline) =>
+  h(
+    "div",
+    { id: "alerts" },
+    outline.status.health.reasons.map((reason) => alert("Degraded.", sentence(reason))),
+    outline.status.promises_off.map((promise) => alert("A promise is off.", sentence(promise))),
+    missedDeletes(outline),
+  );
 
 /** @param {Api.Outline} outline */
-const footer = ({ status, user }) => h("footer", { id: "broker" },
-  `lastword ${status.version} · cluster ${status.cluster_id} · `, shown(status.data_dir), user && [" · logged in as ", shown(user)]);
+const footer = ({ status, user }) =>
+  h(
+    "footer",
+    { id: "broker" },
+    `lastword ${status.version} · cluster ${status.cluster_id} · `,
+    shown(status.data_dir),
+    user && [" · logged in as ", shown(user)],
+  );
 
-/** What the broker last said may have been erased since, so none of it is drawn. @param {Error} error */
-const silence = (error) => h("main", h("div", { id: "alerts" }, error instanceof Refusal ? failure(error) : alert(
-  "The broker does not answer.", "It may be stopped, or out of reach. This page keeps asking, and shows nothing old meanwhile.")));
+/**
+ * What the broker last said may have been erased since, so none of it is drawn.
+ * @param {Error} error
+ */
+const silence = (error) =>
+  h(
+    "main",
+    h(
+      "div",
+      { id: "alerts" },
+      error instanceof Refusal
+        ? failure(error)
+        : alert(
+            "The broker does not answer.",
+            "It may be stopped, or out of reach. This page keeps asking, and shows nothing old meanwhile.",
+          ),
+    ),
+  );
 
 function page() {
   const { data: outline, error } = broker;
@@ -66,7 +104,11 @@ function page() {
   if (!outline) return [header(view), error && silence(error)];
   sampleTraffic(outline);
   const content = view === null ? topicView(outline, topic, part) : VIEWS.get(view)?.(outline, detail);
-  return [header(view), h("main", { key: view }, alerts(outline), content ?? heading("There is no such view")), footer(outline)];
+  return [
+    header(view),
+    h("main", { key: view }, alerts(outline), content ?? heading("There is no such view")),
+    footer(outline),
+  ];
 }
 
 mount(() => {

@@ -16,7 +16,10 @@ const stateOf = perTopic(() => ({
   readers: new Limit(8),
   /** @type {Set<number>} */
   withRecords: new Set(),
-  /** It stays in its list while later writes push it out, unless it is erased. @type {{partition: number, record: Api.TailRecord} | null} */
+  /**
+   * It stays in its list while later writes push it out, unless it is erased.
+   * @type {{partition: number, record: Api.TailRecord} | null}
+   */
   focused: null,
 }));
 
@@ -28,9 +31,16 @@ export function partitions(topic, { topics: [{ partitions: all = [] }], groups, 
     if (bytes > 0 && state.withRecords.size < PARTITIONS_WITH_RECORDS) state.withRecords.add(partition);
   }
   return [
-    omitted.groups + omitted.positions > 0 && alert("Some groups are not drawn.",
-      `There are too many to list: ${count(omitted.groups, "group")} and ${count(omitted.positions, "more offset")} are left out.`),
-    h("div", { id: "partitions" }, listed.map((partition) => card(topic, partition, groups))),
+    omitted.groups + omitted.positions > 0 &&
+      alert(
+        "Some groups are not drawn.",
+        `There are too many to list: ${count(omitted.groups, "group")} and ${count(omitted.positions, "more offset")} are left out.`,
+      ),
+    h(
+      "div",
+      { id: "partitions" },
+      listed.map((partition) => card(topic, partition, groups)),
+    ),
     state.partitions.rest(all, "partition", "more"),
   ];
 }
@@ -44,16 +54,29 @@ function card(topic, partition, groups) {
   ];
   /** @param {string} what @param {Api.Int | null} atMs */
   const due = (what, atMs) => atMs !== null && h("small", { key: what }, what, countdown(atMs));
-  return h("section.card.partition", { key: partition.partition },
-    h("div.title", h("h3", `Partition ${partition.partition}`), h("small.about", about.filter(Boolean).join(" · ")),
-      due("erase ", partition.erase_due_ms), due("purge ", partition.purge_due_ms)),
+  return h(
+    "section.card.partition",
+    { key: partition.partition },
+    h(
+      "div.title",
+      h("h3", `Partition ${partition.partition}`),
+      h("small.about", about.filter(Boolean).join(" · ")),
+      due("erase ", partition.erase_due_ms),
+      due("purge ", partition.purge_due_ms),
+    ),
     partition.failure && alert("It has failed:", sentence(partition.failure)),
-    partition.segments.length > 0 ? strip(topic, partition, groups) : !partition.failure && h("small", "Nothing is stored here."),
+    partition.segments.length > 0
+      ? strip(topic, partition, groups)
+      : !partition.failure && h("small", "Nothing is stored here."),
     partition.size_bytes > 0 && lastRecords(topic, partition),
-    partition.waits_for.map((reason) => h("p.waits", "Waiting: ", sentence(reason), ".")));
+    partition.waits_for.map((reason) => h("p.waits", "Waiting: ", sentence(reason), ".")),
+  );
 }
 
-/** A large table has thousands of segments, so neighbours in the same state are drawn as one. @param {Api.Segment[]} segments */
+/**
+ * A large table has thousands of segments, so neighbours in the same state are drawn as one.
+ * @param {Api.Segment[]} segments
+ */
 function merged(segments) {
   const most = Math.ceil(segments.length / STRIP_MAX);
   /** @type {(Api.Segment & {members: number})[]} */
@@ -83,15 +106,27 @@ function strip(topic, partition, groups) {
   const weights = lengths.map((length) => Math.max(length, segments.length <= 8 ? sum(lengths) / 7 : 0));
   const whole = sum(weights);
   /** @param {Api.Int} offset */
-  const percentAt = (offset) => sum(segments.map((it, index) =>
-    weights[index] * Math.min(1, Math.max(0, distance(it.base_offset, offset) / lengths[index])))) * 100 / whole;
-  const readers = groups.flatMap(({ group, positions }) => positions
-    .filter((position) => position.partition === partition.partition)
-    .map((position) => ({ ...position, group, isHolding: partition.held_for.includes(group) })));
+  const percentAt = (offset) =>
+    (sum(
+      segments.map(
+        (it, index) => weights[index] * Math.min(1, Math.max(0, distance(it.base_offset, offset) / lengths[index])),
+      ),
+    ) *
+      100) /
+    whole;
+  const readers = groups.flatMap(({ group, positions }) =>
+    positions
+      .filter((position) => position.partition === partition.partition)
+      .map((position) => ({ ...position, group, isHolding: partition.held_for.includes(group) })),
+  );
   readers.sort((a, b) => distance(b.offset, a.offset));
   const limit = stateOf(topic).readers;
   return [
-    h("div.strip", { class: segments.length > 40 && "many" }, segments.map((it, index) => block(it, weights[index] / whole))),
+    h(
+      "div.strip",
+      { class: segments.length > 40 && "many" },
+      segments.map((it, index) => block(it, weights[index] / whole)),
+    ),
     limit.of(readers).map((reader) => marker(reader, percentAt(reader.offset))),
     limit.rest(readers, "group"),
   ];
@@ -100,22 +135,37 @@ function strip(topic, partition, groups) {
 /** @param {Api.Segment} segment @param {number} share */
 function block({ state, tombstones, base_offset: base, end_offset: end, size_bytes: bytes }, share) {
   const range = end > base ? offsets(base, end) : "empty";
-  return h("div.segment", {
-    class: `${state}${tombstones > 0 ? " has-tombstones" : ""}`,
-    style: `width: ${share * 100}%`,
-    title: `${state}: offsets ${range}, ${size(bytes)}, ${count(tombstones, "tombstone")}`,
-  }, h("span.label", h("b", state), h("span", range), tombstones > 0 && h("span.stone", `† ${tombstones}`)));
+  return h(
+    "div.segment",
+    {
+      class: `${state}${tombstones > 0 ? " has-tombstones" : ""}`,
+      style: `width: ${share * 100}%`,
+      title: `${state}: offsets ${range}, ${size(bytes)}, ${count(tombstones, "tombstone")}`,
+    },
+    h("span.label", h("b", state), h("span", range), tombstones > 0 && h("span.stone", `† ${tombstones}`)),
+  );
 }
 
 /** @param {Api.Position & {group: string, isHolding: boolean}} reader @param {number} percent */
 function marker({ group, offset, lag, isHolding }, percent) {
-  const label = h("span", shown(group), ` at ${offset}`, lag > 0 && `, ${number(lag)} behind`, isHolding && ", holding tombstones");
+  const label = h(
+    "span",
+    shown(group),
+    ` at ${offset}`,
+    lag > 0 && `, ${number(lag)} behind`,
+    isHolding && ", holding tombstones",
+  );
   const isFlipped = percent > 50;
-  return h("p.position", {
-    key: group,
-    class: `${isFlipped ? "flipped" : ""} ${isHolding ? "stone" : "reader"}`,
-    style: isFlipped ? `margin-right: ${100 - percent}%` : `margin-left: ${percent}%`,
-  }, h("i", { "aria-hidden": "true" }, "▲"), label);
+  return h(
+    "p.position",
+    {
+      key: group,
+      class: `${isFlipped ? "flipped" : ""} ${isHolding ? "stone" : "reader"}`,
+      style: isFlipped ? `margin-right: ${100 - percent}%` : `margin-left: ${percent}%`,
+    },
+    h("i", { "aria-hidden": "true" }, "▲"),
+    label,
+  );
 }
 
 /** @param {Api.Topic} topic @param {Api.Partition} partition */
@@ -123,11 +173,19 @@ function lastRecords(topic, { partition, end_offset: end }) {
   const state = stateOf(topic);
   if (!topic.may_read) return h("p", h("small", "Its records are not shown: that needs Read on the topic."));
   if (!state.withRecords.has(partition)) {
-    return h("p.more", button("Show its last records", () => state.withRecords.add(partition)));
+    return h(
+      "p.more",
+      button("Show its last records", () => state.withRecords.add(partition)),
+    );
   }
   const query = { topic: topic.topic, partition };
   /** @type {Api.Answer<Api.Tail>} */
-  const answer = watch("tail", { query, of: topic.id, version: `${topic.layout} ${topic.compacted} ${end}`, everyMs: TAIL_CHECK_MS });
+  const answer = watch("tail", {
+    query,
+    of: topic.id,
+    version: `${topic.layout} ${topic.compacted} ${end}`,
+    everyMs: TAIL_CHECK_MS,
+  });
   /** @param {Api.TailRecord} record */
   const cell = (record) => {
     const { offset, key, value, role } = record;
@@ -137,12 +195,19 @@ function lastRecords(topic, { partition, end_offset: end }) {
       h("span.value", h("bdi", value === null ? "† null" : value || '""')),
     ];
     if (role === "marker") return h("span.record.marker", { key: offset }, content);
-    return h("button.record", {
-      key: offset, type: "button", class: role, title: role,
-      onclick: () => explainRecord(topic, partition, offset),
-      onfocus: () => (state.focused = { partition, record }),
-      onblur: () => (state.focused = null),
-    }, content);
+    return h(
+      "button.record",
+      {
+        key: offset,
+        type: "button",
+        class: role,
+        title: role,
+        onclick: () => explainRecord(topic, partition, offset),
+        onfocus: () => (state.focused = { partition, record }),
+        onblur: () => (state.focused = null),
+      },
+      content,
+    );
   };
   return loaded(answer, (tail) => {
     const kept = state.focused?.partition === partition && state.focused.record;
@@ -151,7 +216,8 @@ function lastRecords(topic, { partition, end_offset: end }) {
     let next = BigInt(tail.first_offset);
     /** @param {Api.Int} offset */
     const holeUpTo = (offset) =>
-      offset > next && cells.push(h("span.record.hole", { key: next }, h("small", offsets(next, offset)), h("span", "gone")));
+      offset > next &&
+      cells.push(h("span.record.hole", { key: next }, h("small", offsets(next, offset)), h("span", "gone")));
     for (const record of tail.records) {
       holeUpTo(record.offset);
       cells.push(cell(record));

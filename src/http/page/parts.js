@@ -14,7 +14,10 @@ export function failure(error) {
   return h("div.alert", { role: "alert" }, h("b", title), " ", sentence(error.message));
 }
 
-/** For a right that the outline shows to be lacking. To ask anyway would log a denial each second. @param {string} right */
+/**
+ * For a right that the outline shows to be lacking. To ask anyway would log a denial each second.
+ * @param {string} right
+ */
 export const refusal = (right) => alert("Not allowed.", `This needs ${right}, which ACLs do not give you.`);
 
 /**
@@ -37,10 +40,16 @@ export const button = (label, onclick, props) => h("button", { type: "button", o
  * @param {Name} name
  * @param {Props} props
  */
-export const input = (state, name, props) => h("input", {
-  autocomplete: "off", autocapitalize: "off", spellcheck: "false", dir: "auto", value: state[name], ...props,
-  oninput: (/** @type {{target: HTMLInputElement}} */ { target }) => (state[name] = target.value),
-});
+export const input = (state, name, props) =>
+  h("input", {
+    autocomplete: "off",
+    autocapitalize: "off",
+    spellcheck: "false",
+    dir: "auto",
+    value: state[name],
+    ...props,
+    oninput: (/** @type {{target: HTMLInputElement}} */ { target }) => (state[name] = target.value),
+  });
 
 /**
  * @template {string} Name
@@ -49,10 +58,16 @@ export const input = (state, name, props) => h("input", {
  * @param {Record<string, string>} labels
  * @param {Props} props
  */
-export const select = (state, name, labels, props) => h("select", {
-  value: state[name], ...props,
-  oninput: (/** @type {{target: HTMLSelectElement}} */ { target }) => (state[name] = target.value),
-}, Object.entries(labels).map(([value, label]) => h("option", { value }, label)));
+export const select = (state, name, labels, props) =>
+  h(
+    "select",
+    {
+      value: state[name],
+      ...props,
+      oninput: (/** @type {{target: HTMLSelectElement}} */ { target }) => (state[name] = target.value),
+    },
+    Object.entries(labels).map(([value, label]) => h("option", { value }, label)),
+  );
 
 /** @param {string} name @param {string} filter */
 export const isFilteredIn = (name, filter) => name.toLowerCase().includes(filter.trim().toLowerCase());
@@ -65,24 +80,56 @@ export const isFilteredIn = (name, filter) => name.toLowerCase().includes(filter
  * @param {Record<string, (item: T) => Child>} columns A title that begins with `#` is of numbers.
  */
 export function table(items, keyOf, columns) {
-  const all = Object.entries(columns).map(([title, cell]) =>
-    ({ title: title.replace("#", ""), cell, kind: title.startsWith("#") && "number" }));
-  return h("table",
-    h("thead", h("tr", all.map(({ title, kind }) => h("th", { scope: "col", class: kind }, title)))),
-    h("tbody", items.map((item) => h("tr", { key: keyOf(item) },
-      all.map(({ title, cell, kind }) => h("td", { class: kind, "data-title": title }, h("div", cell(item))))))));
+  const all = Object.entries(columns).map(([title, cell]) => ({
+    title: title.replace("#", ""),
+    cell,
+    kind: title.startsWith("#") && "number",
+  }));
+  return h(
+    "table",
+    h(
+      "thead",
+      h(
+        "tr",
+        all.map(({ title, kind }) => h("th", { scope: "col", class: kind }, title)),
+      ),
+    ),
+    h(
+      "tbody",
+      items.map((item) =>
+        h(
+          "tr",
+          { key: keyOf(item) },
+          all.map(({ title, cell, kind }) => h("td", { class: kind, "data-title": title }, h("div", cell(item)))),
+        ),
+      ),
+    ),
+  );
 }
 
 /** Those that have a value. @param {Record<string, Child>} rows */
-export const facts = (rows) => h("dl.facts", Object.entries(rows).map(([name, value]) =>
-  (value || value === 0) && h("div", { key: name }, h("dt", name), h("dd", value))));
+export const facts = (rows) =>
+  h(
+    "dl.facts",
+    Object.entries(rows).map(
+      ([name, value]) => (value || value === 0) && h("div", { key: name }, h("dt", name), h("dd", value)),
+    ),
+  );
 
 /** @param {Record<string, Child>} all */
-export const figures = (all) => h("dl.figures", Object.entries(all).map(([name, value]) =>
-  h("div.card", h("dt", name), h("dd.figure", value))));
+export const figures = (all) =>
+  h(
+    "dl.figures",
+    Object.entries(all).map(([name, value]) => h("div.card", h("dt", name), h("dd.figure", value))),
+  );
 
 /** @param {Child[]} items */
-export const bullets = (items) => items.length > 0 && h("ul", items.map((item) => h("li", item)));
+export const bullets = (items) =>
+  items.length > 0 &&
+  h(
+    "ul",
+    items.map((item) => h("li", item)),
+  );
 
 /** @param {string} topic */
 export const topicLink = (topic) => h("a", { href: `#${topic}` }, shown(topic));
@@ -99,11 +146,22 @@ export class Limit {
     return items.slice(0, this.most);
   }
 
-  /** Says what is left out, and offers more. @param {unknown[]} items @param {string} noun @param {string} [id] */
+  /**
+   * Says what is left out, and offers more.
+   * @param {unknown[]} items
+   * @param {string} noun
+   * @param {string} [id]
+   */
   rest(items, noun, id) {
-    return items.length > this.most && h("p.more", { key: noun },
-      h("small", `Showing ${number(this.most)} of ${count(items.length, noun)}.`),
-      button(`Show more ${noun}s`, () => (this.most *= 2), { id }));
+    return (
+      items.length > this.most &&
+      h(
+        "p.more",
+        { key: noun },
+        h("small", `Showing ${number(this.most)} of ${count(items.length, noun)}.`),
+        button(`Show more ${noun}s`, () => (this.most *= 2), { id }),
+      )
+    );
   }
 }
 

@@ -37,10 +37,17 @@ function escaped(text, pattern, escape) {
   return marked(text, pattern, (character) => h("span.escape", escape(character)));
 }
 
-/** A name, key or value. @param {string} text @param {Api.Encoding | null} [encoding] */
+/**
+ * A name, key or value.
+ * @param {string} text
+ * @param {Api.Encoding | null} [encoding]
+ */
 export function shown(text, encoding = "text") {
   if (encoding === "base64") return h("bdi", escaped(atob(text), /[^ -~]/g, escapeByte));
-  return h("bdi", escaped(text, UNSAFE, (it) => (it < "\x80" ? escapeByte(it) : `\\u{${hexOf(it, 1)}}`)));
+  return h(
+    "bdi",
+    escaped(text, UNSAFE, (it) => (it < "\x80" ? escapeByte(it) : `\\u{${hexOf(it, 1)}}`)),
+  );
 }
 
 /** One word for a shell. @param {string} word */

@@ -30,49 +30,85 @@ export function topicView(outline, name, tab) {
 /** @param {Api.Outline} outline @param {string} chosen @param {string} tab */
 function topicList({ topics, is_limited: isLimited }, chosen, tab) {
   const matches = topics.filter(({ topic }) => isFilteredIn(topic, list.filter));
-  return h("nav", { "aria-label": "Topics" },
+  return h(
+    "nav",
+    { "aria-label": "Topics" },
     h("h2.label", "Topics"),
     (topics.length > FILTER_FROM || list.filter) &&
       input(list, "filter", { id: "filter", type: "search", placeholder: "Filter", "aria-label": "Filter topics" }),
-    h("div", { id: "topics" }, list.limit.of(matches).map((it) =>
-      h("a", { key: it.topic, href: `#${it.topic}${tab && `/${tab}`}`, "aria-current": it.topic === chosen && "page" },
-        h("b", it.topic), h("small", `${it.cleanup_policy} · ${size(it.size_bytes)}`)))),
+    h(
+      "div",
+      { id: "topics" },
+      list.limit
+        .of(matches)
+        .map((it) =>
+          h(
+            "a",
+            { key: it.topic, href: `#${it.topic}${tab && `/${tab}`}`, "aria-current": it.topic === chosen && "page" },
+            h("b", it.topic),
+            h("small", `${it.cleanup_policy} · ${size(it.size_bytes)}`),
+          ),
+        ),
+    ),
     matches.length === 0 && h("p.soft", "No topic's name has that."),
     list.limit.rest(matches, "topic"),
     isLimited && h("p", h("small", "Only the topics that you may describe are listed.")),
-    tab !== "keys" && legend);
+    tab !== "keys" && legend,
+  );
 }
 
-const legend = h("div.legend", h("h2.label", "How to read it"), h("dl", [
-  ["clean", "", "Clean", "A pass has been here: one record for each key."],
-  ["dirty", "", "Dirty", "Closed, and waiting for a pass."],
-  ["active", "", "Active", "Takes new writes. Closed when a deadline falls due."],
-  ["stone", "†", "Tombstone", "A null value: this key is deleted."],
-  ["reader", "▲", "Group", "How far a consumer group has read."],
-].map(([kind, sign, name, meaning]) => [h("dt", h(`i.swatch.${kind}`, { "aria-hidden": "true" }, sign), name), h("dd", meaning)])));
+const legend = h(
+  "div.legend",
+  h("h2.label", "How to read it"),
+  h(
+    "dl",
+    [
+      ["clean", "", "Clean", "A pass has been here: one record for each key."],
+      ["dirty", "", "Dirty", "Closed, and waiting for a pass."],
+      ["active", "", "Active", "Takes new writes. Closed when a deadline falls due."],
+      ["stone", "†", "Tombstone", "A null value: this key is deleted."],
+      ["reader", "▲", "Group", "How far a consumer group has read."],
+    ].map(([kind, sign, name, meaning]) => [
+      h("dt", h(`i.swatch.${kind}`, { "aria-hidden": "true" }, sign), name),
+      h("dd", meaning),
+    ]),
+  ),
+);
 
 /** @param {Api.Outline} outline */
 function welcome({ is_limited: isLimited, kafka_port: port }) {
   if (isLimited) return h("section", heading("No topics that you may see"), refusal("Describe on a topic"));
   const own = [
     "topics create users --compact --config delete.retention.ms=15000",
-    "put users ada London", "put users bob Paris", "put users ada Turin", "delete users bob",
+    "put users ada London",
+    "put users bob Paris",
+    "put users ada Turin",
+    "delete users bob",
   ].map((command) => `lastword ${command} ${httpOptions()}`);
   const stock = [
     `kafka-topics.sh --bootstrap-server ${bootstrap()} --create --topic users \\`,
     "  --config cleanup.policy=compact --config delete.retention.ms=15000",
     `printf 'ada:London\\nbob:Paris\\nada:Turin\\nbob:\\n' | kcat -P -b ${bootstrap()} -t users -K: -Z`,
   ];
-  return h("section.card.stack", { id: "welcome" }, heading("No topics yet"),
+  return h(
+    "section.card.stack",
+    { id: "welcome" },
+    heading("No topics yet"),
     h("p", "Make a compacted one with a short memory, write a few keys, delete one, and watch this page."),
     h("pre.command", own.join("\n")),
-    port > 0 && [h("p", "Or with Kafka's tools and kcat:"), h("pre.command", stock.join("\n"))]);
+    port > 0 && [h("p", "Or with Kafka's tools and kcat:"), h("pre.command", stock.join("\n"))],
+  );
 }
 
 /** @param {Api.Outline} outline @param {string} name */
 function missing({ is_limited: isLimited }, name) {
   const why = opened.id ? "This topic was deleted" : "There is no topic of this name";
-  return h("section", { id: "missing" }, heading(shown(name)), alert(`${why}${isLimited ? ", or you may not describe it" : ""}.`));
+  return h(
+    "section",
+    { id: "missing" },
+    heading(shown(name)),
+    alert(`${why}${isLimited ? ", or you may not describe it" : ""}.`),
+  );
 }
 
 /** @param {Api.Topic} topic @param {string} tab */
@@ -81,16 +117,28 @@ function oneTopic(topic, tab) {
   const about = [topic.cleanup_policy, count(topic.partition_count, "partition"), size(topic.size_bytes), remote];
   /** @param {string} label @param {boolean} isKeys */
   const link = (label, isKeys) =>
-    h("a", { href: `#${topic.topic}${isKeys ? "/keys" : ""}`, "aria-current": isKeys === (tab === "keys") && "page" }, label);
-  return h("div", { id: "topic", key: topic.id },
-    heading(topic.topic,
+    h(
+      "a",
+      { href: `#${topic.topic}${isKeys ? "/keys" : ""}`, "aria-current": isKeys === (tab === "keys") && "page" },
+      label,
+    );
+  return h(
+    "div",
+    { id: "topic", key: topic.id },
+    heading(
+      topic.topic,
       h("p.soft", { id: "facts" }, about.filter(Boolean).join(" · ")),
       h("nav.switch", { "aria-label": "Views of this topic" }, link("Log", false), link("Live keys", true)),
-      topic.compacted && button(passes.get(topic.id) === null ? "Compacting…" : "Compact now", (click) => compact(topic, click),
-        { id: "compact", "aria-disabled": String(passes.get(topic.id) === null) })),
+      topic.compacted &&
+        button(passes.get(topic.id) === null ? "Compacting…" : "Compact now", (click) => compact(topic, click), {
+          id: "compact",
+          "aria-disabled": String(passes.get(topic.id) === null),
+        }),
+    ),
     h("div", { id: "compacted", role: "status" }, passes.get(topic.id)),
     topic.id !== opened.id && alert("This topic was deleted and made again.", "All that you see is of the new one."),
-    tab === "keys" ? [explainBox(topic), liveKeys(topic)] : log(topic));
+    tab === "keys" ? [explainBox(topic), liveKeys(topic)] : log(topic),
+  );
 }
 
 /** @param {Api.Topic} topic */
@@ -111,7 +159,9 @@ function strays({ topic, id, layout, tombstones, partition_count: partitionCount
   if (tombstones === 0 || partitionCount === 1) return null;
   /** @type {Api.Answer<Api.Status>} */
   const { data } = watch("status", { query: { topic, limit: 0 }, of: id, version: layout, everyMs: STRAY_CHECK_MS });
-  return data?.stray_cure && alert(`${count(data.stray_tombstones ?? 0, "stray tombstone")}.`, sentence(data.stray_cure));
+  return (
+    data?.stray_cure && alert(`${count(data.stray_tombstones ?? 0, "stray tombstone")}.`, sentence(data.stray_cure))
+  );
 }
 
 /** @param {Api.Topic} topic @param {Api.Partition[] | undefined} all */
@@ -127,21 +177,36 @@ function stages(topic, all) {
   };
   const { delete_retention_ms: retention, max_compaction_lag_ms: lag, tombstone_hold_max_ms: hold } = topic;
   const hasLag = lag !== null && !isForEver(lag);
-  const erasing = hasLag || !isForEver(retention)
-    ? `At most ${hasLag ? `${span(lag)} after a write` : `${span(retention)} after a delete`}, a pass drops every value that has a later word.`
-    : "A pass drops every value that has a later word. This topic's settings give it no deadline.";
-  const holding = !hold ? "" : `, and ${isForEver(hold) ? "as long as it takes" : `up to ${span(hold)} more`} for slow groups`;
+  const erasing =
+    hasLag || !isForEver(retention)
+      ? `At most ${hasLag ? `${span(lag)} after a write` : `${span(retention)} after a delete`}, a pass drops every value that has a later word.`
+      : "A pass drops every value that has a later word. This topic's settings give it no deadline.";
+  const holding = !hold
+    ? ""
+    : `, and ${isForEver(hold) ? "as long as it takes" : `up to ${span(hold)} more`} for slow groups`;
   const purging = isForEver(retention)
     ? "With this delete.retention.ms it stays for ever, and so does its key."
     : `It stays ${span(retention)} after that pass${holding}, so readers learn of the delete. Then the key is gone.`;
-  return h("ol", { id: "stages", "aria-label": "The life of a delete" }, topic.compacted ? [
-    stage("1. A delete is a write", count(topic.tombstones, "tombstone"),
-      "Nothing changes in place. A new value or a tombstone is added at the end of the log."),
-    timed("2. Old values are erased", "erase_due_ms", erasing),
-    timed("3. The tombstone is purged", "purge_due_ms", purging),
-  ] : stage("This topic is not compacted", null,
-    "Every record stays until retention removes it, and a tombstone deletes nothing. Changing it to " +
-    "cleanup.policy=compact destroys, for good, every key's history and every record without a key."));
+  return h(
+    "ol",
+    { id: "stages", "aria-label": "The life of a delete" },
+    topic.compacted
+      ? [
+          stage(
+            "1. A delete is a write",
+            count(topic.tombstones, "tombstone"),
+            "Nothing changes in place. A new value or a tombstone is added at the end of the log.",
+          ),
+          timed("2. Old values are erased", "erase_due_ms", erasing),
+          timed("3. The tombstone is purged", "purge_due_ms", purging),
+        ]
+      : stage(
+          "This topic is not compacted",
+          null,
+          "Every record stays until retention removes it, and a tombstone deletes nothing. Changing it to " +
+            "cleanup.policy=compact destroys, for good, every key's history and every record without a key.",
+        ),
+  );
 }
 
 /** @param {Api.Topic} topic @param {MouseEvent} click */
@@ -153,13 +218,17 @@ async function compact({ topic, id, may_delete: mayDelete }, click) {
   try {
     /** @type {Api.Compaction} */
     const pass = await ask("compact", { body: { topic } });
-    const removed = pass.records_removed === 0
-      ? "There was nothing to remove."
-      : `Removed ${count(pass.records_removed, "record")}, freed ${size(pass.bytes_freed)}.`;
+    const removed =
+      pass.records_removed === 0
+        ? "There was nothing to remove."
+        : `Removed ${count(pass.records_removed, "record")}, freed ${size(pass.bytes_freed)}.`;
     const reasons = pass.reasons.map((reason) => [sentence(reason), ". "]);
-    passes.set(id, pass.done
-      ? h("p.notice", "Compacted at ", time(now()), `. ${removed}`)
-      : alert(["Not fully compacted at ", time(now()), "."], reasons, pass.records_removed > 0 && removed));
+    passes.set(
+      id,
+      pass.done
+        ? h("p.notice", "Compacted at ", time(now()), `. ${removed}`)
+        : alert(["Not fully compacted at ", time(now()), "."], reasons, pass.records_removed > 0 && removed),
+    );
   } catch (error) {
     passes.set(id, alert("The last “Compact now” failed:", sentence(asError(error).message)));
   }

@@ -15,9 +15,15 @@ declare namespace Api {
   type Encoding = "text" | "hex" | "base64";
   type Role = "live" | "tombstone" | "superseded" | "aborted" | "uncommitted" | "expired" | "marker";
 
-  interface Question { query?: Record<string, string | Int | boolean>; body?: object }
+  interface Question {
+    query?: Record<string, string | Int | boolean>;
+    body?: object;
+  }
   /** It has neither until the broker answers. */
-  interface Answer<T> { data?: T; error?: Error }
+  interface Answer<T> {
+    data?: T;
+    error?: Error;
+  }
 
   interface Outline {
     status: Status;
@@ -49,7 +55,12 @@ declare namespace Api {
     produced_records: number;
     fetched_bytes: number;
   }
-  interface Miss { group: string; topic: string; partitions: number[]; cure: string }
+  interface Miss {
+    group: string;
+    topic: string;
+    partitions: number[];
+    cure: string;
+  }
 
   interface Status {
     cluster_id: string;
@@ -65,7 +76,10 @@ declare namespace Api {
     stray_tombstones?: number;
     stray_cure?: string | null;
   }
-  interface Omitted { groups: number; positions: number }
+  interface Omitted {
+    groups: number;
+    positions: number;
+  }
   interface Partition {
     partition: number;
     end_offset: Int;
@@ -79,9 +93,22 @@ declare namespace Api {
     cleaning: boolean;
     segments: Segment[];
   }
-  interface Segment { base_offset: Int; end_offset: Int; size_bytes: number; state: string; tombstones: number }
-  interface GroupStatus { group: string; positions: Position[] }
-  interface Position { partition: number; offset: Int; lag: Int }
+  interface Segment {
+    base_offset: Int;
+    end_offset: Int;
+    size_bytes: number;
+    state: string;
+    tombstones: number;
+  }
+  interface GroupStatus {
+    group: string;
+    positions: Position[];
+  }
+  interface Position {
+    partition: number;
+    offset: Int;
+    lag: Int;
+  }
   interface Bucket {
     url: string;
     acks: string;
@@ -95,22 +122,71 @@ declare namespace Api {
     outage: { for_ms: number; cause: string } | null;
     failure: string | null;
   }
-  interface Compaction { done: boolean; reasons: string[]; records_removed: number; bytes_freed: number }
+  interface Compaction {
+    done: boolean;
+    reasons: string[];
+    records_removed: number;
+    bytes_freed: number;
+  }
 
   /** An encoding that is left out is `text`. */
-  interface Keyed { key: string | null; key_encoding?: Encoding | null }
-  interface Valued { value: string | null; value_encoding?: Encoding | null; value_bytes?: number | null }
-  interface Header extends Valued { name: string; name_encoding?: Encoding }
-  interface Headed { headers: Header[]; headers_omitted?: number }
-  interface Placed { partition: number; offset: Int; timestamp_ms: Int }
+  interface Keyed {
+    key: string | null;
+    key_encoding?: Encoding | null;
+  }
+  interface Valued {
+    value: string | null;
+    value_encoding?: Encoding | null;
+    value_bytes?: number | null;
+  }
+  interface Header extends Valued {
+    name: string;
+    name_encoding?: Encoding;
+  }
+  interface Headed {
+    headers: Header[];
+    headers_omitted?: number;
+  }
+  interface Placed {
+    partition: number;
+    offset: Int;
+    timestamp_ms: Int;
+  }
   interface WholeRecord extends Keyed, Valued, Headed, Placed {}
-  interface Keys { records: WholeRecord[]; keyless: number; cursor: string | null }
-  interface Tail { first_offset: Int; end_offset: Int; records: TailRecord[] }
-  interface TailRecord { offset: Int; key: string | null; value: string | null; role: Role }
-  interface Explanation { summary: string; versions: Version[]; versions_omitted: number; mistakes: { message: string }[] }
-  interface Version extends Valued, Headed, Placed { role: Role; headers_omitted: number; goes_at_ms: Int | null; fate: string }
+  interface Keys {
+    records: WholeRecord[];
+    keyless: number;
+    cursor: string | null;
+  }
+  interface Tail {
+    first_offset: Int;
+    end_offset: Int;
+    records: TailRecord[];
+  }
+  interface TailRecord {
+    offset: Int;
+    key: string | null;
+    value: string | null;
+    role: Role;
+  }
+  interface Explanation {
+    summary: string;
+    versions: Version[];
+    versions_omitted: number;
+    mistakes: { message: string }[];
+  }
+  interface Version extends Valued, Headed, Placed {
+    role: Role;
+    headers_omitted: number;
+    goes_at_ms: Int | null;
+    fate: string;
+  }
 
-  interface SearchRequest { selectors: Record<string, string>[]; topics: string | null; partial: boolean }
+  interface SearchRequest {
+    selectors: Record<string, string>[];
+    topics: string | null;
+    partial: boolean;
+  }
   /** A search as the page holds it, with each topic's layout from just before. */
   interface Search {
     request: SearchRequest;
@@ -119,7 +195,12 @@ declare namespace Api {
     answer: Answer<Found>;
     layouts: Map<string, string>;
   }
-  interface Searched { records: number; files: number; partitions: number; bytes: number }
+  interface Searched {
+    records: number;
+    files: number;
+    partitions: number;
+    bytes: number;
+  }
   interface Tally {
     matching_records: number;
     near_records: number;
@@ -141,7 +222,12 @@ declare namespace Api {
     offset_metadata: { group: string; topic: string | null; partition: number }[];
     doubts: string[];
   }
-  interface Match extends Keyed, Placed { topic: string; role: Role | null; found_in: string[]; near: string | null }
+  interface Match extends Keyed, Placed {
+    topic: string;
+    role: Role | null;
+    found_in: string[];
+    near: string | null;
+  }
   interface Receipt extends Tally {
     id: string;
     number: number;
@@ -156,18 +242,45 @@ declare namespace Api {
     user?: string | null;
     reason: string | null;
     skipped_rows: number[];
-    topics: { topic: string; matches: number; records_removed: number; tombstones_written: number; matches_left: number }[];
+    topics: {
+      topic: string;
+      matches: number;
+      records_removed: number;
+      tombstones_written: number;
+      matches_left: number;
+    }[];
     topics_not_searched?: string[];
     groups_yet_to_read: { group: string; topic: string; partition: number; offset: Int }[];
     groups_omitted: number;
     key_fate: string | null;
     cannot_reach: string[];
   }
-  interface ReceiptList { public_key: string; receipts: Receipt[]; next_after: number | null; running: Job[] }
-  interface Job { id: string; job: string | null; command: string; done_bytes: number; total_bytes: number }
-  interface Verified { valid: boolean; reasons: string[]; receipts: number; first_number: number | null; incomplete: number }
+  interface ReceiptList {
+    public_key: string;
+    receipts: Receipt[];
+    next_after: number | null;
+    running: Job[];
+  }
+  interface Job {
+    id: string;
+    job: string | null;
+    command: string;
+    done_bytes: number;
+    total_bytes: number;
+  }
+  interface Verified {
+    valid: boolean;
+    reasons: string[];
+    receipts: number;
+    first_number: number | null;
+    incomplete: number;
+  }
 
-  interface GroupList { groups: Group[]; missed_deletes: { group: string; topic: string; partition: number }[]; omitted: Omitted }
+  interface GroupList {
+    groups: Group[];
+    missed_deletes: { group: string; topic: string; partition: number }[];
+    omitted: Omitted;
+  }
   interface Group {
     group: string;
     state: string;
@@ -175,9 +288,19 @@ declare namespace Api {
     member_count: number | null;
     members: { member_id: string; instance_id: string | null; client_id: string; host: string }[];
     lag: Int | null;
-    positions: { topic: string; partition: number; offset: Int | null; end_offset: Int | null; lag: Int | null; member: number | null }[];
+    positions: {
+      topic: string;
+      partition: number;
+      offset: Int | null;
+      end_offset: Int | null;
+      lag: Int | null;
+      member: number | null;
+    }[];
   }
-  interface Clients { clients: Client[]; omitted: number }
+  interface Clients {
+    clients: Client[];
+    omitted: number;
+  }
   interface Client {
     address: string;
     user: string | null;

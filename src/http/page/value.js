@@ -38,8 +38,14 @@ function formatted(json) {
       breakLine();
     }
     if (depth === 1 && token === '"payload"') schemaLines ||= lines.length - 1;
-    const kind = !token.startsWith('"') ? /^[-\w]/.test(token) && "literal" : tokens[index + 1] === ":" ? "name" : "string";
-    const safe = kind ? token.replace(UNSAFE, (it) => `\\u${hexOf(it, 4)}`) : token.replace(/\s/g, "").replace(":", ": ");
+    const kind = !token.startsWith('"')
+      ? /^[-\w]/.test(token) && "literal"
+      : tokens[index + 1] === ":"
+        ? "name"
+        : "string";
+    const safe = kind
+      ? token.replace(UNSAFE, (it) => `\\u${hexOf(it, 4)}`)
+      : token.replace(/\s/g, "").replace(":", ": ");
     lines[lines.length - 1].push(kind && tokens.length <= COLOURED_TOKENS_MAX ? h(`bdi.${kind}`, safe) : safe);
     if (token === "{" || token === "[") depth += 1;
     if (token === "{" || token === "[" || token === ",") breakLine();
@@ -56,7 +62,10 @@ function formatted(json) {
 /** @type {WeakMap<Api.Valued, Child>} */
 const laidOut = new WeakMap();
 
-/** The whole of a value, or as much as the broker sent, and then it says so. @param {Api.Valued} record */
+/**
+ * The whole of a value, or as much as the broker sent, and then it says so.
+ * @param {Api.Valued} record
+ */
 export function value(record) {
   const { value: text, value_encoding: encoding, value_bytes: wholeBytes } = record;
   if (text === null) return h("span.value.stone", "† null");
@@ -76,13 +85,17 @@ export function value(record) {
 export const isCut = ({ value: text, value_encoding: encoding, value_bytes: wholeBytes }) =>
   text !== null && byteLength(text, encoding) < (wholeBytes ?? 0);
 
-/** Enough of a key to tell it from others. `…` stands for what is left out. @param {Api.Keyed} record */
+/**
+ * Enough of a key to tell it from others. `…` stands for what is left out.
+ * @param {Api.Keyed} record
+ */
 export function gist({ key, key_encoding: encoding }) {
   if (key === null || key === "") return h("span.soft", key === null ? "(no key)" : "(empty)");
   const payload = encoding !== "base64" ? ENVELOPE.exec(key)?.[1] : undefined;
-  const characters = [...(encoding === "base64" ? atob(key) : payload ?? key)];
+  const characters = [...(encoding === "base64" ? atob(key) : (payload ?? key))];
   const half = GIST_CHARACTERS / 2;
-  const parts = characters.length > GIST_CHARACTERS ? [characters.slice(0, half), characters.slice(-half)] : [characters];
+  const parts =
+    characters.length > GIST_CHARACTERS ? [characters.slice(0, half), characters.slice(-half)] : [characters];
   const drawn = parts.map((part) => shown(encoding === "base64" ? btoa(part.join("")) : part.join(""), encoding));
   return h("span.key", payload !== undefined && "…", drawn[0], drawn[1] && ["…", drawn[1]]);
 }
@@ -93,9 +106,17 @@ export function headers({ headers: sent, headers_omitted: unsent = 0 }) {
   const omitted = unsent + sent.length - listed.length;
   if (listed.length + omitted === 0) return null;
   return [
-    h("dl.headers", { "aria-label": "Headers" }, listed.map((header) => h("div",
-      h("dt", shown(header.name, header.name_encoding)),
-      h("dd", header.value === null ? h("span.soft", "(null)") : value(header))))),
+    h(
+      "dl.headers",
+      { "aria-label": "Headers" },
+      listed.map((header) =>
+        h(
+          "div",
+          h("dt", shown(header.name, header.name_encoding)),
+          h("dd", header.value === null ? h("span.soft", "(null)") : value(header)),
+        ),
+      ),
+    ),
     omitted > 0 && h("small", `and ${count(omitted, "more header")}, not listed`),
   ];
 }

@@ -16,7 +16,11 @@ export const count = (amount, noun) =>
 /** @param {number[]} amounts */
 export const sum = (amounts) => amounts.reduce((a, b) => a + b, 0);
 
-/** The offsets from `first` up to, and without, `end`. @param {Api.Int} first @param {Api.Int} end */
+/**
+ * The offsets from `first` up to, and without, `end`.
+ * @param {Api.Int} first
+ * @param {Api.Int} end
+ */
 export function offsets(first, end) {
   const last = BigInt(end) - 1n;
   return last > first ? `${first}–${last}` : `${first}`;
@@ -35,7 +39,12 @@ export const isForEver = (ms) => ms >= FOR_EVER_MS;
 export function span(ms) {
   if (isForEver(ms)) return "for ever";
   const seconds = Math.ceil(Number(ms) / 1000);
-  const parts = Object.entries({ d: seconds / 86400, h: (seconds / 3600) % 24, min: (seconds / 60) % 60, s: seconds % 60 });
+  const parts = Object.entries({
+    d: seconds / 86400,
+    h: (seconds / 3600) % 24,
+    min: (seconds / 60) % 60,
+    s: seconds % 60,
+  });
   const largest = parts.findIndex(([, amount]) => amount >= 1);
   const shown = parts.slice(largest, largest + 2).filter(([, amount]) => amount >= 1);
   return shown.map(([unit, amount]) => `${Math.floor(amount)} ${unit}`).join(" ") || "0 s";
