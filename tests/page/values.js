@@ -179,6 +179,11 @@ play({
       await sees(tab ? "#keys" : ".record", "secret-kept");
     }
 
+    // While the broker is slow to say what is left, what it said before is not shown for long.
+    await page.route(/api\/(explain|keys)/, () => {});
+    broker.cli("erase", "plain", "kept");
+    await lacks("body", "secret-kept");
+
     await broker.create("clicks");
     await broker.put("clicks", "her-key", "from ann@example.com");
     await open("/search");

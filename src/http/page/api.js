@@ -7,7 +7,7 @@ const WATCHES_AT_ONCE = 3;
 /** A question that has twice taken long is asked less often, by this factor. */
 const REST = 10;
 const RETRY_MS = 2000;
-/** How long an answer of an older version is shown while its successor is on its way. */
+/** How long an answer that may hold erased values is shown while its successor is on its way. */
 const OUTDATED_MS = 2000;
 
 /** The broker answered, and said no. */
@@ -58,7 +58,8 @@ export async function ask(route, { query = {}, body, signal } = {}) {
 /**
  * @typedef {object} Watch
  * @property {Api.Answer<any>} answer
- * @property {unknown} version Of the answer.
+ * @property {string | undefined} layout Of the answer, as is `version`.
+ * @property {string | undefined} version
  * @property {number} expiresMs
  * @property {number} dueMs
  * @property {number} tookMs
@@ -71,15 +72,17 @@ const watches = new Map();
 
 /**
  * The latest answer to a question, for a view that is being drawn. It is asked again each `everyMs`, and as soon
- * as `version` changes. An answer for another `of` is never given.
+ * as `version` changes. An answer `of` another id is never given, and one of an older layout not for long.
  * @param {string} route
- * @param {Api.Question & {of?: string, version?: unknown, everyMs?: number, by?: typeof ask}} [options]
+ * @param {Api.Question & {of?: {id: string, layout?: string}, version?: string, everyMs?: number, by?: typeof ask}} [options]
  * @returns {Api.Answer<any>}
  */
 export function watch(route, { query, body, of, version, everyMs = 1000, by = ask } = {}) {
-  const name = stringify([route, query, body, of]);
+  const name = stringify([route, query, body, of?.id]);
+  const layout = of?.layout;
   const it = watches.get(name) ?? {
     answer: {},
+    layout,
     version,
     expiresMs: Infinity,
     dueMs: 0,
@@ -90,16 +93,16 @@ export function watch(route, { query, body, of, version, everyMs = 1000, by = as
   watches.set(name, it);
   it.isDrawn = true;
   const beganMs = performance.now();
-  if (it.version !== version) it.expiresMs = Math.min(it.expiresMs, beganMs + OUTDATED_MS);
+  if (it.layout !== layout) it.expiresMs = Math.min(it.expiresMs, beganMs + OUTDATED_MS);
   if (beganMs > it.expiresMs) it.answer = {};
-  const isDue = !it.running && (it.version !== version || beganMs >= it.dueMs);
+  const isDue = !it.running && (it.layout !== layout || it.version !== version || beganMs >= it.dueMs);
   if (isDue && [...watches.values()].filter(({ running }) => running).length < WATCHES_AT_ONCE) {
     it.running = new AbortController();
     /** @param {Api.Answer<any>} answer @param {number} pauseMs */
     const settle = (answer, pauseMs) => {
       const tookMs = performance.now() - beganMs;
       const dueMs = beganMs + Math.max(pauseMs, REST * Math.min(tookMs, it.tookMs));
-      Object.assign(it, { answer, version, expiresMs: Infinity, dueMs, tookMs, running: null });
+      Object.assign(it, { answer, layout, version, expiresMs: Infinity, dueMs, tookMs, running: null });
       redraw();
     };
     by(route, { query, body, signal: it.running.signal }).then(

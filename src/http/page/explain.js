@@ -104,7 +104,7 @@ function answerFor(topic, subject) {
   if (!topic.may_read) return refusal("Read on the topic");
   if (subject instanceof Error) return failure(subject);
   if ("key" in subject) {
-    const answer = watch("explain", { body: { topic: topic.topic, ...subject }, of: topic.id, version: topic.layout });
+    const answer = watch("explain", { body: { topic: topic.topic, ...subject }, of: topic });
     return loaded(answer, (data) => explanation(topic, data));
   }
   return loaded(wholeRecord(topic, subject), (record) => [
@@ -115,8 +115,8 @@ function answerFor(topic, subject) {
 }
 
 /** @param {Api.Topic} topic @param {Place} place @returns {Api.Answer<Api.WholeRecord>} */
-export const wholeRecord = ({ topic, id, layout }, { partition, offset }) =>
-  watch("record", { query: { topic, partition, offset }, of: id, version: layout, everyMs: Infinity });
+export const wholeRecord = (topic, { partition, offset }) =>
+  watch("record", { query: { topic: topic.topic, partition, offset }, of: topic, everyMs: Infinity });
 
 /** @param {Api.Topic} topic @param {Api.Explanation} answer */
 function explanation(topic, { summary, mistakes, versions, versions_omitted: omitted }) {

@@ -31,7 +31,7 @@ export function liveKeys(topic) {
   const cursors = cursorsOf(topic);
   const body = { topic: topic.topic, cursor: cursors.at(-1), limit: PAGE_KEYS };
   /** @type {Api.Answer<Api.Keys>} */
-  const answer = watch("keys", { body, of: topic.id, version: topic.layout, everyMs: CHECK_MS, by: firstWithKeys });
+  const answer = watch("keys", { body, of: topic, everyMs: CHECK_MS, by: firstWithKeys });
   const next = answer.data?.cursor;
   /** @param {() => unknown} change */
   const turn = (change) => () => {

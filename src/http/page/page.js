@@ -95,7 +95,7 @@ function page() {
   const { data: outline, error } = broker;
   // The choice goes into the address, so that no other topic can take this one's place.
   const first = outline?.topics.find(({ compacted }) => compacted) ?? outline?.topics[0];
-  if (!location.hash && first) history.replaceState(null, "", `#${first.topic}`);
+  if (/^[#/]*$/.test(location.hash) && first) history.replaceState(null, "", `#${first.topic}`);
   const [topic, part = "", detail = ""] = location.hash.slice(1).split("/");
   const view = !topic && part ? part : null;
   if (view === null) lastTopic = topic;
@@ -112,9 +112,15 @@ function page() {
 }
 
 mount(() => {
-  const drawn = page();
-  dropUndrawn();
-  return drawn;
+  try {
+    return page();
+  } catch (error) {
+    // Or the last drawing would stay, and look current.
+    reportError(error);
+    return [header(null), h("main", alert("This view could not be drawn.", String(error)))];
+  } finally {
+    dropUndrawn();
+  }
 });
 addEventListener("hashchange", () => {
   // A link outside the menus goes with its view, and would take the focus with it.

@@ -34,7 +34,8 @@ export function partitions(topic, { topics: [{ partitions: all = [] }], groups, 
     omitted.groups + omitted.positions > 0 &&
       alert(
         "Some groups are not drawn.",
-        `There are too many to list: ${count(omitted.groups, "group")} and ${count(omitted.positions, "more offset")} are left out.`,
+        `There are too many to list: ${count(omitted.groups, "group")} `,
+        `and ${count(omitted.positions, "more offset")} are left out.`,
       ),
     h(
       "div",
@@ -182,8 +183,8 @@ function lastRecords(topic, { partition, end_offset: end }) {
   /** @type {Api.Answer<Api.Tail>} */
   const answer = watch("tail", {
     query,
-    of: topic.id,
-    version: `${topic.layout} ${topic.compacted} ${end}`,
+    of: topic,
+    version: `${topic.compacted} ${end}`,
     everyMs: TAIL_CHECK_MS,
   });
   /** @param {Api.TailRecord} record */

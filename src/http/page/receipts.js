@@ -126,7 +126,7 @@ export function receiptsView(outline, id) {
   const back = h("a", { href: "#/receipts" }, "All receipts");
   if (id) {
     if (!/^[\da-f-]+$/i.test(id)) return [heading("Receipt", back), alert("That is not a receipt's id.")];
-    const answer = watch(`receipts/${id}`, { of: outline.status.cluster_id, everyMs: Infinity });
+    const answer = watch(`receipts/${id}`, { of: { id: outline.status.cluster_id }, everyMs: Infinity });
     return [heading("Receipt", back), loaded(answer, (receipt) => receiptCard(outline, receipt))];
   }
   const about = outline.is_limited

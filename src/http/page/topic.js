@@ -145,7 +145,7 @@ function oneTopic(topic, tab) {
 function log(topic) {
   const query = { topic: topic.topic, strays: false, limit: 2000 };
   /** @type {Api.Answer<Api.Status>} */
-  const status = watch("status", { query, of: topic.id, version: topic.layout });
+  const status = watch("status", { query, of: { id: topic.id }, version: topic.layout });
   return [
     strays(topic),
     stages(topic, status.data?.topics[0].partitions),
@@ -158,7 +158,7 @@ function log(topic) {
 function strays({ topic, id, layout, tombstones, partition_count: partitionCount }) {
   if (tombstones === 0 || partitionCount === 1) return null;
   /** @type {Api.Answer<Api.Status>} */
-  const { data } = watch("status", { query: { topic, limit: 0 }, of: id, version: layout, everyMs: STRAY_CHECK_MS });
+  const { data } = watch("status", { query: { topic, limit: 0 }, of: { id, layout }, everyMs: STRAY_CHECK_MS });
   return (
     data?.stray_cure && alert(`${count(data.stray_tombstones ?? 0, "stray tombstone")}.`, sentence(data.stray_cure))
   );
@@ -176,11 +176,11 @@ function stages(topic, all) {
     return stage(title, countdown(dueMs), lesson, !isForEver(Number(dueMs) - now()));
   };
   const { delete_retention_ms: retention, max_compaction_lag_ms: lag, tombstone_hold_max_ms: hold } = topic;
-  const hasLag = lag !== null && !isForEver(lag);
-  const erasing =
-    hasLag || !isForEver(retention)
-      ? `At most ${hasLag ? `${span(lag)} after a write` : `${span(retention)} after a delete`}, a pass drops every value that has a later word.`
-      : "A pass drops every value that has a later word. This topic's settings give it no deadline.";
+  const [limit, cause] = lag !== null && lag <= retention ? [lag, "write"] : [retention, "delete"];
+  const overwrites = lag !== null && lag > retention && !isForEver(lag) ? `, and ${span(lag)} after a write` : "";
+  const erasing = isForEver(limit)
+    ? "A pass drops every value that has a later word. This topic's settings give it no deadline."
+    : `At most ${span(limit)} after a ${cause}${overwrites}, a pass drops every value that has a later word.`;
   const holding = !hold
     ? ""
     : `, and ${isForEver(hold) ? "as long as it takes" : `up to ${span(hold)} more`} for slow groups`;

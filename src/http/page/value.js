@@ -5,15 +5,26 @@ import { UNSAFE, hexOf, shown } from "./text.js";
 import { count, size } from "./words.js";
 
 const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|\{\s*\}|\[\s*\]|[{}[\],:]|[^\s{}[\],:"]+/g;
-/** Kafka Connect's JSON puts the same long schema before every key and value. */
-const ENVELOPE = /^\{"schema":.*?,"payload":(.*)\}$/s;
+const PAYLOAD = ',"payload":';
+/** More would stall the browser. */
 const COLOURED_TOKENS_MAX = 5000;
+const INDENTED_TOKENS_MAX = 200_000;
 const HEADERS_MAX = 200;
 const INDENT_MAX = 20;
 const GIST_CHARACTERS = 60;
 
 /** @param {string} spelled @param {Api.Encoding | null | undefined} encoding */
-const byteLength = (spelled, encoding) => (encoding === "base64" ? atob(spelled).length : new Blob([spelled]).size);
+const byteLength = (spelled, encoding) =>
+  encoding === "base64" ? atob(spelled).length : new TextEncoder().encode(spelled).length;
+
+/**
+ * Kafka Connect's JSON puts the same long schema before every key and value.
+ * @param {string} text
+ */
+function payloadOf(text) {
+  const at = text.startsWith('{"schema":') && text.endsWith("}") ? text.indexOf(PAYLOAD) : -1;
+  return at < 0 ? undefined : text.slice(at + PAYLOAD.length, -1);
+}
 
 /** @param {string} text */
 function isJsonDocument(text) {
@@ -27,6 +38,7 @@ function isJsonDocument(text) {
 /** @param {string} json @returns {Child} */
 function formatted(json) {
   const tokens = json.match(TOKEN) ?? [];
+  if (tokens.length > INDENTED_TOKENS_MAX) return shown(json);
   /** @type {Child[][]} */
   const lines = [[]];
   let depth = 0;
@@ -51,7 +63,7 @@ function formatted(json) {
     if (token === "{" || token === "[" || token === ",") breakLine();
   });
   if (tokens.length > COLOURED_TOKENS_MAX) return lines.flat().join("");
-  if (schemaLines < 3 || !ENVELOPE.test(json)) return lines;
+  if (schemaLines < 3 || !payloadOf(json)) return lines;
   const [[, ...opening], [indent, ...first], ...schema] = lines.slice(1, schemaLines);
   const [[margin, ...payload], ...rest] = lines.slice(schemaLines);
   const unbroken = (/** @type {Child} */ start) => String(start).slice(1);
@@ -91,7 +103,7 @@ export const isCut = ({ value: text, value_encoding: encoding, value_bytes: whol
  */
 export function gist({ key, key_encoding: encoding }) {
   if (key === null || key === "") return h("span.soft", key === null ? "(no key)" : "(empty)");
-  const payload = encoding !== "base64" ? ENVELOPE.exec(key)?.[1] : undefined;
+  const payload = encoding !== "base64" ? payloadOf(key) : undefined;
   const characters = [...(encoding === "base64" ? atob(key) : (payload ?? key))];
   const half = GIST_CHARACTERS / 2;
   const parts =
