@@ -109,6 +109,10 @@ play({
     await sees("#explanation", "stays 5 h");
     await sees("#explanation .fate time", /in (9 h 5|10 h)/);
 
+    await sees("#stages", "At most 5 h after a delete");
+    await broker.alter("t", { "max.compaction.lag.ms": "25200000" });
+    await sees("#stages", "At most 7 h after a write", /in (6 h 5|7 h)/);
+
     await broker.signal("STOP");
     await lists("#health", ["no answer"]);
     await lacks("body", "secret", "stays 5 h");

@@ -176,11 +176,10 @@ function stages(topic, all) {
     return stage(title, countdown(dueMs), lesson, !isForEver(Number(dueMs) - now()));
   };
   const { delete_retention_ms: retention, max_compaction_lag_ms: lag, tombstone_hold_max_ms: hold } = topic;
-  const [limit, cause] = lag !== null && lag <= retention ? [lag, "write"] : [retention, "delete"];
-  const overwrites = lag !== null && lag > retention && !isForEver(lag) ? `, and ${span(lag)} after a write` : "";
+  const [limit, cause] = lag === null ? [retention, "delete"] : [lag, "write"];
   const erasing = isForEver(limit)
     ? "A pass drops every value that has a later word. This topic's settings give it no deadline."
-    : `At most ${span(limit)} after a ${cause}${overwrites}, a pass drops every value that has a later word.`;
+    : `At most ${span(limit)} after a ${cause}, a pass drops every value that has a later word.`;
   const holding = !hold
     ? ""
     : `, and ${isForEver(hold) ? "as long as it takes" : `up to ${span(hold)} more`} for slow groups`;
