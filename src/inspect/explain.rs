@@ -2,8 +2,8 @@
 
 use super::get::LastWord;
 use super::removal::{Forecast, Removal};
-use super::report::{Explanation, KeyState, Mistake, MistakeKind, Role, VersionReport};
-use super::text::{Encoding, count};
+use super::report::{Explanation, HeaderList, KeyState, Mistake, MistakeKind, Role, VersionReport};
+use super::text::{Encoding, count, is_never};
 use super::{InspectError, Inspector, strays};
 use crate::auth::acl::Operation;
 use crate::catalog::Topic;
@@ -122,6 +122,7 @@ async fn report(
         value_bytes: value.as_ref().map(|_| version.value_bytes),
         value,
         value_encoding,
+        headers: HeaderList::of(version, preview),
         goes_at_ms: removal.goes_at_ms,
         fate: removal.sentence,
     })
@@ -131,8 +132,9 @@ fn removal(
     forecast: &Forecast<'_>,
     version: &KeyVersion,
     successor: Option<&KeyVersion>,
-    estimate: Estimate,
+    mut estimate: Estimate,
 ) -> Removal {
+    estimate.erase_ms.take_if(|at_ms| is_never(*at_ms));
     match (version.standing, successor) {
         (Standing::Open { producer_id }, _) => Removal::undated(format!(
             "It is part of {}, which is still open. It counts only if that commits.",
@@ -155,6 +157,9 @@ fn removal(
             forecast.erased_with(estimate, &format!("Offset {} {verb} it", successor.offset))
         }
         (Standing::Committed, None) if version.value.is_some() => forecast.live(),
+        (Standing::Committed, None) if is_never(estimate.purge_ms) => Removal::undated(
+            "With this delete.retention.ms it stays for ever, and so does its key.",
+        ),
         (Standing::Committed, None) => forecast.tombstone(version.offset, estimate),
     }
 }

@@ -1,6 +1,6 @@
 //! `get`: a key's last committed word.
 
-use super::report::{Elsewhere, KeyState, Lookup};
+use super::report::{Elsewhere, HeaderList, HeaderReport, KeyState, Lookup};
 use super::text::Encoding;
 use super::{InspectError, Inspector};
 use crate::auth::acl::Operation;
@@ -38,6 +38,26 @@ impl<'a> LastWord<'a> {
     }
 }
 
+impl HeaderList {
+    pub(super) fn of(version: &KeyVersion, spell: fn(&[u8]) -> (String, Encoding)) -> Self {
+        let headers = version.headers.listed.iter().map(|header| {
+            let (name, name_encoding) = Encoding::spell(&header.name);
+            let (value, value_encoding) = header.value.as_deref().map(spell).unzip();
+            HeaderReport {
+                name,
+                name_encoding,
+                value_bytes: value.as_ref().map(|_| header.value_bytes),
+                value,
+                value_encoding,
+            }
+        });
+        Self {
+            headers: headers.collect(),
+            headers_omitted: version.headers.omitted,
+        }
+    }
+}
+
 impl Inspector {
     pub async fn get(&self, topic: &str, key: &[u8]) -> Result<Lookup, InspectError> {
         let mut found = Vec::new();
@@ -62,6 +82,7 @@ impl Inspector {
             partition: other.partition,
             offset: other.version.offset,
         });
+        let headers = word.map(|word| HeaderList::of(word.version, Encoding::spell));
         Ok(Lookup {
             state: word.map_or(KeyState::Absent, LastWord::state),
             value,
@@ -69,6 +90,7 @@ impl Inspector {
             partition,
             offset: word.map(|word| word.version.offset),
             timestamp_ms: word.map(|word| word.version.timestamp),
+            headers: headers.unwrap_or_default(),
             elsewhere: elsewhere.collect(),
         })
     }

@@ -60,6 +60,21 @@ fn is_unsafe(character: char) -> bool {
         )
 }
 
+/// Persian and Indic words and many emoji are written with these. Amid ASCII they only hide.
+fn is_joiner(character: char) -> bool {
+    matches!(character, '\u{200c}' | '\u{200d}')
+}
+
+/// The characters of `text`, each with whether it is a joiner that has nothing to join.
+fn with_lone_joiners(text: &str) -> impl Iterator<Item = (char, bool)> {
+    let can_join = |it: char| !it.is_ascii() && !is_joiner(it) && !is_unsafe(it);
+    text.char_indices().map(move |(at, character)| {
+        let neighbours = || [text[..at].chars().next_back(), text[at..].chars().nth(1)];
+        let is_lone = is_joiner(character) && !neighbours().into_iter().flatten().any(can_join);
+        (character, is_lone)
+    })
+}
+
 fn push_escaped(out: &mut String, character: char) {
     match character {
         '\n' | '\r' | '\t' => out.extend(character.escape_default()),
@@ -77,9 +92,10 @@ fn push_byte(out: &mut String, byte: u8) {
 pub fn printable(bytes: impl AsRef<[u8]>) -> String {
     let mut out = String::new();
     for chunk in bytes.as_ref().utf8_chunks() {
-        for character in chunk.valid().chars() {
+        for (character, is_lone) in with_lone_joiners(chunk.valid()) {
             match character {
                 '\\' => out.push_str("\\\\"),
+                _ if is_lone => out.extend(character.escape_unicode()),
                 _ => push_escaped(&mut out, character),
             }
         }
@@ -126,16 +142,31 @@ pub fn shell_word(name: &str) -> String {
     if !name.is_empty() && name.bytes().all(is_plain) {
         return name.to_owned();
     }
-    let escaped = printable(name).replace('\'', "\\'");
+    let mut escaped = String::new();
+    for (character, is_lone) in with_lone_joiners(name) {
+        match character {
+            '\\' | '\'' => escaped.extend(['\\', character]),
+            // A shell reads an escaped byte the same in every locale.
+            _ if is_lone || is_unsafe(character) => {
+                (character.to_string().bytes()).for_each(|byte| push_byte(&mut escaped, byte));
+            }
+            _ => escaped.push(character),
+        }
+    }
     let dollar = if escaped == name { "" } else { "$" };
     format!("{dollar}'{escaped}'")
 }
 
+/// Whether a time, or a length of time, is beyond the calendar. That is how settings say "never".
+pub fn is_never(ms: i64) -> bool {
+    const YEAR_10000_MS: i64 = 253_402_300_800_000;
+    ms >= YEAR_10000_MS
+}
+
 /// A time in UTC, or the bare number if the calendar has no place for it.
 pub fn time(wall_ms: i64) -> String {
-    const YEAR_10000_MS: u64 = 253_402_300_800_000;
     match u64::try_from(wall_ms) {
-        Ok(ms) if ms < YEAR_10000_MS => {
+        Ok(ms) if !is_never(wall_ms) => {
             let at = SystemTime::UNIX_EPOCH + Duration::from_millis(ms);
             humantime::format_rfc3339_seconds(at).to_string()
         }
@@ -213,6 +244,25 @@ mod tests {
         assert_eq!(printable(b"\x1b[2J\n\xff\\"), r"\x1b[2J\n\xff\\");
         assert_eq!(printable("\u{9b}\u{202e}"), r"\u{9b}\u{202e}");
         assert_eq!(shell_word("it's; rm"), r"$'it\'s; rm'");
+    }
+
+    #[test]
+    fn a_joiner_is_escaped_only_where_it_joins_nothing() {
+        for word in [
+            "می\u{200c}خواهم",
+            "PDF\u{200c}ها",
+            "👩\u{200d}💻",
+            "അവന്\u{200d}",
+        ] {
+            assert_eq!(printable(word), word);
+        }
+        assert_eq!(printable("ad\u{200d}min"), r"ad\u{200d}min");
+        assert_eq!(printable("a\u{200c}\u{200c}"), r"a\u{200c}\u{200c}");
+    }
+
+    #[test]
+    fn a_shell_word_has_only_escapes_that_shells_know() {
+        assert_eq!(shell_word("a\u{202e}\n\\"), r"$'a\xe2\x80\xae\x0a\\'");
     }
 
     #[test]
