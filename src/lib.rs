@@ -33,6 +33,7 @@
 //   embed            puts a broker together; the public API
 //   server, http, import   sockets and frames; the HTTP port; copying a Kafka cluster
 //   api, inspect, client   a file per Kafka API; status, get, forget and backup; a Kafka client
+//   wire             decodes messages without trusting their counts
 //   broker           owns what follows, and starts and stops it
 //   tls              key stores, trust, and the names on certificates
 //   txn              transactions
@@ -82,5 +83,6 @@ mod simulation;
 mod store;
 mod tls;
 mod txn;
+mod wire;
 
 pub use embed::{Broker, Builder, Error, ErrorKind};

@@ -14,6 +14,7 @@ const LAYERS: &[&[&str]] = &[
     &["embed"],
     &["server", "http", "import"],
     &["api", "inspect", "client"],
+    &["wire"],
     &["broker"],
     &["tls"],
     &["txn"],

@@ -14,13 +14,14 @@ use super::header::Header;
 use super::pace::Pace;
 use super::security::Login;
 use super::topics::Lookups;
-use super::{Api, Budget, Charge, Refusal, Reply, bounded};
+use super::{Api, Budget, Charge, FIELDS_MAX, Refusal, Reply};
 use crate::auth::acl::Operation;
 use crate::auth::quota::{Quota, Throttle};
 use crate::auth::{ANONYMOUS, Caller, Realm};
 use crate::broker::Broker;
 use crate::metrics::{Client, Meter};
 use crate::store::Pipeline;
+use crate::wire;
 
 /// About what a decoded field and its part of the answer take.
 const FIELD_BYTES: usize = 64;
@@ -176,7 +177,8 @@ impl Context {
     /// frames, where they would hold up writes.
     pub(super) async fn decode<M: Decodable>(&mut self, body: Bytes) -> Result<M, Refusal> {
         let frame_bytes = self.frame.as_ref().map_or(0, Charge::bytes);
-        let request = self.decode_with(bounded::decode, body, frame_bytes).await;
+        let decode = |body: &Bytes, version| Ok(wire::decode(body, version, FIELDS_MAX)?);
+        let request = self.decode_with(decode, body, frame_bytes).await;
         self.frame = None;
         request
     }

@@ -12,7 +12,6 @@
 //! Strings and bytes in a request are slices of its frame: copy what outlives the handler.
 
 mod admin;
-mod bounded;
 mod budget;
 mod codes;
 mod context;
@@ -39,6 +38,12 @@ pub use reply::{Part, Reply};
 pub use table::Api;
 use table::api;
 
+use crate::wire::DecodeError;
+
+/// True counts inflate too: an empty name is two bytes sent and 72 decoded. A fetch takes about
+/// seven fields for each partition.
+const FIELDS_MAX: usize = 500_000;
+
 /// Why a request gets no answer. Its connection is closed, as Kafka would close it.
 #[derive(Debug, thiserror::Error)]
 pub enum Refusal {
@@ -46,7 +51,7 @@ pub enum Refusal {
     Malformed(String),
     #[error("API {key} at version {version} is not served")]
     Unsupported { key: i16, version: i16 },
-    #[error("a request has more than {} fields", bounded::FIELDS_MAX)]
+    #[error("a request has more than {FIELDS_MAX} fields")]
     TooManyFields,
     #[error("its request waited while holding memory that others need (queued.max.request.bytes)")]
     CrowdedOut,
@@ -54,6 +59,15 @@ pub enum Refusal {
     Unencodable(String),
     #[error("{0}")]
     Denied(String),
+}
+
+impl From<DecodeError> for Refusal {
+    fn from(error: DecodeError) -> Self {
+        match error {
+            DecodeError::Malformed(reason) => Self::Malformed(reason),
+            DecodeError::TooManyFields => Self::TooManyFields,
+        }
+    }
 }
 
 /// A copy of `value` as a protocol string.

@@ -3,6 +3,7 @@
 use bytes::{Buf, Bytes};
 
 use super::Refusal;
+use crate::wire::peek_varint;
 
 /// A cursor over a frame. Nothing that it returns is a copy.
 pub(super) struct Reader {
@@ -93,16 +94,4 @@ impl Reader {
             .filter(|&length| length <= self.rest.len())
             .ok_or_else(|| malformed("a length or count does not fit the frame"))
     }
-}
-
-/// The unsigned varint that starts `bytes`, and its size. The fifth byte always ends one.
-pub(super) fn peek_varint(bytes: &[u8]) -> Option<(i64, usize)> {
-    let mut value = 0;
-    for (index, byte) in bytes.iter().enumerate() {
-        value |= i64::from(byte & 0x7f) << (7 * index);
-        if byte & 0x80 == 0 || index == 4 {
-            return Some((value, index + 1));
-        }
-    }
-    None
 }

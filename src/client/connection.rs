@@ -13,12 +13,14 @@ use rustls::pki_types::ServerName;
 use rustls::{ClientConnection, StreamOwned};
 
 use super::{ClientSettings, check, login, text};
-use crate::tls;
+use crate::{tls, wire};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const ANSWER_TIMEOUT_MIN: Duration = Duration::from_millis(100);
 /// Below the length that TLS, HTTP or SSH would seem to announce.
 const ANSWER_BYTES_MAX: u32 = 256 << 20;
+/// Enough to describe a million partitions.
+const ANSWER_FIELDS_MAX: usize = 20_000_000;
 
 trait Stream: Read + Write + Send {}
 impl<T: Read + Write + Send> Stream for T {}
@@ -106,7 +108,7 @@ impl Connection {
         frame[..4].copy_from_slice(&length.to_be_bytes());
         let mut answer = self.round_trip(&frame)?;
         ResponseHeader::decode(&mut answer, R::Response::header_version(version))?;
-        Ok(R::Response::decode(&mut answer, version)?)
+        Ok(wire::decode(&answer, version, ANSWER_FIELDS_MAX)?.0)
     }
 
     fn round_trip(&mut self, frame: &[u8]) -> io::Result<Bytes> {
@@ -129,7 +131,8 @@ fn secure(
     address: &str,
     settings: &ClientSettings,
 ) -> io::Result<Box<dyn Stream>> {
-    let timeout = Some(settings.patience.max(ANSWER_TIMEOUT_MIN));
+    // A broker that has gone silent must leave time to ask another.
+    let timeout = Some((settings.patience / 2).max(ANSWER_TIMEOUT_MIN));
     socket.set_read_timeout(timeout)?;
     socket.set_write_timeout(timeout)?;
     socket.set_nodelay(true)?;

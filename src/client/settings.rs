@@ -16,7 +16,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 /// How to talk to a broker.
 #[derive(Clone)]
 pub struct ClientSettings {
-    /// How long to go on trying, and to wait for an answer.
+    /// How long to go on trying.
     pub patience: Duration,
     pub(super) tls: Option<Arc<ClientConfig>>,
     pub(super) login: Option<Login>,

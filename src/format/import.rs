@@ -24,4 +24,5 @@ pub struct Topic {
     pub is_whole: bool,
     pub ends: Vec<i64>,
     pub in_transaction: Vec<i32>,
+    pub since_ms: i64,
 }

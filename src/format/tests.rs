@@ -389,11 +389,12 @@ fn the_receipts_log() {
 fn the_ledger_of_an_import() {
     let topic = json!({
         "source_id": ID, "id": null, "is_whole": true, "ends": [3, 4], "in_transaction": [1],
+        "since_ms": 5,
     });
     let ledger = json!({"cluster_id": "c", "topics": [["t", topic]], "groups": ["g"]});
     let id = ID.replace('-', "");
     let golden = bytes(&format!(
-        "4c57494d 0001 0163 01 0174 10{id} 00 01 020608 0102 010167 0641ae43"
+        "4c57494d 0001 0163 01 0174 10{id} 00 01 020608 0102 0a 010167 c86995d5"
     ));
     assert_eq!(
         hex::encode(import::FILE.encode(&typed::<import::Ledger>(&ledger))),

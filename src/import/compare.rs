@@ -2,14 +2,15 @@
 //!
 //! The copy must have all that the source has. It may have more, since the source goes on
 //! compacting, but only what a pass here would remove too. A value that the source has dropped, and
-//! that no later record of the copy replaces, was deleted by a tombstone that the copy never got.
+//! that no later record replaces, was deleted by a tombstone that the copy never got.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
+use super::orphans::Orphans;
 use crate::batch::{Batch, BatchError, Header, Record};
-use crate::cleaner::{KeyHash, KeyHasher};
 use crate::log::AbortedSet;
+use crate::store::Contents;
 
 /// The first offset at which the copy is not true.
 #[derive(Debug, PartialEq, Eq)]
@@ -25,12 +26,14 @@ pub struct Comparison<'a> {
     aborted: &'a AbortedSet,
     /// The first offset of each open transaction, by its producer.
     open: &'a BTreeMap<i64, i64>,
-    hasher: KeyHasher,
-    /// The offsets of the values that only the copy has, until a later record replaces them.
-    orphans: HashMap<KeyHash, i64>,
+    /// Earlier runs have copied all below this.
+    inherited: i64,
+    orphans: Orphans,
     /// Producers whose present transaction has a tombstone, or an earlier run's record, that the
     /// source has dropped. A hole may then hide its abort, and the next commit would revive it.
     doubtful: HashSet<i64>,
+    /// The first hole that may hide such an abort.
+    doubt: Option<i64>,
     /// The offset after the copy's last batch so far.
     reached: i64,
     has_hole: bool,
@@ -38,16 +41,35 @@ pub struct Comparison<'a> {
     scratch: [Vec<u8>; 2],
 }
 
+/// What a comparison has found, unless it has found other records.
+pub struct Findings {
+    pub orphans: Orphans,
+    /// The first hole in which the abort of a transaction may have been.
+    pub doubt: Option<i64>,
+    /// Whether the fresh part has a hole, in which a tombstone may have been.
+    pub has_hole: bool,
+}
+
+impl Findings {
+    /// What is not explained, given that the source has deleted all below `start`.
+    pub fn difference(&self, start: i64) -> Option<Difference> {
+        let missed_marker = self.orphans.first_undecided(start);
+        (missed_marker.map(Difference::MissedMarker))
+            .or_else(|| self.orphans.first(start).map(Difference::MissedDelete))
+    }
+}
+
 impl<'a> Comparison<'a> {
-    pub fn new(fresh: Range<i64>, aborted: &'a AbortedSet, open: &'a BTreeMap<i64, i64>) -> Self {
+    pub fn new(fresh: Range<i64>, inherited: i64, ours: &'a Contents) -> Self {
         Self {
             reached: fresh.start,
             fresh,
-            aborted,
-            open,
-            hasher: KeyHasher::new(uuid::Uuid::new_v4().as_bytes()),
-            orphans: HashMap::new(),
+            inherited,
+            aborted: &ours.aborted,
+            open: &ours.open,
+            orphans: Orphans::new(),
             doubtful: HashSet::new(),
+            doubt: None,
             has_hole: false,
             difference: None,
             scratch: Default::default(),
@@ -119,20 +141,14 @@ impl<'a> Comparison<'a> {
         let first_open = self.open.get(&batch.producer_id);
         let is_undecided =
             batch.is_transactional() && first_open.is_some_and(|&it| it <= record.offset);
-        if is_undecided && is_only_ours {
-            // Kafka's cleaner leaves an open transaction alone.
-            self.note(Difference::MissedMarker(record.offset));
-        }
-        let counts = !(batch.is_control() || is_undecided || self.aborted.contains(batch));
-        let Some(key) = record.key.filter(|_| counts) else {
+        if batch.is_control() || self.aborted.contains(batch) {
             return;
-        };
-        let key = self.hasher.hash(key);
-        match is_only_ours && record.value.is_some() {
-            true => self.orphans.insert(key, record.offset),
-            false => self.orphans.remove(&key),
-        };
-        let is_risky = record.is_tombstone() || record.offset < self.fresh.start;
+        }
+        if is_undecided {
+            return (self.orphans).take_undecided(batch.producer_id, record, is_only_ours);
+        }
+        self.orphans.take(record, is_only_ours);
+        let is_risky = record.is_tombstone() || record.offset < self.inherited;
         if is_only_ours && is_risky && batch.is_transactional() {
             self.doubtful.insert(batch.producer_id);
         }
@@ -142,7 +158,7 @@ impl<'a> Comparison<'a> {
         if to > self.reached {
             self.has_hole = true;
             if !self.doubtful.is_empty() {
-                self.note(Difference::MissedMarker(self.reached));
+                self.doubt.get_or_insert(self.reached);
             }
         }
     }
@@ -151,13 +167,14 @@ impl<'a> Comparison<'a> {
         self.difference.get_or_insert(difference);
     }
 
-    /// Says whether the fresh part has a hole, in which a tombstone may have been. The source has
-    /// by now deleted all below `start`.
-    pub fn finish(mut self, start: i64) -> Result<bool, Difference> {
+    pub fn finish(mut self) -> Result<Findings, Difference> {
         self.pass_over(self.fresh.end);
-        let orphan = self.orphans.into_values().filter(|&it| it >= start).min();
-        let difference = self.difference.or(orphan.map(Difference::MissedDelete));
-        difference.map_or(Ok(self.has_hole), Err)
+        let findings = Findings {
+            orphans: self.orphans,
+            doubt: self.doubt,
+            has_hole: self.has_hole,
+        };
+        self.difference.map_or(Ok(findings), Err)
     }
 }
 

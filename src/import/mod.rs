@@ -8,7 +8,9 @@ mod choice;
 mod compare;
 mod fault;
 mod groups;
+mod orphans;
 mod partition;
+mod pool;
 mod progress;
 mod reader;
 mod report;
@@ -68,6 +70,7 @@ pub fn import(
             source,
             ledger,
             report: Report::default(),
+            started_ms: broker.clock.wall_ms(),
         };
         run.run()
     });

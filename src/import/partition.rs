@@ -5,17 +5,18 @@ use std::sync::Arc;
 
 use tokio::runtime::Handle;
 
-use super::compare::{Comparison, Difference};
+use super::compare::{Comparison, Difference, Findings};
 use super::fault::Fault;
 use super::progress::Progress;
 use super::reader::{Place, Reader};
 use super::source::Source;
 use crate::batch::{BatchError, Tombstones};
 use crate::catalog::Catalog;
+use crate::clock::Clock;
 use crate::store::{Contents, Importer, Partition};
 
-/// A source that compacts while it is compared may have to be followed further.
-const ROUNDS_MAX: usize = 3;
+/// How often to follow a source that replaces its last records faster than they are read.
+const ROUNDS_MAX: usize = 10;
 /// Producer ids are reserved this far ahead, so that those which the source issues later do not
 /// meet those that a trial of the copy has issued.
 const PRODUCER_IDS_AHEAD: i64 = 1 << 20;
@@ -33,6 +34,8 @@ pub struct Job<'a> {
     /// An earlier run has compared all below this.
     pub compared: i64,
     pub was_cut: bool,
+    /// During these times, the source still has each marker that the copy lacks.
+    pub markers_kept_ms: Range<i64>,
 }
 
 #[derive(Default)]
@@ -50,6 +53,7 @@ pub struct Copier<'a> {
     pub progress: &'a Progress,
     pub catalog: &'a Arc<Catalog>,
     pub runtime: &'a Handle,
+    pub clock: &'a Clock,
     /// Those below this are known to be reserved.
     pub producer_ids_end: i64,
 }
@@ -64,39 +68,32 @@ impl Job<'_> {
 impl Copier<'_> {
     pub fn run(&mut self, mut job: Job) -> Result<Copied, Fault> {
         let mut importer = Importer::open(job.partition, job.was_cut)?;
-        let (mut copied, mut rounds) = (Copied::default(), 1);
-        self.progress.advance(importer.end() - job.fresh().start);
-        loop {
-            if importer.end() > job.offsets.end {
-                let reason = format!(
-                    "the source ends here, before the copy does, so it has lost records. {START_OVER}"
-                );
-                return Err(job.place.refusal(job.offsets.end, reason));
-            }
-            self.copy(&mut job, &mut importer, &mut copied)?;
-            let contents = importer.contents();
-            let difference = match self.compare(&job, &contents)? {
-                Ok(()) => {
-                    copied.open_since = contents.open.values().copied().min();
-                    return Ok(copied);
-                }
-                Err(difference) => difference,
-            };
-            let offsets = job.place.offsets(&mut self.source)?;
-            if offsets == job.offsets || rounds == ROUNDS_MAX {
-                return Err(refusal(job.place, difference));
-            }
-            (job.offsets, rounds) = (offsets, rounds + 1);
+        let inherited = importer.end();
+        if inherited > job.offsets.end {
+            let reason = format!(
+                "the source ends here, before the copy does, so it has lost records. {START_OVER}"
+            );
+            return Err(job.place.refusal(job.offsets.end, reason));
         }
+        self.progress.advance(inherited - job.fresh().start);
+        let mut copied = self.copy(&mut job, &mut importer)?;
+        let ours = importer.contents();
+        copied.open_since = ours.open.values().copied().min();
+
+        // Only a hole can hide a tombstone. So without one, the rest of the copy need not be read:
+        // its last batch shows that the source's log is still the same.
+        let (start, last_compared) = (job.offsets.start, job.fresh().start - 1);
+        let mut findings = self.compare(last_compared.max(start), &job, inherited, &ours)?;
+        if findings.has_hole && last_compared > start {
+            self.progress.expect(job.offsets.end - start);
+            findings = self.compare(start, &job, inherited, &ours)?;
+        }
+        self.explain(&job, findings)?;
+        Ok(copied)
     }
 
-    fn copy(
-        &mut self,
-        job: &mut Job,
-        importer: &mut Importer,
-        copied: &mut Copied,
-    ) -> Result<(), Fault> {
-        let (place, mut scratch) = (job.place, Vec::new());
+    fn copy(&mut self, job: &mut Job, importer: &mut Importer) -> Result<Copied, Fault> {
+        let (place, mut copied, mut scratch) = (job.place, Copied::default(), Vec::new());
         let wanted = importer.end()..job.offsets.end;
         let mut reader = Reader::new(&mut self.source, place, job.offsets.start, wanted);
         while let Some(fetched) = reader.next_batch()? {
@@ -127,29 +124,19 @@ impl Copier<'_> {
         importer.skip_to(job.offsets.end)?;
         importer.delete_before(reader.start)?;
         copied.end = job.offsets.end;
-        Ok(importer.checkpoint()?)
+        importer.checkpoint()?;
+        Ok(copied)
     }
 
-    /// Only a hole can hide a tombstone. So without one, the rest of the copy need not be read: its
-    /// last batch shows that the source's log is still the same.
-    fn compare(&mut self, job: &Job, ours: &Contents) -> Result<Result<(), Difference>, Fault> {
-        let (start, fresh) = (job.offsets.start, job.fresh());
-        let mut has_hole = self.compare_from((fresh.start - 1).max(start), job, ours)?;
-        if has_hole == Ok(true) && fresh.start - 1 > start {
-            self.progress.expect(fresh.end - start);
-            has_hole = self.compare_from(start, job, ours)?;
-        }
-        Ok(has_hole.map(drop))
-    }
-
-    fn compare_from(
+    fn compare(
         &mut self,
         from: i64,
         job: &Job,
+        inherited: i64,
         ours: &Contents,
-    ) -> Result<Result<bool, Difference>, Fault> {
+    ) -> Result<Findings, Fault> {
         let (place, mut reached) = (job.place, from);
-        let mut comparison = Comparison::new(job.fresh(), &ours.aborted, &ours.open);
+        let mut comparison = Comparison::new(job.fresh(), inherited, ours);
         let mut reader = Reader::new(
             &mut self.source,
             place,
@@ -186,7 +173,31 @@ impl Copier<'_> {
             comparison.only_theirs(&later.header);
             theirs = reader.next_batch()?;
         }
-        Ok(comparison.finish(reader.start))
+        comparison.finish().map_err(|it| refusal(place, it))
+    }
+
+    /// Looks for what replaces the orphans among the records that the source has gained since the
+    /// survey. Those are not copied, as that would bring new orphans without end.
+    fn explain(&mut self, job: &Job, mut findings: Findings) -> Result<(), Fault> {
+        let (place, mut known, mut scratch) = (job.place, job.offsets.clone(), Vec::new());
+        let is_kept = job.markers_kept_ms.contains(&self.clock.wall_ms());
+        if let Some(hole) = findings.doubt.filter(|_| !is_kept) {
+            return Err(refusal(place, Difference::MissedMarker(hole)));
+        }
+        let mut rounds = 0..ROUNDS_MAX;
+        while let Some(difference) = findings.difference(known.start) {
+            let now = place.offsets(&mut self.source)?;
+            if now == known || rounds.next().is_none() {
+                return Err(refusal(place, difference));
+            }
+            let mut reader = Reader::new(&mut self.source, place, now.start, known.end..now.end);
+            while let Some(later) = reader.next_batch()? {
+                (findings.orphans.take_later(&later.batch(), &mut scratch))
+                    .map_err(|error| place.refusal(later.header.base_offset, error))?;
+            }
+            known = now;
+        }
+        Ok(())
     }
 }
 

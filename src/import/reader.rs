@@ -24,7 +24,6 @@ const WAIT_MS: i32 = 500;
 pub struct Place<'a> {
     pub topic: &'a str,
     pub index: i32,
-    pub is_compacted: bool,
 }
 
 /// A batch that has records and a right checksum.
@@ -119,7 +118,6 @@ impl<'a, 'b> Reader<'a, 'b> {
                 self.buffer = bytes;
             }
             Answer::Throttled => {}
-            Answer::AllCompacted => self.rest.start = rest.end,
             Answer::OutOfRange => match place.offsets(self.source)?.start {
                 start if start > rest.start => (self.start, self.rest.start) = (start, start),
                 _ => return Err(place.refusal(rest.start, "the source's log was cut back")),
@@ -133,7 +131,6 @@ enum Answer {
     Records(Bytes),
     /// The broker reads the next request once its quota allows.
     Throttled,
-    AllCompacted,
     OutOfRange,
 }
 
@@ -167,10 +164,7 @@ fn fetch(source: &mut Source, place: Place, offsets: &Range<i64>) -> Result<Answ
     match found.records.filter(|it| !it.is_empty()) {
         Some(records) => Ok(Answer::Records(records)),
         None if answer.throttle_time_ms > 0 => Ok(Answer::Throttled),
-        // Other topics may be in tiered storage, which answers so when it is slow.
-        None if place.is_compacted && found.high_watermark >= offsets.end => {
-            Ok(Answer::AllCompacted)
-        }
+        // No hole looks like this: the batch that follows one is always sent.
         None => Err(Fault::Passing(format!(
             "the source gives no records for {topic}-{index} at offset {}",
             offsets.start

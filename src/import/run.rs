@@ -2,27 +2,26 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::thread;
 
-use futures_util::future::join_all;
-use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
 use super::choice::is_chosen;
 use super::fault::{Fault, apart};
+use super::groups::GroupCopier;
 use super::partition::{Copied, Copier, Job};
 use super::progress::Progress;
 use super::reader::Place;
 use super::report::{CopiedTopic, Report};
 use super::source::Source;
-use super::survey::{self, Positions, SourceTopic, Survey};
-use super::{Order, groups, settings, topics};
+use super::survey::{self, SourceTopic, Survey};
+use super::{Order, pool, settings, topics};
 use crate::broker::Broker;
 use crate::catalog::{NewTopic, Topic};
 use crate::store::{ImportedTopic, Ledger};
 
-/// Each waits in turn for the source and for the disk, so there are more than there are cores.
-const THREADS: usize = 8;
+const HAS_ACLS: &str =
+    "the source has ACLs, which are not copied: without its own, the broker allows everything";
+const MAY_HIDE: &str = "the user may not describe the cluster, so the source may hide groups, and its ACLs are not copied";
 
 pub struct Run<'a> {
     pub order: &'a Order,
@@ -32,6 +31,7 @@ pub struct Run<'a> {
     pub source: Source<'a>,
     pub ledger: Ledger,
     pub report: Report,
+    pub started_ms: i64,
 }
 
 /// A topic that this run copies.
@@ -39,6 +39,8 @@ struct Work<'a> {
     theirs: &'a SourceTopic,
     ours: Arc<Topic>,
     was_cut: bool,
+    /// Its `delete.retention.ms` before this run.
+    earlier_retention_ms: Option<i64>,
 }
 
 /// By topic, then by partition.
@@ -51,13 +53,9 @@ impl Run<'_> {
         self.runtime.block_on(self.drop_topics())?;
         let work = self.runtime.block_on(self.prepare(&before))?;
         let copies = self.copy(&work)?;
-        self.runtime.block_on(self.copy_groups(&before, &copies))?;
+        self.copy_groups(&before, &copies)?;
         let after = Survey::take(&mut self.source, &self.order.topics)?;
         self.conclude(&before, &after, copies)?;
-        if survey::count_acls(&mut self.source) > 0 {
-            let note = "the source has ACLs, which are not copied: without its own, the broker allows everything";
-            self.report.notes.insert(note.to_owned(), Vec::new());
-        }
         Ok(Report {
             source_cluster_id: self.ledger.cluster_id,
             data_dir: self.broker.store.data_dir().display().to_string(),
@@ -122,8 +120,14 @@ impl Run<'_> {
             match apart(planned.await)? {
                 Err(reason) => self.report.refuse("topic", name, reason),
                 Ok((theirs, new)) => {
-                    let imported = self.ledger.topics.entry(name.clone()).or_default();
-                    sources.push((theirs, !imported.is_whole));
+                    let imported = self.ledger.topics.entry(name.clone());
+                    let imported = imported.or_insert_with(|| ImportedTopic {
+                        since_ms: self.started_ms,
+                        ..ImportedTopic::default()
+                    });
+                    let ours = self.broker.catalog.topic(name);
+                    let retention_ms = ours.map(|it| it.config.delete_retention_ms);
+                    sources.push((theirs, !imported.is_whole, retention_ms));
                     (imported.source_id, imported.is_whole) = (theirs.id, false);
                     wanted.push(new);
                 }
@@ -131,12 +135,14 @@ impl Run<'_> {
         }
         self.save()?;
         let (defined, mut work) = (topics::define(self.broker, &wanted).await, Vec::new());
-        for ((new, (theirs, was_cut)), ours) in wanted.iter().zip(sources).zip(defined) {
+        for ((new, source), ours) in wanted.iter().zip(sources).zip(defined) {
+            let (theirs, was_cut, earlier_retention_ms) = source;
             match apart(ours)? {
                 Ok(ours) => work.push(Work {
                     theirs,
                     ours,
                     was_cut,
+                    earlier_retention_ms,
                 }),
                 Err(reason) => self.report.refuse("topic", &new.name, reason),
             }
@@ -151,9 +157,12 @@ impl Run<'_> {
             catalog, config, ..
         } = self.broker;
         let (imported, ours) = (self.ledger.topics.get(name), catalog.topic(name));
-        topics::check(theirs, imported, ours.as_deref()).await?;
         let translated = settings::translate(&theirs.settings, config, &catalog.broker_overrides());
         let translated = translated.map_err(Fault::Refused)?;
+        if topics::check(theirs, &translated.overrides, imported, ours.as_deref()).await? {
+            let note = "retention has removed records from the copy sooner than from the source";
+            self.report.note(note, name);
+        }
         for note in translated.notes {
             self.report.note(note, name);
         }
@@ -171,7 +180,15 @@ impl Run<'_> {
             let offsets = job.fresh().end - job.fresh().start;
             self.progress.expect(offsets.saturating_mul(2));
         }
-        let mut outcomes = self.do_jobs(jobs)?.into_values();
+        let copier = || Copier {
+            source: self.source.fork(),
+            progress: self.progress,
+            catalog: &self.broker.catalog,
+            runtime: self.runtime,
+            clock: &self.broker.clock,
+            producer_ids_end: 0,
+        };
+        let mut outcomes = pool::run(jobs, copier)?.into_iter();
         let mut copies = Copies::new();
         for Work { ours, .. } in work {
             let outcomes = Vec::from_iter(outcomes.by_ref().take(ours.partitions.len()));
@@ -183,94 +200,26 @@ impl Run<'_> {
         Ok(copies)
     }
 
-    /// Gives each job's outcome, by its place among them. After a failure no more are begun.
-    fn do_jobs(&self, jobs: Vec<Job>) -> Result<BTreeMap<usize, Result<Copied, String>>, Fault> {
-        let (jobs, outcomes) = (
-            Mutex::new(jobs.into_iter().enumerate()),
-            Mutex::new(BTreeMap::new()),
-        );
-        let next_job = || jobs.lock().next();
-        thread::scope(|scope| {
-            for _ in 0..THREADS {
-                let mut copier = Copier {
-                    source: self.source.fork(),
-                    progress: self.progress,
-                    catalog: &self.broker.catalog,
-                    runtime: self.runtime,
-                    producer_ids_end: 0,
-                };
-                let outcomes = &outcomes;
-                let jobs = &jobs;
-                scope.spawn(move || {
-                    while let Some((place, job)) = next_job() {
-                        let outcome = apart(copier.run(job));
-                        if outcome.is_err() {
-                            jobs.lock().by_ref().for_each(drop);
-                        }
-                        outcomes.lock().insert(place, outcome);
-                    }
-                });
-            }
-        });
-        let outcomes = outcomes.into_inner().into_iter();
-        outcomes
-            .map(|(place, outcome)| Ok((place, outcome?)))
-            .collect()
-    }
-
-    /// A group that the source no longer has loses the offsets that an earlier run gave it.
-    async fn copy_groups(&mut self, survey: &Survey, copies: &Copies) -> Result<(), Fault> {
-        let (broker, is_copied) = (self.broker, |topic: &str| copies.contains_key(topic));
-        let mut wanted = BTreeMap::from_iter(
-            self.ledger
-                .groups
-                .iter()
-                .map(|it| (it.clone(), Positions::new())),
-        );
-        for (name, group) in &survey.groups {
-            wanted.remove(name);
-            match group {
-                Err(reason) => self.report.refuse("group", name, reason.clone()),
-                Ok(group) => {
-                    let mut positions = group.positions.clone();
-                    positions.retain(|(topic, index), _| {
-                        copies
-                            .get(topic)
-                            .is_some_and(|it| (*index as usize) < it.len())
-                    });
-                    wanted.insert(name.clone(), positions);
-                }
-            }
-        }
-        let names = BTreeSet::from_iter(self.ledger.groups.iter().chain(wanted.keys()).cloned());
-        self.ledger.groups = names.iter().cloned().collect();
+    fn copy_groups(&mut self, survey: &Survey, copies: &Copies) -> Result<(), Fault> {
+        let has_acls = survey::has_acls(&mut self.source)?;
+        let note = match has_acls {
+            Some(false) => None,
+            Some(true) => Some(HAS_ACLS),
+            None => Some(MAY_HIDE),
+        };
+        (self.report.notes).extend(note.map(|it| (it.to_owned(), Vec::new())));
+        let names = self.ledger.groups.iter().chain(survey.groups.keys());
+        self.ledger.groups = Vec::from_iter(BTreeSet::from_iter(names.cloned()));
         self.save()?;
-        let copy = wanted
-            .iter()
-            .map(|(name, it)| groups::copy(broker, name, it, is_copied));
-        for ((name, positions), outcome) in wanted.iter().zip(join_all(copy).await) {
-            match apart(outcome)? {
-                Ok(()) => {
-                    (self.report.groups).extend((!positions.is_empty()).then(|| name.clone()))
-                }
-                Err(reason) => self.report.refuse("group", name, reason),
-            }
-        }
-        for group in broker
-            .groups
-            .list()
-            .iter()
-            .filter(|it| !names.contains(&*it.name))
-        {
-            if groups::positions(broker, &group.name, is_copied)
-                .await
-                .is_ok_and(|it| !it.is_empty())
-            {
-                self.report
-                    .note("only the copy has offsets for the group", &group.name);
-            }
-        }
-        Ok(())
+        let copier = GroupCopier {
+            broker: self.broker,
+            partitions: copies
+                .iter()
+                .map(|(name, it)| (&**name, it.len()))
+                .collect(),
+            may_delete: has_acls.is_some(),
+        };
+        (self.runtime).block_on(copier.copy_all(&self.ledger.groups, survey, &mut self.report))
     }
 
     /// Marks the copies as whole, and notes how the source has moved on meanwhile.
@@ -307,6 +256,7 @@ impl Run<'_> {
                 is_whole: true,
                 ends: ends.clone(),
                 in_transaction: open.map(|(index, _)| index).collect(),
+                since_ms: self.started_ms,
             };
             self.ledger.topics.insert(name.clone(), imported);
             self.report.topics.push(CopiedTopic {
@@ -325,6 +275,9 @@ impl Run<'_> {
             let [then, now] = [before, after].map(|it| it.groups.get(name)?.as_ref().ok());
             if then.map(|it| &it.positions) != now.map(|it| &it.positions) {
                 (self.report.pending).push(format!("the group {name:?} has moved"));
+            } else if now.is_some_and(|it| it.is_unstable) {
+                (self.report.pending)
+                    .push(format!("a transaction has offsets for the group {name:?}"));
             } else if now.is_some_and(|it| it.has_members) {
                 self.report
                     .note("the group still has members in the source", name);
@@ -340,23 +293,22 @@ impl Run<'_> {
 }
 
 fn jobs_of<'a>(work: &'a Work, ledger: &Ledger) -> Vec<Job<'a>> {
-    let Work {
-        theirs,
-        ours,
-        was_cut,
-    } = work;
-    let compared = &ledger.topics[&*ours.name].ends;
+    let Work { theirs, ours, .. } = work;
+    let ImportedTopic { ends, since_ms, .. } = &ledger.topics[&*ours.name];
+    // A marker outlasts the last record of its transaction by this long.
+    let retention_ms = ours.config.delete_retention_ms;
+    let retention_ms = retention_ms.min(work.earlier_retention_ms.unwrap_or(retention_ms));
     let partitions = ours.partitions.iter().zip(&theirs.partitions).enumerate();
     let jobs = partitions.map(|(index, (partition, offsets))| Job {
         place: Place {
             topic: &ours.name,
             index: index as i32,
-            is_compacted: ours.config.compact,
         },
         partition,
         offsets: offsets.clone(),
-        compared: compared.get(index).copied().unwrap_or(0),
-        was_cut: *was_cut,
+        compared: ends.get(index).copied().unwrap_or(0),
+        was_cut: work.was_cut,
+        markers_kept_ms: *since_ms..since_ms.saturating_add(retention_ms),
     });
     jobs.collect()
 }

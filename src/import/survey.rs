@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use kafka_protocol::ResponseError;
 use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
+use kafka_protocol::messages::list_groups_response::ListedGroup;
 use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
 use kafka_protocol::messages::{
     BrokerId, DescribeAclsRequest, DescribeConfigsRequest, ListGroupsRequest, ListOffsetsRequest,
@@ -45,6 +47,8 @@ pub type Positions = BTreeMap<(String, i32), (i64, String)>;
 
 pub struct SourceGroup {
     pub has_members: bool,
+    /// An open transaction has offsets for it.
+    pub is_unstable: bool,
     /// In the chosen topics.
     pub positions: Positions,
 }
@@ -61,8 +65,8 @@ impl Survey {
     }
 }
 
-/// It is 0 too if the source will not say.
-pub fn count_acls(source: &mut Source) -> usize {
+/// `None` if the user may not describe the cluster. The source then hides groups too.
+pub fn has_acls(source: &mut Source) -> Result<Option<bool>, Fault> {
     let request = DescribeAclsRequest::default()
         .with_resource_type_filter(ANY)
         .with_resource_name_filter(None)
@@ -71,9 +75,9 @@ pub fn count_acls(source: &mut Source) -> usize {
         .with_host_filter(None)
         .with_operation(ANY)
         .with_permission_type(ANY);
-    let answer = source.call(any_broker(source), 1..=3, &request);
-    let resources = answer.map(|it| it.resources).unwrap_or_default();
-    resources.iter().map(|it| it.acls.len()).sum()
+    let answer = source.retrying(|source| source.call(any_broker(source), 1..=3, &request))?;
+    let is_denied = answer.error_code == ResponseError::ClusterAuthorizationFailed.code();
+    Ok((!is_denied).then_some(!answer.resources.is_empty()))
 }
 
 fn any_broker(source: &Source) -> i32 {
@@ -97,13 +101,12 @@ fn groups(
         for listed in answer.groups {
             let group = match listed.group_type.eq_ignore_ascii_case("share") {
                 true => Err("it is a share group, which lastword does not have".to_owned()),
-                false => apart(positions(source, broker, &listed.group_id, chosen))?,
+                false => apart(group(source, broker, &listed, chosen))?,
             };
-            let group = group.map(|positions| SourceGroup {
-                has_members: !matches!(&*listed.group_state, "" | "Empty" | "Dead"),
-                positions,
-            });
-            if !group.as_ref().is_ok_and(|it| it.positions.is_empty()) {
+            if !group
+                .as_ref()
+                .is_ok_and(|it| it.positions.is_empty() && !it.is_unstable)
+            {
                 groups.insert(listed.group_id.to_string(), group);
             }
         }
@@ -111,24 +114,36 @@ fn groups(
     Ok(groups)
 }
 
-fn positions(
+fn group(
     source: &mut Source,
     coordinator: i32,
-    group: &str,
+    listed: &ListedGroup,
     chosen: &[Pattern],
-) -> Result<Positions, Fault> {
-    let request = OffsetFetchRequest::default()
-        .with_group_id(text(group).into())
-        .with_topics(None);
-    let answer = source.call(coordinator, 2..=7, &request)?;
-    let what = || format!("read the offsets of the group {group:?}");
-    check(answer.error_code, what)?;
+) -> Result<SourceGroup, Fault> {
+    let what = || {
+        format!(
+            "read the offsets of the group {:?}",
+            listed.group_id.as_str()
+        )
+    };
+    let mut fetch = |require_stable| {
+        let request = OffsetFetchRequest::default()
+            .with_group_id(listed.group_id.clone())
+            .with_topics(None)
+            .with_require_stable(require_stable);
+        let mut answer = source.call(coordinator, 7..=7, &request)?;
+        answer.topics.retain(|it| is_chosen(chosen, &it.name));
+        check(answer.error_code, what).map(|()| answer.topics)
+    };
+    let mut topics = fetch(true)?;
+    let mut partitions = topics.iter().flat_map(|it| &it.partitions);
+    let is_unstable =
+        partitions.any(|it| it.error_code == ResponseError::UnstableOffsetCommit.code());
+    if is_unstable {
+        topics = fetch(false)?;
+    }
     let mut positions = Positions::new();
-    for topic in answer
-        .topics
-        .iter()
-        .filter(|it| is_chosen(chosen, &it.name))
-    {
+    for topic in topics {
         for partition in &topic.partitions {
             check(partition.error_code, what)?;
             let metadata = partition.metadata.as_deref().unwrap_or_default();
@@ -138,7 +153,11 @@ fn positions(
             }
         }
     }
-    Ok(positions)
+    Ok(SourceGroup {
+        has_members: !matches!(&*listed.group_state, "" | "Empty" | "Dead"),
+        is_unstable,
+        positions,
+    })
 }
 
 fn topics(

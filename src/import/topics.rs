@@ -10,15 +10,17 @@ use crate::catalog::{Mode, NewTopic, Topic};
 use crate::config::Overrides;
 use crate::store::ImportedTopic;
 
-/// Refuses a copy that is no longer a beginning of the source's topic. It changes nothing.
+/// Refuses a copy that is no longer a beginning of the source's topic, and changes nothing. Says
+/// whether retention has taken records from it, as it would under the settings that are `wanted`.
 pub async fn check(
     theirs: &SourceTopic,
+    wanted: &Overrides,
     imported: Option<&ImportedTopic>,
     ours: Option<&Topic>,
-) -> Result<(), Fault> {
+) -> Result<bool, Fault> {
     let refuse = |reason: &str| Err(Fault::Refused(format!("{reason}. {START_OVER}")));
     let (imported, ours) = match (imported, ours) {
-        (_, None) => return Ok(()),
+        (_, None) => return Ok(false),
         (Some(imported), Some(ours)) if imported.id.is_none_or(|id| id == ours.id) => {
             (imported, ours)
         }
@@ -30,6 +32,11 @@ pub async fn check(
     if ours.partitions.len() > theirs.partitions.len() {
         return refuse("the copy has been given more partitions than the source has");
     }
+    let config = &ours.config;
+    let may_expire = config.delete
+        && config.retention_ms.max(config.retention_bytes) >= 0
+        && ours.overrides == *wanted;
+    let mut has_expired = false;
     // No broker has started on a topic that is not whole.
     for (index, partition) in ours
         .partitions
@@ -38,7 +45,8 @@ pub async fn check(
         .filter(|_| imported.is_whole)
     {
         let copied = imported.ends.get(index).copied().unwrap_or(0);
-        if partition.offsets().await?.high_watermark != copied {
+        let offsets = partition.offsets().await?;
+        if offsets.high_watermark != copied {
             let what = match imported.in_transaction.contains(&(index as i32)) {
                 true => "a broker has aborted the transaction that was open in",
                 false => "a broker has written to",
@@ -53,8 +61,15 @@ pub async fn check(
                 theirs.partitions[index].end
             ));
         }
+        has_expired |= offsets.start > theirs.partitions[index].start;
+        if has_expired && !may_expire {
+            return refuse(&format!(
+                "partition {index} of the copy has lost the records before offset {}, which the source still has",
+                offsets.start
+            ));
+        }
     }
-    Ok(())
+    Ok(has_expired)
 }
 
 /// Creates or changes each topic. Those that are new share one sync.

@@ -39,6 +39,8 @@ pub enum Loss {
     RecentWrites,
     /// The directory gets a new cluster id.
     ClusterId,
+    /// The record of an import: its source, and which topics it had finished.
+    Import,
     /// Nothing: a segment that the manifest does not list becomes part of the log.
     Unlisted,
     /// Nothing: a partition that the catalog does not list becomes part of this topic.

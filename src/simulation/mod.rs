@@ -13,6 +13,8 @@ mod clients;
 mod damage;
 mod forgetting;
 mod history;
+#[cfg(feature = "cli")]
+mod importing;
 mod life;
 mod migration;
 mod nemesis;

@@ -32,10 +32,12 @@ pub struct ImportedTopic {
     pub ends: Vec<i64>,
     /// The partitions in which a transaction was open then.
     pub in_transaction: Vec<i32>,
+    /// When the run began that last made it whole, or else its first run.
+    pub since_ms: i64,
 }
 
 mirror!(struct Ledger = stored::Ledger { cluster_id, topics, groups });
-mirror!(struct ImportedTopic = stored::Topic { source_id, id, is_whole, ends, in_transaction });
+mirror!(struct ImportedTopic = stored::Topic { source_id, id, is_whole, ends, in_transaction, since_ms });
 
 impl Ledger {
     /// `None` if nothing was imported. A directory that cannot be listed fails when it is opened.
@@ -53,17 +55,19 @@ impl Ledger {
 
     /// Half a topic would bring deleted keys back, and send its groups to the wrong place.
     pub fn check_whole(&self, dir: &Path) -> Result<(), StorageError> {
+        (self.unfinished()).map_or(Ok(()), |reason| Err(unusable(dir, reason)))
+    }
+
+    /// Why no broker may start, if that is so.
+    pub fn unfinished(&self) -> Option<String> {
         let mut unfinished = self.topics.iter().filter(|(_, topic)| !topic.is_whole);
-        let Some((first, _)) = unfinished.next() else {
-            return Ok(());
-        };
+        let (first, _) = unfinished.next()?;
         let others = match unfinished.count() {
             0 => String::new(),
             count => format!(" and {count} more"),
         };
-        let reason = format!(
+        Some(format!(
             "the import of the topic {first}{others} is unfinished: run `lastword import` again"
-        );
-        Err(unusable(dir, reason))
+        ))
     }
 }

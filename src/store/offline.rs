@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::directory::{self, CATALOG_LOG, Lock, PartitionId};
 use super::identity::{IDENTITY_NAME, Identity};
+use super::ledger::Ledger;
 use super::replica::claim;
 use crate::batch::Entry;
 use crate::clock::Clock;
@@ -34,6 +35,8 @@ pub struct Verification {
     pub journaled: Vec<(PathBuf, bool)>,
     /// Damaged bytes that a repair or a recovery has kept.
     pub set_aside: Vec<PathBuf>,
+    /// Why no broker starts, if an import is unfinished. That is no damage.
+    pub unfinished_import: Option<String>,
     /// What else a repair would change, in sentences.
     pub consequences: Vec<String>,
 }
@@ -72,6 +75,10 @@ impl Offline {
         let lock = directory::lock(fs, data_dir)?;
         let identity = read_identity(fs, data_dir, &mut found.problems)?;
         found.bucket = claim::bucket_of(fs, data_dir)?;
+        match Ledger::read(fs, data_dir) {
+            Ok(ledger) => found.unfinished_import = ledger.and_then(|it| it.unfinished()),
+            Err(error) => (found.problems).push(Problem::from_damage(error, Loss::Import)?),
+        }
         let journal = Journal::open(disk.clone(), data_dir)?;
         let mut patches = Patches::new();
         for dir in journal.logs().iter().map(|log| data_dir.join(log)) {
@@ -180,7 +187,7 @@ impl Offline {
             .found
             .problems
             .iter()
-            .filter(|it| it.loss == Loss::Nothing)
+            .filter(|it| matches!(it.loss, Loss::Nothing | Loss::Import))
         {
             fs.remove_file(&problem.file).at(&problem.file)?;
         }

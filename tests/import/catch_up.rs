@@ -79,6 +79,10 @@ fn every_change_follows_even_after_a_trial_that_only_read() {
         report["notes"]["only the copy has offsets for the group"][0],
         "trial"
     );
+    assert_eq!(
+        report["notes"]["offsets that the source no longer has were removed"],
+        serde_json::json!(["goes", "stays"])
+    );
     let mut ours = target.serve();
     assert_eq!(ours.contents("table"), ["k=3", "other=1"]);
     assert_eq!(
@@ -175,4 +179,24 @@ fn an_abort_that_was_purged_does_not_turn_into_a_commit() {
     begin(&producer, "users", &[("bob", Some("1"))]);
     producer.0.commit_transaction(PATIENCE).unwrap();
     target.assert_refuses("users", "may have purged the end of a transaction");
+}
+
+#[test]
+fn records_that_a_trial_has_deleted_are_noted_or_refused() {
+    let source = Broker::start();
+    let mut client = source.client();
+    for (topic, retention_ms) in [("expiring", "3600000"), ("kept", "-1")] {
+        client.create_topic(topic, 1, &[("retention.ms", retention_ms)]);
+        client.put(topic, "k", "v");
+    }
+    let mut target = Target::of(&source.address());
+    target.import(&[]);
+    let mut ours = target.serve();
+    ours.delete_records("expiring", 1);
+    ours.delete_records("kept", 1);
+    target.assert_refuses("kept", "has lost the records before offset 1");
+    let note = "retention has removed records from the copy sooner than from the source";
+    let report = target.import(&["--drop", "kept"]);
+    assert_eq!(report["notes"][note], serde_json::json!(["expiring"]));
+    assert_eq!(target.serve().contents("kept"), ["k=v"]);
 }

@@ -4,9 +4,9 @@ use std::fs;
 
 use kafka_protocol::messages::ApiKey;
 
+use crate::moving::behind_a_proxy;
 use crate::scenarios::{self, COMPACT, SETTINGS, Source};
 use crate::support::batch::now_ms;
-use crate::support::proxy::Proxy;
 use crate::support::{BatchBuilder, Broker, Port, files_below, wait_until};
 use crate::target::Target;
 
@@ -131,12 +131,8 @@ fn records_expire_by_their_own_age() {
 
 #[test]
 fn it_only_reads_and_refuses_batches_that_it_cannot_keep() {
-    let port = Port::reserve();
-    let source = Broker::with(&[&format!(
-        "advertised.listeners=PLAINTEXT://{}",
-        port.address()
-    )]);
-    let (proxy, mut client) = (Proxy::start(port, source.address()), source.client());
+    let (source, proxy) = behind_a_proxy();
+    let mut client = source.client();
     let batch = BatchBuilder::new().put("k", "value").build();
     client.create_topic("events", 1, &[]);
     client.produce("events", 0, batch.clone());

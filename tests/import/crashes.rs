@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::scenarios::COMPACT;
-use crate::support::{BatchBuilder, Broker, Process, files_below, run, wait_until};
+use crate::support::{BatchBuilder, Broker, Process, files_below, lastword, run, wait_until};
 use crate::target::Target;
 
 /// Six megabytes in each of two partitions, with a hole in every batch.
@@ -79,7 +79,11 @@ fn without_its_source_an_unfinished_copy_can_be_served_as_it_is() {
     let mut import = Process::spawn(&mut target.command(&[]));
     wait_until("progress", || copied_bytes(&target) > 1_000_000);
     import.kill();
-    fs::remove_file(target.broker.data_dir().join("lastword.import")).unwrap();
+    let verify = || run(lastword().arg("verify").arg(target.broker.data_dir())).stdout;
+    assert!(verify().contains("the import of the topic table is unfinished"));
+    // A repair removes one that is damaged.
+    fs::write(target.broker.data_dir().join("lastword.import"), "LWIM").unwrap();
+    assert!(verify().contains("No import can then catch up"));
     target.broker.repair();
     let read = |broker: &Broker| [0, 1].map(|it| broker.client().read_all("table", it));
     let (ours, theirs) = (read(&target.broker), read(&source));

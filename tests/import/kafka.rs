@@ -82,7 +82,7 @@ fn from_the_last_kafka_3() {
 
 #[test]
 #[ignore = "needs Java"]
-fn from_three_brokers_of_which_one_stops_between_two_runs() {
+fn from_three_brokers_of_which_one_dies_just_before_a_run() {
     let _turn = jvm_turn();
     let settings = [
         "offsets.topic.num.partitions=6",
@@ -135,11 +135,14 @@ fn from_three_brokers_of_which_one_stops_between_two_runs() {
         serde_json::json!(groups)
     );
 
-    // Its partitions get new leaders, and so higher leader epochs than the copy will have.
-    brokers[2].process.terminate();
     write(300..600);
     read(&address, "a", 300);
-    write(600..900);
+    write(600..700);
+    // The others still name it as a leader. Its partitions then get new ones, and so higher leader
+    // epochs than the copy will have.
+    brokers[2].process.kill();
+    target.import(&[]);
+    write(700..900);
     target.import(&["--final"]);
     assert_eq!(own_settings(&mut target.serve(), "events"), [""; 0]);
     target.assert_same("events", 3);

@@ -10,6 +10,7 @@ mod certificates;
 mod copy;
 mod crashes;
 mod kafka;
+mod moving;
 mod scenarios;
 mod security;
 mod streams;

@@ -128,3 +128,31 @@ fn it_needs_no_right_to_write_and_names_a_topic_that_it_may_not_read() {
     client.commit("readers", "open", 0, 1);
     a_reader_may_import(client, &sasl);
 }
+
+#[test]
+fn a_group_that_the_source_may_be_hiding_keeps_its_offsets() {
+    let sasl = Port::reserve();
+    let source = access::start_with_sasl(&sasl, &access::settings(&["mover"]));
+    let mut client = source.client();
+    client.create_topic("open", 1, &[]);
+    client.commit("readers", "open", 0, 0);
+    let rules = [
+        "Allow Read Topic *",
+        "Allow DescribeConfigs Topic *",
+        "Allow Describe Group *",
+    ];
+    client.create_acls(rules.map(|rule| acl("mover", rule)));
+    let properties = format!(
+        "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=PLAIN\nsasl.username=mover\nsasl.password={PASSWORD}"
+    );
+    let mut target = Target::of(&sasl.address());
+    import_with(&mut target, &properties).success();
+    client.create_acls([acl("mover", "Deny Describe Group readers")]);
+    let said = import_with(&mut target, &properties).success();
+    assert!(said.contains("the source may hide groups"), "{said}");
+    assert!(
+        said.contains("only the copy has offsets for the group: readers"),
+        "{said}"
+    );
+    assert_eq!(target.serve().committed("readers", "open", 0), Some(0));
+}

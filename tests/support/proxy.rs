@@ -15,6 +15,7 @@ struct Shared {
     requests: Mutex<Vec<ApiKey>>,
     /// Bytes, and as many to put in their place.
     swap: Mutex<Option<[Vec<u8>; 2]>>,
+    before_fetch: Mutex<Option<Box<dyn FnMut() + Send>>>,
     stopped: AtomicBool,
 }
 
@@ -60,6 +61,11 @@ impl Proxy {
         self.shared.requests.lock().unwrap().clone()
     }
 
+    /// From now on, each fetch waits for `act`.
+    pub fn before_each_fetch(&self, act: impl FnMut() + Send + 'static) {
+        *self.shared.before_fetch.lock().unwrap() = Some(Box::new(act));
+    }
+
     /// From now on, in every answer.
     pub fn replace(&self, bytes: &[u8], with: &[u8]) {
         *self.shared.swap.lock().unwrap() = Some([bytes.to_vec(), with.to_vec()]);
@@ -87,6 +93,9 @@ fn relay(client: &TcpStream, broker: &TcpStream, shared: &Shared) {
     let note = |request: &mut [u8]| {
         let key = ApiKey::try_from(i16::from_be_bytes([request[0], request[1]]));
         shared.requests.lock().unwrap().extend(key);
+        if key == Ok(ApiKey::Fetch) {
+            (shared.before_fetch.lock().unwrap().iter_mut()).for_each(|act| act());
+        }
     };
     thread::scope(|scope| {
         scope.spawn(|| {

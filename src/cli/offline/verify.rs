@@ -125,6 +125,9 @@ fn present(found: &Verification, out: &mut impl Write) -> io::Result<()> {
             path.display()
         )?;
     }
+    if let Some(reason) = &found.unfinished_import {
+        writeln!(out, "Note: {reason}.")?;
+    }
     let verdict = match found.problems.len() {
         0 => "no damage".to_owned(),
         problems => count(problems as u64, "problem"),
@@ -192,6 +195,7 @@ fn loss(problem: &Problem) -> String {
             .into(),
         Loss::RecentWrites => "A repair keeps what can be read. If the power failed, acknowledged writes of the last 5 minutes before that may be lost.".into(),
         Loss::ClusterId => "A repair gives the directory a new cluster id. If it is an unfinished backup, data is missing too.".into(),
+        Loss::Import => "A repair removes this file. No import can then catch up, and one that was unfinished is served as it is.".into(),
         Loss::Unlisted => "A repair adds its records to the log.".into(),
         Loss::Unclaimed { topic } => format!("A repair adopts it, with every record, into the topic {topic}."),
         Loss::Unrepairable => "No topic can take it in. Move it out of the data directory.".into(),

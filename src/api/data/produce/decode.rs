@@ -6,8 +6,8 @@ use kafka_protocol::messages::ProduceRequest;
 use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
 use kafka_protocol::protocol::StrBytes;
 
+use crate::api::FIELDS_MAX;
 use crate::api::Refusal;
-use crate::api::bounded::FIELDS_MAX;
 use crate::api::data::TOPIC_ID_VERSION;
 use crate::api::reader::Reader;
 

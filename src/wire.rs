@@ -1,4 +1,4 @@
-//! Decodes a client's message without trusting its counts.
+//! Decodes a peer's message without trusting its counts.
 //!
 //! The protocol crate reserves room for an array's claimed length before it reads one element, so
 //! four false bytes can abort the process. [`decode`] first runs the crate's decoder over a buffer
@@ -12,26 +12,32 @@ use bytes::{Buf, Bytes, TryGetError};
 use kafka_protocol::protocol::Decodable;
 use kafka_protocol::protocol::buf::ByteBuf;
 
-use super::Refusal;
-use super::reader::peek_varint;
-
-/// True counts inflate too: an empty name is two bytes sent and 72 decoded. A fetch takes about
-/// seven fields for each partition.
-pub(super) const FIELDS_MAX: usize = 500_000;
-
 /// Reserving this many elements does no harm, and the usual timeouts lie below it.
 const HARMLESS_COUNT: usize = 1 << 16;
 
+#[derive(Debug, thiserror::Error)]
+pub enum DecodeError {
+    #[error("{0}")]
+    Malformed(String),
+    #[error("it has too many fields")]
+    TooManyFields,
+}
+
 /// The message, and how many fields it has. Bytes after its end are ignored: librdkafka sends some.
-pub(super) fn decode<M: Decodable>(body: &Bytes, version: i16) -> Result<(M, usize), Refusal> {
+pub fn decode<M: Decodable>(
+    body: &Bytes,
+    version: i16,
+    fields_max: usize,
+) -> Result<(M, usize), DecodeError> {
     let mut guarded = Guarded {
         rest: body.clone(),
         fields: 0,
+        fields_max,
         has_spoiled: false,
     };
     let mut decoded = M::decode(&mut guarded, version);
-    if guarded.fields > FIELDS_MAX {
-        return Err(Refusal::TooManyFields);
+    if guarded.fields > fields_max {
+        return Err(DecodeError::TooManyFields);
     }
     if decoded.is_ok() && guarded.has_spoiled {
         drop(decoded);
@@ -39,13 +45,28 @@ pub(super) fn decode<M: Decodable>(body: &Bytes, version: i16) -> Result<(M, usi
     }
     match decoded {
         Ok(message) => Ok((message, guarded.fields)),
-        Err(error) => Err(Refusal::Malformed(error.to_string().trim_end().to_owned())),
+        Err(error) => Err(DecodeError::Malformed(
+            error.to_string().trim_end().to_owned(),
+        )),
     }
+}
+
+/// The unsigned varint that starts `bytes`, and its size. The fifth byte always ends one.
+pub fn peek_varint(bytes: &[u8]) -> Option<(i64, usize)> {
+    let mut value = 0;
+    for (index, byte) in bytes.iter().enumerate() {
+        value |= i64::from(byte & 0x7f) << (7 * index);
+        if byte & 0x80 == 0 || index == 4 {
+            return Some((value, index + 1));
+        }
+    }
+    None
 }
 
 struct Guarded {
     rest: Bytes,
     fields: usize,
+    fields_max: usize,
     has_spoiled: bool,
 }
 
@@ -69,7 +90,7 @@ impl Buf for Guarded {
     }
 
     fn chunk(&self) -> &[u8] {
-        if self.fields > FIELDS_MAX {
+        if self.fields > self.fields_max {
             return &[];
         }
         &self.rest
@@ -118,16 +139,18 @@ mod tests {
 
     use super::*;
 
-    fn metadata(body: &[u8], version: i16) -> Result<(MetadataRequest, usize), Refusal> {
-        decode(&Bytes::copy_from_slice(body), version)
+    const FIELDS_MAX: usize = 1000;
+
+    fn metadata(body: &[u8], version: i16) -> Result<(MetadataRequest, usize), DecodeError> {
+        decode(&Bytes::copy_from_slice(body), version, FIELDS_MAX)
     }
 
     #[test]
     fn false_counts_are_errors() {
         let plain = metadata(&i32::MAX.to_be_bytes(), 1);
-        assert!(matches!(plain, Err(Refusal::Malformed(_))));
+        assert!(matches!(plain, Err(DecodeError::Malformed(_))));
         let compact = metadata(&[0xff, 0xff, 0xff, 0xff, 0x0f], 9);
-        assert!(matches!(compact, Err(Refusal::Malformed(_))));
+        assert!(matches!(compact, Err(DecodeError::Malformed(_))));
     }
 
     #[test]
@@ -137,7 +160,7 @@ mod tests {
             .with_unknown_tagged_field(10_000, Bytes::from_static(b"x"));
         let mut body = Vec::new();
         sent.encode(&mut body, 9).unwrap();
-        let (received, _) = decode::<JoinGroupRequest>(&body.into(), 9).unwrap();
+        let (received, _) = decode::<JoinGroupRequest>(&body.into(), 9, FIELDS_MAX).unwrap();
         assert_eq!(received, sent);
     }
 
@@ -145,6 +168,9 @@ mod tests {
     fn true_counts_are_bounded_too() {
         let mut body = (FIELDS_MAX as i32).to_be_bytes().to_vec();
         body.resize(4 + 2 * FIELDS_MAX, 0);
-        assert!(matches!(metadata(&body, 1), Err(Refusal::TooManyFields)));
+        assert!(matches!(
+            metadata(&body, 1),
+            Err(DecodeError::TooManyFields)
+        ));
     }
 }
