@@ -5,15 +5,22 @@
 //! that spoils every number too large to be a true count. A false count then ends in an error
 //! before anything is reserved, while a large timeout merely reads wrong. If that run succeeds
 //! every count was true, and if it spoiled a number, decoding again is safe.
+//!
+//! Kafka reads a string that is not UTF-8 with U+FFFD in it, where the crate fails. Only that
+//! failure tells a string from bytes, so each such string is mended in one more run.
 
 use std::ops::Range;
+use std::str::Utf8Error;
 
 use bytes::{Buf, Bytes, TryGetError};
-use kafka_protocol::protocol::Decodable;
 use kafka_protocol::protocol::buf::ByteBuf;
+use kafka_protocol::protocol::{Decodable, StrBytes};
 
 /// Reserving this many elements does no harm, and the usual timeouts lie below it.
 const HARMLESS_COUNT: usize = 1 << 16;
+
+/// Each costs a run.
+const MENDED_MAX: usize = 100;
 
 #[derive(Debug, thiserror::Error)]
 pub enum DecodeError {
@@ -31,24 +38,38 @@ pub fn decode<M: Decodable>(
 ) -> Result<(M, usize), DecodeError> {
     let mut guarded = Guarded {
         rest: body.clone(),
-        fields: 0,
         fields_max,
-        has_spoiled: false,
+        ..Guarded::default()
     };
-    let mut decoded = M::decode(&mut guarded, version);
-    if guarded.fields > fields_max {
-        return Err(DecodeError::TooManyFields);
+    loop {
+        let decoded = M::decode(&mut guarded, version);
+        if guarded.fields > fields_max {
+            return Err(DecodeError::TooManyFields);
+        }
+        match decoded {
+            Ok(_) if guarded.has_spoiled && !guarded.is_trusted => {
+                (guarded.is_trusted, guarded.fields) = (true, 0);
+            }
+            Ok(message) => return Ok((message, guarded.fields)),
+            Err(error) if error.is::<Utf8Error>() && guarded.strings.len() < MENDED_MAX => {
+                guarded.strings.push(guarded.rest.len());
+            }
+            Err(error) => {
+                return Err(DecodeError::Malformed(
+                    error.to_string().trim_end().to_owned(),
+                ));
+            }
+        }
+        guarded.rest = body.clone();
     }
-    if decoded.is_ok() && guarded.has_spoiled {
-        drop(decoded);
-        decoded = M::decode(&mut body.clone(), version);
-    }
-    match decoded {
-        Ok(message) => Ok((message, guarded.fields)),
-        Err(error) => Err(DecodeError::Malformed(
-            error.to_string().trim_end().to_owned(),
-        )),
-    }
+}
+
+/// `None` if the replacements would make it too long to be sent in an answer.
+pub fn lossy_string(bytes: Bytes) -> Option<StrBytes> {
+    StrBytes::from_utf8(bytes.clone()).ok().or_else(|| {
+        let text = String::from_utf8_lossy(&bytes).into_owned();
+        (text.len() <= i16::MAX as usize).then(|| text.into())
+    })
 }
 
 /// The unsigned varint that starts `bytes`, and its size. The fifth byte always ends one.
@@ -63,17 +84,22 @@ pub fn peek_varint(bytes: &[u8]) -> Option<(i64, usize)> {
     None
 }
 
+#[derive(Default)]
 struct Guarded {
     rest: Bytes,
     fields: usize,
     fields_max: usize,
     has_spoiled: bool,
+    /// An earlier run has found every count to be true.
+    is_trusted: bool,
+    /// Those that are not UTF-8, each as the number of bytes that follow it.
+    strings: Vec<usize>,
 }
 
 impl Guarded {
     /// Every element takes at least a byte.
     fn could_be_count(&self, number: i64) -> bool {
-        number <= self.rest.len().max(HARMLESS_COUNT) as i64
+        self.is_trusted || number <= self.rest.len().max(HARMLESS_COUNT) as i64
     }
 
     fn exhausted(&self) -> TryGetError {
@@ -128,12 +154,17 @@ impl ByteBuf for Guarded {
     }
 
     fn get_bytes(&mut self, size: usize) -> Bytes {
-        self.rest.split_to(size)
+        let bytes = self.rest.split_to(size);
+        match self.strings.contains(&self.rest.len()) {
+            true => lossy_string(bytes.clone()).map_or(bytes, StrBytes::into_bytes),
+            false => bytes,
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use kafka_protocol::messages::join_group_request::JoinGroupRequestProtocol;
     use kafka_protocol::messages::{JoinGroupRequest, MetadataRequest};
     use kafka_protocol::protocol::Encodable;
 
@@ -162,6 +193,32 @@ mod tests {
         sent.encode(&mut body, 9).unwrap();
         let (received, _) = decode::<JoinGroupRequest>(&body.into(), 9, FIELDS_MAX).unwrap();
         assert_eq!(received, sent);
+    }
+
+    #[test]
+    fn strings_are_mended_and_bytes_are_not() {
+        let join = |name: &'static str| {
+            let protocol = JoinGroupRequestProtocol::default()
+                .with_name(name.into())
+                .with_metadata(Bytes::from_static(b"\xff\xfe"));
+            JoinGroupRequest::default()
+                .with_group_id(StrBytes::from(name).into())
+                .with_session_timeout_ms(0x0101_0101)
+                .with_protocols(vec![protocol; 2])
+        };
+        for version in [5, 9] {
+            let mut body = Vec::new();
+            join("b~cher").encode(&mut body, version).unwrap();
+            let body = Bytes::from_iter(body.iter().map(|&it| if it == b'~' { 0xfc } else { it }));
+            let (received, _) = decode::<JoinGroupRequest>(&body, version, FIELDS_MAX).unwrap();
+            assert_eq!(received, join("b\u{fffd}cher"));
+        }
+    }
+
+    #[test]
+    fn a_string_that_would_not_fit_an_answer_once_mended_is_an_error() {
+        let body = [&[0, 0, 0, 1, 0x7f, 0xff][..], &[0xfc; 0x7fff]].concat();
+        assert!(matches!(metadata(&body, 1), Err(DecodeError::Malformed(_))));
     }
 
     #[test]

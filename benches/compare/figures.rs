@@ -30,6 +30,8 @@ pub enum Target {
     AtMost(f64),
     /// No less than this, in the row's unit.
     AtLeast(f64),
+    /// No more than this many times what it is at a tenth of the size.
+    Growth(f64),
 }
 
 impl Row {
@@ -63,6 +65,11 @@ impl Row {
 
     pub const fn at_least(mut self, bound: f64) -> Row {
         self.target = Some(Target::AtLeast(bound));
+        self
+    }
+
+    pub const fn grows_at_most(mut self, times: f64) -> Row {
+        self.target = Some(Target::Growth(times));
         self
     }
 

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use kafka_protocol::messages::BrokerId;
 use kafka_protocol::protocol::{Decodable, StrBytes};
 
-use super::data::Covers;
+use super::data::{FetchSessions, LastFetch};
 use super::envelope::{Envelope, Response};
 use super::header::Header;
 use super::pace::Pace;
@@ -66,7 +66,8 @@ pub struct Context {
     /// What the frame takes, if it is large.
     pub(super) frame: Option<Charge>,
     pub(super) frame_bytes: usize,
-    pub(super) last_covers: Covers,
+    pub(super) last_fetch: LastFetch,
+    pub(super) fetch_sessions: Arc<FetchSessions>,
     pub(super) pipeline: Pipeline,
 }
 
@@ -75,6 +76,7 @@ impl Context {
         broker: Arc<Broker>,
         listener: Endpoint,
         budget: Arc<Budget>,
+        fetch_sessions: Arc<FetchSessions>,
         peer: SocketAddr,
     ) -> Self {
         let client = broker.traffic.connect(&listener.name, peer);
@@ -99,7 +101,8 @@ impl Context {
             decoded: None,
             frame: None,
             frame_bytes: 0,
-            last_covers: Covers::default(),
+            last_fetch: LastFetch::default(),
+            fetch_sessions,
             pipeline: Pipeline::default(),
         }
     }

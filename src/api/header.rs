@@ -7,6 +7,8 @@ use super::reader::Reader;
 use super::{Api, Charge, Context, Refusal, Reply, pace, security, table};
 use crate::auth::quota::Quota;
 
+const LOGGED_BYTES_MAX: usize = 200;
+
 /// A frame whose header has been read.
 #[derive(Debug)]
 pub struct Request {
@@ -47,14 +49,16 @@ impl Request {
         context
             .login
             .permit(key, || context.broker.clock.liveness_ms())?;
-        let api = table::find(key).ok_or(Refusal::Unsupported { key, version })?;
+        let Some(api) = table::find(key) else {
+            return Err(unsupported(key, version, reader));
+        };
         if api.versions.contains(&version) {
             header.client_id = reader.nullable_string()?;
             reader.is_flexible = (api.header_version)(version) >= 2;
             reader.skip_tagged_fields()?;
         } else if key != ApiKey::ApiVersions as i16 {
             // ApiVersions alone answers every version, to say which ones to use.
-            return Err(Refusal::Unsupported { key, version });
+            return Err(unsupported(key, version, reader));
         }
         Ok(Self {
             api,
@@ -85,4 +89,21 @@ impl Request {
         context.end();
         reply
     }
+}
+
+/// `reader` is at the client id.
+fn unsupported(key: i16, version: i16, mut reader: Reader) -> Refusal {
+    let name = ApiKey::try_from(key).map_or(format!("API {key}"), |it| format!("{it:?}"));
+    let client_id = reader.nullable_string().ok().flatten().unwrap_or_default();
+    let client_id = String::from_utf8_lossy(&client_id[..client_id.len().min(LOGGED_BYTES_MAX)]);
+    let why = match table::find(key).map(|api| api.versions.clone().into_inner()) {
+        None => "that API is not served".to_owned(),
+        Some((min, max)) if version > max => format!("only versions {min} to {max} are served"),
+        Some((min, max)) => format!(
+            "only versions {min} to {max} are served, as in Kafka 4: upgrade the client, or raise the Kafka version that it is told to speak"
+        ),
+    };
+    Refusal::Unsupported(format!(
+        "the client {client_id:?} sent {name} version {version}, and {why}"
+    ))
 }

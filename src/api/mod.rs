@@ -33,6 +33,7 @@ use kafka_protocol::protocol::StrBytes;
 pub use budget::{Budget, Charge};
 use codes::storage_error;
 pub use context::{Context, Endpoint};
+pub use data::FetchSessions;
 pub use header::Request;
 pub use reply::{Part, Reply};
 pub use table::Api;
@@ -40,17 +41,17 @@ use table::api;
 
 use crate::wire::DecodeError;
 
-/// True counts inflate too: an empty name is two bytes sent and 72 decoded. A fetch takes about
-/// seven fields for each partition.
-const FIELDS_MAX: usize = 500_000;
+/// True counts inflate too: an empty name is two bytes sent and 72 decoded. This is enough for
+/// a fetch of 100,000 topics.
+const FIELDS_MAX: usize = 1_200_000;
 
 /// Why a request gets no answer. Its connection is closed, as Kafka would close it.
 #[derive(Debug, thiserror::Error)]
 pub enum Refusal {
     #[error("malformed request: {0}")]
     Malformed(String),
-    #[error("API {key} at version {version} is not served")]
-    Unsupported { key: i16, version: i16 },
+    #[error("{0}")]
+    Unsupported(String),
     #[error("a request has more than {FIELDS_MAX} fields")]
     TooManyFields,
     #[error("its request waited while holding memory that others need (queued.max.request.bytes)")]

@@ -25,22 +25,21 @@ pub struct Api {
 }
 
 impl Api {
-    /// For [`api!`] alone: a row for every version of `R` that the protocol crate has.
-    pub(super) const fn new<R: Request>(type_name: &'static str, serve: Serve) -> Self {
+    /// For [`api!`] alone.
+    pub(super) const fn new<R: Request>(
+        type_name: &'static str,
+        versions: RangeInclusive<i16>,
+        serve: Serve,
+    ) -> Self {
+        assert!(R::VERSIONS.min <= *versions.start() && *versions.end() <= R::VERSIONS.max);
         Self {
             key: R::KEY,
             name: type_name.split_at(type_name.len() - "Request".len()).0,
-            versions: R::VERSIONS.min..=R::VERSIONS.max,
+            versions,
             header_version: R::header_version,
             serve,
             is_cancellable: false,
         }
-    }
-
-    /// Serves and advertises only these versions.
-    pub(super) const fn versions(mut self, versions: RangeInclusive<i16>) -> Self {
-        self.versions = versions;
-        self
     }
 
     /// Marks a handler that may wait for long, and that is safe to drop at any `await`. All
@@ -51,23 +50,24 @@ impl Api {
     }
 }
 
-/// Makes the row for a request type, its permissions and its handler. It needs at least one.
+/// Makes the row for a request type, its versions, one or more permissions and its handler. The
+/// versions are written out, so that a newer protocol crate advertises nothing by itself.
 ///
-/// `api!(R, [PERMISSION, ...], handle)` is for a handler that returns `R`'s response. With
+/// `api!(R, 0..=2, [PERMISSION, ...], handle)` is for a handler that returns `R`'s response. With
 /// `raw handle`, it seals its own envelope and returns `Result<Reply, Refusal>`; such a row may also
 /// name its own `decode`.
 macro_rules! api {
-    ($request:ident, $permissions:tt, raw $handler:path) => {
-        api!($request, $permissions, raw $handler, $crate::api::Context::decode)
+    ($request:ident, $versions:expr, $permissions:tt, raw $handler:path) => {
+        api!($request, $versions, $permissions, raw $handler, $crate::api::Context::decode)
     };
-    ($request:ident, $permissions:tt, raw $handler:path, $decode:path) => {
-        api!(@row $request, $permissions, $decode, |context, request, amendments| {
+    ($request:ident, $versions:expr, $permissions:tt, raw $handler:path, $decode:path) => {
+        api!(@row $request, $versions, $permissions, $decode, |context, request, amendments| {
             assert!(amendments.is_empty(), "a raw answer cannot be amended");
             $handler(context, request).await
         })
     };
-    ($request:ident, $permissions:tt, $handler:path) => {
-        api!(@row $request, $permissions, $crate::api::Context::decode,
+    ($request:ident, $versions:expr, $permissions:tt, $handler:path) => {
+        api!(@row $request, $versions, $permissions, $crate::api::Context::decode,
             |context, request, amendments| {
                 let mut response = context.run($handler(context, request)).await?;
                 for amend in amendments {
@@ -76,9 +76,9 @@ macro_rules! api {
                 context.answer::<<$request as kafka_protocol::protocol::Request>::Response>(response)
             })
     };
-    (@row $type:ident, [$($permission:expr),+], $decode:path,
+    (@row $type:ident, $versions:expr, [$($permission:expr),+], $decode:path,
         |$context:ident, $request:ident, $amendments:ident| $handle:block) => {
-        $crate::api::Api::new::<$type>(stringify!($type), |$context, body| {
+        $crate::api::Api::new::<$type>(stringify!($type), $versions, |$context, body| {
             Box::pin(async move {
                 let mut $request: $type = $decode($context, body).await?;
                 let verdict =

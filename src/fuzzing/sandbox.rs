@@ -94,7 +94,7 @@ impl Sandbox {
             realm: None,
         };
         let (budget, peer) = (Arc::new(Budget::new(64 << 20)), ([127, 0, 0, 1], 1).into());
-        let context = Context::new(broker.clone(), listener, budget, peer);
+        let context = Context::new(broker.clone(), listener, budget, Arc::default(), peer);
         Ok(Sandbox { broker, context })
     }
 

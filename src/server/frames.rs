@@ -23,7 +23,7 @@ const LENGTH_BYTES: usize = 4;
 /// Clients keep their requests under 1 MiB unless they are told otherwise.
 const ORDINARY_BYTES_MAX: usize = 2 * 1024 * 1024;
 /// Only Produce carries bulk. Other requests take many times their size once decoded.
-const NOT_PRODUCE_BYTES_MAX: usize = 4 * 1024 * 1024;
+const NOT_PRODUCE_BYTES_MAX: usize = 8 * 1024 * 1024;
 
 /// How much of one connection's writes may wait for the disk. More would only leave the processor's
 /// cache. An ordinary frame counts for half at most: one is written while the next is read.

@@ -181,6 +181,7 @@ impl Listener {
             Arc::clone(broker),
             endpoint,
             Arc::clone(&shared.budget),
+            Arc::clone(&shared.fetch_sessions),
             peer,
         );
         if let Some(name) = certified_name {

@@ -28,7 +28,7 @@ pub use self::bind::BindError;
 use self::buffers::BufferPool;
 use self::listener::Listener;
 use self::security::ListenerSecurity;
-use crate::api::Budget;
+use crate::api::{Budget, FetchSessions};
 use crate::auth::{LogLimit, Realm};
 use crate::broker::Broker;
 use crate::config::Config;
@@ -56,6 +56,7 @@ pub struct Server {
 struct Shared {
     broker: Arc<Broker>,
     budget: Arc<Budget>,
+    fetch_sessions: Arc<FetchSessions>,
     admission: Arc<Admission>,
     buffers: Arc<BufferPool>,
     closed_log: LogLimit,
@@ -110,6 +111,7 @@ impl Server {
         let shared = Arc::new(Shared {
             budget: Arc::new(Budget::new(network.memory_budget_bytes)),
             admission: Arc::clone(&self.admission),
+            fetch_sessions: Arc::default(),
             buffers: Arc::default(),
             closed_log: LogLimit::new("closed connections", broker.clock.clone()),
             broker,

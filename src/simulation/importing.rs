@@ -73,7 +73,7 @@ fn a_power_cut_at_any_call_of_an_import_loses_nothing() {
         for (number, at) in PARTITIONS.into_iter().cycle().take(6).enumerate() {
             let batch = BatchBuilder::new()
                 .put("hot", "1")
-                .put(&number.to_string(), "1");
+                .put(number.to_string(), "1");
             wire.send_batch(at, batch.build(), None).await?;
             wire.receive_ack().await?.unwrap();
         }

@@ -73,7 +73,7 @@ pub use self::refusals::Pipeline;
 pub use self::replica::summary::BucketStatus;
 pub use self::reserve::DiskUsage;
 pub use self::status::{Estimate, PartitionStatus, SegmentState, SegmentStatus};
-pub use self::watchers::WatchGuard;
+pub use self::watchers::{WatchGuard, Watcher};
 pub use crate::log::{
     AbortedRange, AppendError, EpochEnd, Fetched, FetchedRecords, FileRange, Holder, Offsets,
     PanicGuard, ProducerInfo, ReadError, ReadRequest, StorageError, TimedOffset, Written,

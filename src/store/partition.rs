@@ -7,7 +7,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
-use tokio::sync::Notify;
 
 use super::append;
 use super::assessor::Obstacle;
@@ -23,7 +22,7 @@ use super::refusals::Pipeline;
 use super::schedule::Priority;
 use super::status::{self, Estimate, PartitionStatus};
 use super::upkeep::Upkeep;
-use super::watchers::WatchGuard;
+use super::watchers::{WatchGuard, Watcher};
 use crate::batch::Checked;
 use crate::config::TopicConfig;
 use crate::log::{
@@ -175,9 +174,9 @@ impl Partition {
         fetched.inspect(|it| self.read_ahead.follow(&self.handle, request, it, is_cold))
     }
 
-    /// Notifies `watcher` when there is more to read, or when the topic is deleted.
-    pub fn watch(&self, watcher: &Arc<Notify>) -> WatchGuard {
-        self.handle.watchers.add(watcher)
+    /// Wakes `watcher` when there is more to read, the start has moved, or the topic is deleted.
+    pub fn watch(&self, watcher: &Arc<impl Watcher + 'static>) -> WatchGuard {
+        self.handle.watchers.add(watcher.clone())
     }
 
     pub async fn offset_for_time(

@@ -28,5 +28,7 @@ pub fn advance_start(handle: &LogHandle, log: &Log, start: i64) -> Result<(), St
     let tombstone = slowest.map(|from| search::last_tombstone_in(log, from.max(old_start)..start));
     let edits = log.inspect(|state| retention::edits(&state.version, start));
     let commit = |edits| log.commit(edits, &[], None);
-    missed::commit_removal(handle, log, edits, tombstone.transpose()?.flatten(), commit)
+    missed::commit_removal(handle, log, edits, tombstone.transpose()?.flatten(), commit)?;
+    handle.watchers.wake();
+    Ok(())
 }

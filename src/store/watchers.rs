@@ -5,26 +5,37 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
+/// It must not block.
+pub trait Watcher: Send + Sync {
+    fn wake(&self);
+}
+
+impl Watcher for Notify {
+    fn wake(&self) {
+        self.notify_one();
+    }
+}
+
 #[derive(Default)]
-pub struct Watchers(Mutex<Vec<Arc<Notify>>>);
+pub struct Watchers(Mutex<Vec<Arc<dyn Watcher>>>);
 
 /// Wakes its watcher until it is dropped.
 pub struct WatchGuard {
     watchers: Arc<Watchers>,
-    watcher: Arc<Notify>,
+    watcher: Arc<dyn Watcher>,
 }
 
 impl Watchers {
-    pub fn add(self: &Arc<Self>, watcher: &Arc<Notify>) -> WatchGuard {
+    pub fn add(self: &Arc<Self>, watcher: Arc<dyn Watcher>) -> WatchGuard {
         self.0.lock().push(watcher.clone());
         WatchGuard {
             watchers: self.clone(),
-            watcher: watcher.clone(),
+            watcher,
         }
     }
 
     pub fn wake(&self) {
-        self.0.lock().iter().for_each(|it| it.notify_one());
+        self.0.lock().iter().for_each(|it| it.wake());
     }
 }
 

@@ -67,10 +67,6 @@ pub const ALWAYS: Rows = &[
         &[r"(Describe|IncrementalAlter)Configs \(a resource twice\) .*\+: .* lastword absent"],
     ),
     (
-        "No fetch sessions",
-        &[r"Fetch \(a new session\) \.session_id: "],
-    ),
-    (
         "A resent batch",
         &[r"Produce \(a resent batch\) .*\.log_append_time_ms: "],
     ),

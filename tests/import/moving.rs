@@ -20,9 +20,8 @@ pub fn behind_a_proxy() -> (Broker, Proxy) {
 }
 
 fn compactor(source: &Broker) -> impl FnMut() + Send + 'static {
-    let mut command = lastword();
-    command.args(["compact", "users", "--http", &source.http_address()]);
-    move || drop(run(&mut command))
+    let http = source.http_address();
+    move || drop(run(lastword().args(["compact", "users", "--http", &http])))
 }
 
 #[test]

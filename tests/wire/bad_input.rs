@@ -25,9 +25,9 @@ fn a_frame_that_is_no_request_closes_its_connection() {
         (&[1, 0, 0, 0, 0, 3], "other than Produce"),
         (
             &[0, 0, 0, 8, 0x27, 0x0f, 0, 0, 0, 0, 0, 1],
-            "API 9999 at version 0",
+            "API 9999 version 0",
         ),
-        (&[0, 0, 0, 8, 0, 0, 0, 2, 0, 0, 0, 1], "API 0 at version 2"),
+        (&[0, 0, 0, 8, 0, 0, 0, 2, 0, 0, 0, 1], "Produce version 2"),
         (
             &[0, 0, 0, 10, 0, 3, 0, 1, 0, 0, 0, 1, 0x7f, 0xff],
             "does not fit the frame",

@@ -9,7 +9,7 @@ use kafka_protocol::messages::{DeleteTopicsRequest, FetchRequest};
 use crate::support::{Batch, BatchBuilder, Broker, Client, topic_name, wait_until};
 
 /// Longer than a client waits for an answer, so a test that needs the timeout fails.
-const FOR_EVER_MS: i32 = 3_600_000;
+pub const FOR_EVER_MS: i32 = 3_600_000;
 
 pub fn long_poll(topic: &str, offset: i64, max_wait_ms: i32) -> FetchRequest {
     Client::fetch_request(topic, 0, offset)
@@ -17,7 +17,7 @@ pub fn long_poll(topic: &str, offset: i64, max_wait_ms: i32) -> FetchRequest {
         .with_max_wait_ms(max_wait_ms)
 }
 
-fn all_partitions(count: i32, partition_max_bytes: i32) -> FetchRequest {
+pub fn all_partitions(count: i32, partition_max_bytes: i32) -> FetchRequest {
     let mut request = Client::fetch_request("t", 0, 0);
     let first = request.topics[0].partitions[0]
         .clone()

@@ -14,6 +14,7 @@ mod offsets;
 mod produce;
 mod samples;
 mod security;
+mod sessions;
 mod versions;
 
 use kafka_protocol::messages::ApiVersionsRequest;

@@ -156,6 +156,7 @@ impl ByteBuf for Inventor {
     fn get_bytes(&mut self, size: usize) -> Bytes {
         let bytes = self.peek_bytes(0..size);
         self.write(&bytes);
-        bytes
+        // The letter need not be UTF-8.
+        vec![b't'; size].into()
     }
 }

@@ -14,8 +14,9 @@ fn every_advertised_version_decodes_and_its_answer_encodes() {
     let all = advertised(&mut client);
     assert!(all.len() > 150, "only {} versions", all.len());
     for (kind, version) in all {
-        // The topic `t` exists and `?` cannot. The choices are the kinds of resource, among others.
-        for (letter, choice) in [(b't', 2), (b't', 1), (b'?', 4), (b'1', 4)] {
+        // The topic `t` exists and `?` cannot, and the last letter is not UTF-8. The choices are
+        // the kinds of resource, among others.
+        for (letter, choice) in [(b't', 2), (b't', 1), (b'?', 4), (b'1', 4), (0xfc, 2)] {
             client.call(1, &crate::metadata::request(&["t"]));
             let sample = (kind.sample)(version, Filling { letter, choice });
             client.write_frame(&sample.frame).unwrap();
@@ -75,4 +76,29 @@ fn bytes_after_a_request_are_ignored() {
             .len(),
         1
     );
+}
+
+#[test]
+fn the_log_names_the_api_and_the_client_of_a_version_that_is_not_served() {
+    let mut broker = Broker::start();
+    for (key, version, words) in [
+        (
+            19,
+            1,
+            "CreateTopics version 1, and only versions 2 to 7 are served, as in Kafka 4",
+        ),
+        (
+            19,
+            99,
+            "CreateTopics version 99, and only versions 2 to 7 are served\n",
+        ),
+        (78, 1, "ShareFetch version 1, and that API is not served"),
+        (255, 0, "API 255 version 0, and that API is not served"),
+    ] {
+        let mut client = broker.client();
+        let frame = [0, key, 0, version, 0, 0, 0, 7, 0, 3, b'o', b'\n', b'd'];
+        client.write_frame(&frame).unwrap();
+        assert!(client.is_closed_by_broker());
+        broker.wait_for_log(&format!("the client \"o\\nd\" sent {words}"));
+    }
 }

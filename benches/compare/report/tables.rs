@@ -151,6 +151,10 @@ fn cost(figures: &Figures, row: &Row) -> Vec<String> {
 fn scale(figures: &Figures, row: &Row) -> Vec<String> {
     let full = figures.summary(row, Side::Subject);
     let growth = figures.advantage(row).map(f64::recip);
+    let growth_max = match row.target {
+        Some(Target::Growth(times)) => times,
+        _ => GROWTH_MAX,
+    };
     let within_bound = full
         .zip(bound(row))
         .is_none_or(|(full, bound)| full.median <= bound);
@@ -161,8 +165,8 @@ fn scale(figures: &Figures, row: &Row) -> Vec<String> {
         growth
             .map(|growth| number(growth) + "×")
             .unwrap_or_default(),
-        format!("{GROWTH_MAX}×{}", bound.unwrap_or_default()),
-        verdict(growth.map(|growth| growth <= GROWTH_MAX && within_bound)),
+        format!("{growth_max}×{}", bound.unwrap_or_default()),
+        verdict(growth.map(|growth| growth <= growth_max && within_bound)),
     ]
 }
 

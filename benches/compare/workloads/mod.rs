@@ -75,6 +75,7 @@ pub const ALL: &[Workload] = &[
     import::COPY,
     scale::PARTITIONS,
     scale::CONNECTIONS,
+    scale::FOLLOWER,
     large_table::LARGE_TABLE,
     long_log::LONG_LOG,
     bucket::WAIT,

@@ -8,7 +8,7 @@ use rustix::process::{Resource, getrlimit, setrlimit};
 use super::{Group, Workload};
 use crate::broker::{Broker, Recipe};
 use crate::figures::{MIB, Row, milliseconds};
-use crate::frames::{self, Frame};
+use crate::frames::{self, FETCH_VERSION, Frame};
 use crate::session::Session;
 use crate::support::{Client, Codec};
 
@@ -23,6 +23,20 @@ const PARTITIONS_MEMORY: Row = Row::cost("10,000 partitions: peak memory", "MiB"
 
 const CONNECTIONS_TIME: Row = Row::cost("5,000 connections: connect, write and read", "s");
 const CONNECTIONS_MEMORY: Row = Row::cost("5,000 connections: peak memory", "MiB");
+
+const FOLLOWER_CPU: Row = Row::cost(
+    "A consumer of 5,000 partitions: broker CPU for each record",
+    "ms",
+)
+.grows_at_most(2.0);
+
+pub const FOLLOWER: Workload = Workload {
+    name: "wide-consumer",
+    about: "a consumer in a fetch session on 5,000 partitions, of which one at a time is written",
+    group: Group::Scale,
+    rows: &[FOLLOWER_CPU],
+    run: follower,
+};
 
 pub const PARTITIONS: Workload = Workload {
     name: "partitions",
@@ -119,4 +133,33 @@ fn connections(session: &mut Session) {
     }
     session.record(&CONNECTIONS_TIME, start.elapsed().as_secs_f64());
     session.record(&CONNECTIONS_MEMORY, broker.usage().peak_memory() / MIB);
+}
+
+fn follower(session: &mut Session) {
+    let broker = session.fresh_broker(Recipe::default());
+    let count = session.scaled(5000, 200) as i32;
+    let (topic, batch) = (broker.topic(count, &[]), frames::small_batch());
+    let (mut producer, mut consumer) = (broker.client(), broker.client());
+    let fills = slices(count).map(|slice| Frame::produce(&topic, slice, &batch));
+    frames::write_all(&mut producer, fills);
+    let mut request = frames::fetch_request(&topic, 0..count, 1).with_session_epoch(0);
+    request.session_id = consumer.call(FETCH_VERSION, &request).session_id;
+    request.topics.clear();
+    (request.min_bytes, request.max_wait_ms) = (1, 60_000);
+    let (records, mut ends) = (session.size(2000, 20), vec![1; count as usize]);
+    let mut partitions = (0..count).cycle().step_by(7);
+    session.rounds(3, |session| {
+        let cpu = broker.usage().exact_cpu_during(|| {
+            for partition in partitions.by_ref().take(records) {
+                let (one, end) = (partition..partition + 1, &mut ends[partition as usize]);
+                request.session_epoch += 1;
+                consumer.send(FETCH_VERSION, &request).unwrap();
+                Frame::produce(&topic, one.clone(), &batch).write(&mut producer);
+                frames::await_batch(&mut consumer, &batch);
+                *end += 1;
+                request.topics = frames::fetch_request(&topic, one, *end).topics;
+            }
+        });
+        session.record(&FOLLOWER_CPU, milliseconds(cpu) / records as f64);
+    });
 }

@@ -18,7 +18,8 @@ use kafka_protocol::messages::{
 };
 use uuid::Uuid;
 
-pub(super) use self::fetch::Covers;
+pub use self::fetch::FetchSessions;
+pub(super) use self::fetch::LastFetch;
 use self::permissions::TransactionIfAny;
 use super::permission::{Anyone, ClusterOr, Topics};
 use super::topics::{self, Found, partition_of};
@@ -28,12 +29,12 @@ use crate::store::Partition;
 
 #[rustfmt::skip]
 pub(super) const APIS: &[Api] = &[
-    api!(ProduceRequest, [Topics(Write), TransactionIfAny(Write)], raw produce::handle, produce::decode),
-    api!(FetchRequest, [Topics(Read)], raw fetch::handle).cancellable(),
-    api!(ListOffsetsRequest, [Topics(Describe)], list_offsets::handle),
-    api!(MetadataRequest, [Topics(Describe)], metadata::handle),
-    api!(OffsetForLeaderEpochRequest, [ClusterOr(ClusterAction, Topics(Describe))], offset_for_leader_epoch::handle),
-    api!(ApiVersionsRequest, [Anyone], raw api_versions::handle, api_versions::decode),
+    api!(ProduceRequest, 3..=13, [Topics(Write), TransactionIfAny(Write)], raw produce::handle, produce::decode),
+    api!(FetchRequest, 4..=18, [Topics(Read)], raw fetch::handle).cancellable(),
+    api!(ListOffsetsRequest, 1..=10, [Topics(Describe)], list_offsets::handle),
+    api!(MetadataRequest, 0..=13, [Topics(Describe)], metadata::handle),
+    api!(OffsetForLeaderEpochRequest, 2..=4, [ClusterOr(ClusterAction, Topics(Describe))], offset_for_leader_epoch::handle),
+    api!(ApiVersionsRequest, 0..=4, [Anyone], raw api_versions::handle, api_versions::decode),
 ];
 
 /// Produce and Fetch both name topics by id from this version on.

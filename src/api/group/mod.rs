@@ -30,19 +30,19 @@ use crate::group::{Client, GroupError, MemberIdentity, Sight};
 
 #[rustfmt::skip]
 pub(super) const APIS: &[Api] = &[
-    api!(HeartbeatRequest, [Group(Read)], heartbeat::handle),
-    api!(OffsetCommitRequest, [Group(Read), EachTopic(Read)], offset_commit::handle),
-    api!(ConsumerGroupHeartbeatRequest, [Group(Read), EachTopic(Describe)], consumer_group_heartbeat::handle),
-    api!(OffsetFetchRequest, [EachGroup(Describe), Listed(Describe)], offset_fetch::handle),
-    api!(FindCoordinatorRequest, [EachResource(Describe)], find_coordinator::handle),
-    api!(JoinGroupRequest, [Group(Read)], join_group::handle).cancellable(),
-    api!(SyncGroupRequest, [Group(Read)], sync_group::handle).cancellable(),
-    api!(LeaveGroupRequest, [Group(Read)], leave_group::handle),
-    api!(DescribeGroupsRequest, [EachGroup(Describe)], describe_groups::handle),
-    api!(ConsumerGroupDescribeRequest, [EachGroup(Describe)], consumer_group_describe::handle),
-    api!(ListGroupsRequest, [ClusterOr(Describe, Listed(Describe))], list_groups::handle),
-    api!(DeleteGroupsRequest, [EachGroup(Delete)], delete_groups::handle),
-    api!(OffsetDeleteRequest, [Group(Delete), EachTopic(Read)], offset_delete::handle),
+    api!(HeartbeatRequest, 0..=4, [Group(Read)], heartbeat::handle),
+    api!(OffsetCommitRequest, 2..=9, [Group(Read), EachTopic(Read)], offset_commit::handle),
+    api!(ConsumerGroupHeartbeatRequest, 0..=1, [Group(Read), EachTopic(Describe)], consumer_group_heartbeat::handle),
+    api!(OffsetFetchRequest, 1..=9, [EachGroup(Describe), Listed(Describe)], offset_fetch::handle),
+    api!(FindCoordinatorRequest, 0..=6, [EachResource(Describe)], find_coordinator::handle),
+    api!(JoinGroupRequest, 0..=9, [Group(Read)], join_group::handle).cancellable(),
+    api!(SyncGroupRequest, 0..=5, [Group(Read)], sync_group::handle).cancellable(),
+    api!(LeaveGroupRequest, 0..=5, [Group(Read)], leave_group::handle),
+    api!(DescribeGroupsRequest, 0..=6, [EachGroup(Describe)], describe_groups::handle),
+    api!(ConsumerGroupDescribeRequest, 0..=1, [EachGroup(Describe)], consumer_group_describe::handle),
+    api!(ListGroupsRequest, 0..=5, [ClusterOr(Describe, Listed(Describe))], list_groups::handle),
+    api!(DeleteGroupsRequest, 0..=2, [EachGroup(Delete)], delete_groups::handle),
+    api!(OffsetDeleteRequest, 0..=0, [Group(Delete), EachTopic(Read)], offset_delete::handle),
 ];
 
 pub(super) fn error_code(error: &GroupError) -> i16 {

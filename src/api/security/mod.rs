@@ -19,15 +19,15 @@ use crate::auth::acl::Operation::{Alter, Describe};
 
 #[rustfmt::skip]
 pub(super) const APIS: &[Api] = &[
-    api!(SaslHandshakeRequest, [Anyone], raw sasl::handshake),
-    api!(SaslAuthenticateRequest, [Anyone], raw sasl::authenticate),
-    api!(DescribeUserScramCredentialsRequest, [Cluster(Describe)], describe_credentials::handle),
-    api!(AlterUserScramCredentialsRequest, [Cluster(Alter)], alter_credentials::handle),
+    api!(SaslHandshakeRequest, 0..=1, [Anyone], raw sasl::handshake),
+    api!(SaslAuthenticateRequest, 0..=2, [Anyone], raw sasl::authenticate),
+    api!(DescribeUserScramCredentialsRequest, 0..=0, [Cluster(Describe)], describe_credentials::handle),
+    api!(AlterUserScramCredentialsRequest, 0..=0, [Cluster(Alter)], alter_credentials::handle),
 ];
 
 /// Serves a frame that has no header. It is in no table, since it has no key of its own.
 pub(super) const BARE_MESSAGE: &Api =
-    &api!(SaslAuthenticateRequest, [Anyone], raw sasl::bare_message, sasl::decode_bare);
+    &api!(SaslAuthenticateRequest, 0..=2, [Anyone], raw sasl::bare_message, sasl::decode_bare);
 
 /// The protocol's number for a SCRAM mechanism.
 fn mechanism_number(hash: Hash) -> i8 {

@@ -28,15 +28,15 @@ use crate::txn::{Phase, Producer};
 
 #[rustfmt::skip]
 pub(super) const APIS: &[Api] = &[
-    api!(AddPartitionsToTxnRequest, [Transaction(Write), Topics(Write)], add_partitions_to_txn::handle).versions(0..=3),
-    api!(EndTxnRequest, [Transaction(Write)], end_txn::handle).versions(0..=4),
-    api!(AddOffsetsToTxnRequest, [Transaction(Write), Group(Read)], add_offsets_to_txn::handle),
-    api!(TxnOffsetCommitRequest, [Transaction(Write), Group(Read), EachTopic(Read)], txn_offset_commit::handle).versions(0..=4),
-    api!(InitProducerIdRequest, [TransactionOrAnyTopic(Write)], init_producer_id::handle),
-    api!(WriteTxnMarkersRequest, [ClusterOr(ClusterAction, Cluster(Alter)), AnyTopic], write_txn_markers::handle),
-    api!(DescribeProducersRequest, [Topics(Read)], describe_producers::handle),
-    api!(DescribeTransactionsRequest, [EachTransaction(Describe)], describe_transactions::handle),
-    api!(ListTransactionsRequest, [Listed(Describe)], list_transactions::handle),
+    api!(AddPartitionsToTxnRequest, 0..=3, [Transaction(Write), Topics(Write)], add_partitions_to_txn::handle),
+    api!(EndTxnRequest, 0..=4, [Transaction(Write)], end_txn::handle),
+    api!(AddOffsetsToTxnRequest, 0..=4, [Transaction(Write), Group(Read)], add_offsets_to_txn::handle),
+    api!(TxnOffsetCommitRequest, 0..=4, [Transaction(Write), Group(Read), EachTopic(Read)], txn_offset_commit::handle),
+    api!(InitProducerIdRequest, 0..=5, [TransactionOrAnyTopic(Write)], init_producer_id::handle),
+    api!(WriteTxnMarkersRequest, 1..=1, [ClusterOr(ClusterAction, Cluster(Alter)), AnyTopic], write_txn_markers::handle),
+    api!(DescribeProducersRequest, 0..=0, [Topics(Read)], describe_producers::handle),
+    api!(DescribeTransactionsRequest, 0..=0, [EachTransaction(Describe)], describe_transactions::handle),
+    api!(ListTransactionsRequest, 0..=2, [Listed(Describe)], list_transactions::handle),
 ];
 
 fn producer(id: ProducerId, epoch: i16) -> Producer {

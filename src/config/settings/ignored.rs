@@ -113,7 +113,6 @@ pub(in crate::config) const NAMES: &[&str] = &[
     "log.initial.task.delay.ms",
     "log.message.downconversion.enable",
     "log.message.format.version",
-    "max.incremental.fetch.session.cache.slots",
     "offsets.commit.required.acks",
     "offsets.load.buffer.size",
     "offsets.topic.compression.codec",

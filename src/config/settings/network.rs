@@ -18,6 +18,8 @@ section! {
         request_bytes_max: usize = int("socket.request.max.bytes").default("104857600").at_least(1),
         /// The most bytes of records in one answer to Fetch.
         fetch_bytes_max: usize = int("fetch.max.bytes").default("57671680").at_least(1024),
+        /// The most fetch sessions. A consumer that gets none names all its partitions in every fetch.
+        fetch_sessions_max: usize = int("max.incremental.fetch.session.cache.slots").default("1000").at_least(0),
         /// The most connections at once. A listener's own limit applies as well as the broker's.
         connections_max: usize = int(CONNECTIONS_MAX).default("10000").at_least(0).per_listener(),
         /// The most connections at once from one address.

@@ -32,8 +32,8 @@ pub fn check_log(session: &mut Session, case: &str, topic: Topic, isolation_leve
     session.check_edited(12, case, &request, spell_out_records);
 }
 
-fn check(session: &mut Session, case: &str, request: &FetchRequest) {
-    session.check_edited(session.version, case, request, spell_out_records);
+fn check(session: &mut Session, case: &str, request: &FetchRequest) -> FetchResponse {
+    session.check_edited(session.version, case, request, spell_out_records)
 }
 
 /// Stored bytes hold producer ids and clock readings, and two compressors never agree.
@@ -160,14 +160,64 @@ fn limits(session: &mut Session, topic: Topic) {
     check(session, "no topics", &all.with_topics(Vec::new()));
 }
 
+fn incremental(session: &mut Session) {
+    let (version, topic) = (session.version, session.topic("followed", 2, &[]));
+    let at = |partition, offset| request(version, topic, partition, offset);
+    let id = check(session, "a new session", &at(0, 0).with_session_epoch(0)).session_id;
+    let nothing = at(0, 0).with_topics(Vec::new());
+    let forget = |partitions: &[i32]| {
+        let forgotten = fetch_request::ForgottenTopic::default()
+            .with_topic(at(0, 0).topics[0].topic.clone())
+            .with_topic_id(at(0, 0).topics[0].topic_id)
+            .with_partitions(partitions.to_vec());
+        nothing.clone().with_forgotten_topics_data(vec![forgotten])
+    };
+    let step = |session: &mut Session, epoch, case: &str, request: &FetchRequest| {
+        let request = request
+            .clone()
+            .with_session_id(id)
+            .with_session_epoch(epoch);
+        check(session, &format!("a session, {case}"), &request);
+    };
+    step(session, 1, "with no news", &nothing);
+    step(session, 1, "in a past epoch", &nothing);
+    session
+        .client
+        .produce(topic.name, 0, batch().put("k", "v").build());
+    step(session, 2, "after a write", &nothing);
+    step(session, 3, "that has not moved on", &nothing);
+    step(session, 4, "that has moved on", &at(0, 1));
+    session.client.call(2, &delete_records(topic.name, 0, 1));
+    step(session, 5, "after the start has moved", &nothing);
+    step(session, 6, "with another partition", &at(1, 0));
+    step(session, 7, "with an unknown partition", &at(2, 0));
+    step(session, 8, "that still has it", &nothing);
+    session
+        .client
+        .produce(topic.name, 1, batch().put("k", "v").build());
+    step(session, 9, "that forgets two", &forget(&[1, 2]));
+    session.client = session.connect();
+    step(session, 10, "on another connection", &nothing);
+    step(session, 11, "that forgets the last", &forget(&[0]));
+    step(session, 12, "that was emptied", &nothing);
+
+    let id = check(session, "a second session", &at(1, 1).with_session_epoch(0)).session_id;
+    let nothing = nothing.with_session_id(id);
+    let other_version = if version >= BY_ID { 12 } else { BY_ID };
+    let next = nothing.clone().with_session_epoch(1);
+    session.check_at(other_version, "a session with and without topic ids", &next);
+    check(
+        session,
+        "closing a session",
+        &nothing.with_session_epoch(-1),
+    );
+    check(session, "a closed session", &next);
+}
+
 fn sessions_and_epochs(session: &mut Session, topic: Topic) {
     let at_end = request(session.version, topic, 0, 6);
     if session.version >= 7 {
-        check(
-            session,
-            "a new session",
-            &at_end.clone().with_session_epoch(0),
-        );
+        incremental(session);
         let stale = at_end.clone().with_session_id(7).with_session_epoch(3);
         check(session, "an unknown session", &stale);
     }

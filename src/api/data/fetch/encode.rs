@@ -25,7 +25,7 @@ const UNKNOWN_OFFSETS: Offsets = Offsets {
 
 /// The whole frame, given one answer for each partition of the request.
 pub(super) fn frame(
-    (correlation_id, throttle_ms): (i32, i32),
+    (correlation_id, throttle_ms, session_id): (i32, i32, i32),
     version: i16,
     request: &FetchRequest,
     answers: Vec<Answer>,
@@ -43,7 +43,7 @@ pub(super) fn frame(
     out.fields.put_i32(throttle_ms);
     if version >= SESSION_VERSION {
         out.fields.put_i16(0); // No error.
-        out.fields.put_i32(0); // No session.
+        out.fields.put_i32(session_id);
     }
     let topics = || {
         request
@@ -286,7 +286,7 @@ mod tests {
                 .unwrap();
 
             let mut written = Vec::new();
-            for part in frame((4, 0), version, &request, answers).unwrap() {
+            for part in frame((4, 0, 0), version, &request, answers).unwrap() {
                 let Part::Bytes(bytes) = part else {
                     panic!("no file was given")
                 };

@@ -1,36 +1,45 @@
-//! Fetch, 4 to 18. Version 7 adds sessions, which we decline, so clients keep sending whole
-//! requests. Version 9 adds leader epochs, 12 is flexible, and 13 names topics by id.
+//! Fetch, 4 to 18. Version 7 adds sessions, 9 adds leader epochs, 12 is flexible, and 13 names
+//! topics by id.
 //!
 //! A fetch reads every partition once. If that is not enough, it drops what it read, so that it
-//! pins no file, and sleeps until one of them grows or its time is up.
+//! pins no file, and sleeps until one of them grows or its time is up. In a session, the request's
+//! partitions are replaced by those that are due.
 
 mod encode;
 mod pass;
+mod session;
+mod sessions;
 
 use std::collections::HashSet;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kafka_protocol::ResponseError;
 use kafka_protocol::messages::{FetchRequest, FetchResponse};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 use uuid::Uuid;
 
 use self::pass::{Answer, Pass, Unread};
+use self::session::Session;
+pub use self::sessions::FetchSessions;
 use super::{Found, partition_of, topic_by_name_or_id};
 use crate::api::{Context, Refusal, Reply};
 use crate::auth::quota::Quota;
 use crate::store::WatchGuard;
 
-/// The session epochs of a whole request: one that asks for a session, and one that does not.
-const WHOLE_REQUEST_EPOCHS: [i32; 2] = [0, -1];
+/// What a connection's last answer leaves to its next.
+#[derive(Default)]
+pub(in crate::api) struct LastFetch {
+    covers: Covers,
+    /// The first partition that our own limits cut short. The next answer begins there.
+    starved: Option<(Uuid, i32)>,
+}
 
 /// The topics, partitions and offsets for which a connection's last answer held only the empty
 /// batch that covers the end of the log. kafkajs asks for that again and again, so a repeat is no
 /// reason to answer early.
-pub(in crate::api) type Covers = HashSet<(Uuid, i32, i64)>;
+type Covers = HashSet<(Uuid, i32, i64)>;
 
 /// kafka-go's reader, which goes no higher than this version, jumps back to offset 1 when an answer
 /// holds only an empty batch, unless the answer comes after its wait is over. So up to this version
@@ -42,16 +51,29 @@ const ROUNDING: Duration = Duration::from_millis(2);
 /// has nothing else outlasts its own wait for a read from the bucket, by this much at most.
 const BUCKET_WAIT: Duration = Duration::from_secs(5);
 
-pub(super) async fn handle(context: &mut Context, request: FetchRequest) -> Result<Reply, Refusal> {
-    if !WHOLE_REQUEST_EPOCHS.contains(&request.session_epoch) {
-        let error = ResponseError::FetchSessionIdNotFound;
-        return context.answer(FetchResponse::default().with_error_code(error.code()));
+pub(super) async fn handle(
+    context: &mut Context,
+    mut request: FetchRequest,
+) -> Result<Reply, Refusal> {
+    let (session_id, mut lease) = match context.fetch_sessions.lease(context, &request) {
+        Ok(lease) => lease.unzip(),
+        Err(error) => {
+            return context.answer(FetchResponse::default().with_error_code(error.code()));
+        }
+    };
+    let (mut session, mut topics) = (lease.as_deref_mut(), Vec::new());
+    match &mut session {
+        None => topics = find_topics(context, &request),
+        Some(session) => {
+            (request.topics, context.last_fetch.starved) = (Vec::new(), None);
+            session.list_due(context, &mut request.topics, &mut topics);
+        }
     }
-    let mut topics = find_topics(context, &request);
     let mut pass = Pass::read(context, &request, &topics).await;
-    if pass.awaits_bucket() || (request.max_wait_ms > 0 && !pass.is_enough(request.min_bytes)) {
+    let may_wait = request.max_wait_ms > 0 && (session.is_some() || !pass.answers.is_empty());
+    if pass.awaits_bucket() || (may_wait && !pass.is_enough(request.min_bytes)) {
         drop(pass);
-        pass = long_poll(context, &request, &topics).await;
+        pass = long_poll(context, &mut request, &mut topics, session.as_deref_mut()).await;
         // A right that was taken away meanwhile must not last for as long as a client cares to wait.
         if context.caller.is_bound() {
             topics = find_topics(context, &request);
@@ -60,7 +82,10 @@ pub(super) async fn handle(context: &mut Context, request: FetchRequest) -> Resu
             }
         }
     }
-    context.last_covers = pass.covers;
+    context.last_fetch = pass.for_next;
+    if let Some(session) = session {
+        session.settle(&mut request.topics, &mut pass.answers);
+    }
     let bytes = count_records(&request, &topics, &pass.answers);
     let envelope = context.envelope(Some((Quota::Fetch, bytes)));
     for answer in &pass.answers {
@@ -68,7 +93,8 @@ pub(super) async fn handle(context: &mut Context, request: FetchRequest) -> Resu
             envelope.count(error.code());
         }
     }
-    let header = (envelope.correlation_id, envelope.throttle_ms);
+    let session_id = session_id.unwrap_or(0);
+    let header = (envelope.correlation_id, envelope.throttle_ms, session_id);
     let parts = encode::frame(header, envelope.version, &request, pass.answers)?;
     Ok(envelope.seal_parts(parts))
 }
@@ -92,9 +118,16 @@ fn count_records(request: &FetchRequest, topics: &[Found], answers: &[Answer]) -
     total
 }
 
-async fn long_poll(context: &Context, request: &FetchRequest, topics: &[Found]) -> Pass {
-    let grown = Arc::new(Notify::new());
-    let _watches = watch(request, topics, &grown);
+async fn long_poll(
+    context: &Context,
+    request: &mut FetchRequest,
+    topics: &mut Vec<Found>,
+    mut session: Option<&mut Session>,
+) -> Pass {
+    let grown = session
+        .as_ref()
+        .map_or_else(Arc::default, |it| it.grown.clone());
+    let _watches = session.is_none().then(|| watch(request, topics, &grown));
     let mut max_wait = Duration::from_millis(request.max_wait_ms.max(0).unsigned_abs().into());
     if context.version <= KAFKA_GO_VERSION {
         max_wait += ROUNDING;
@@ -104,6 +137,9 @@ async fn long_poll(context: &Context, request: &FetchRequest, topics: &[Found]) 
     let mut crowded_out = pin!(context.crowded_out());
     let (mut is_late, mut is_last) = (false, false);
     loop {
+        if let Some(session) = &mut session {
+            session.list_due(context, &mut request.topics, topics);
+        }
         let pass = Pass::read(context, request, topics).await;
         let is_done = is_late || pass.is_enough(request.min_bytes);
         if is_last || (is_done && !pass.awaits_bucket()) {

@@ -4,7 +4,7 @@ use kafka_protocol::ResponseError;
 use kafka_protocol::messages::FetchRequest;
 use kafka_protocol::messages::fetch_request::FetchPartition;
 
-use super::{Covers, KAFKA_GO_VERSION};
+use super::{KAFKA_GO_VERSION, LastFetch};
 use crate::api::data::{Found, READ_COMMITTED, partition_in_epoch};
 use crate::api::{Context, storage_error};
 use crate::store::{EpochEnd, Fetched, FetchedRecords, Offsets, Partition, ReadError, ReadRequest};
@@ -35,9 +35,10 @@ impl From<ResponseError> for Unread {
 pub(super) struct Pass {
     /// One for each partition, in the request's order.
     pub answers: Vec<Answer>,
-    pub covers: Covers,
-    /// What is left of the request's `max_bytes`.
+    pub for_next: LastFetch,
+    /// What is left of the request's `max_bytes`, and of what we allow.
     room_bytes: usize,
+    allowed_bytes: usize,
     /// The client is over its quota, so not even one batch is its due.
     is_withheld: bool,
     copied_bytes: usize,
@@ -54,33 +55,40 @@ impl Pass {
         let allowed = context.pace.fetch_bytes_max().unwrap_or(usize::MAX);
         let bytes_max = context.broker.config.network.fetch_bytes_max.min(allowed);
         let mut pass = Self {
-            room_bytes: size(request.max_bytes).min(bytes_max),
+            room_bytes: size(request.max_bytes),
+            allowed_bytes: bytes_max,
             is_withheld: allowed == 0,
             ..Self::default()
         };
-        let partitions = request.topics.iter().flat_map(|topic| &topic.partitions);
-        let asked_bytes: usize = partitions
-            .map(|asked| size(asked.partition_max_bytes))
-            .sum();
+        let partitions = (request.topics.iter().zip(topics))
+            .flat_map(|(asked, topic)| asked.partitions.iter().map(move |asked| (topic, asked)));
+        let mut partitions = Vec::from_iter(partitions);
+        let asked_bytes = partitions.iter().map(|it| size(it.1.partition_max_bytes));
+        let asked_bytes = asked_bytes.sum::<usize>().min(pass.room_bytes);
         context.budget.replies.room().await;
         let mut reserved = context.budget.replies.charge();
-        reserved.add(asked_bytes.min(pass.room_bytes).min(COPIED_BYTES_MAX));
+        reserved.add(asked_bytes.min(bytes_max).min(COPIED_BYTES_MAX));
 
+        let first = context.last_fetch.starved.and_then(|(id, index)| {
+            partitions.iter().position(|(topic, asked)| {
+                asked.partition == index && topic.as_ref().is_ok_and(|it| it.id == id)
+            })
+        });
+        partitions.rotate_left(first.unwrap_or(0));
         let committed_only = request.isolation_level == READ_COMMITTED;
-        for (asked, topic) in request.topics.iter().zip(topics) {
-            for asked in &asked.partitions {
-                let answer = pass
-                    .read_partition(context, topic, asked, committed_only)
-                    .await;
-                pass.is_final |= answer.as_ref().map_or(true, |fetched| fetched.more);
-                pass.answers.push(answer);
-            }
+        for (topic, asked) in partitions {
+            let answer = pass
+                .read_partition(context, topic, asked, committed_only)
+                .await;
+            pass.is_final |= answer.as_ref().map_or(true, |fetched| fetched.more);
+            pass.answers.push(answer);
         }
+        pass.answers.rotate_right(first.unwrap_or(0));
         pass
     }
 
     pub fn is_enough(&self, min_bytes: i32) -> bool {
-        self.is_final || self.answers.is_empty() || self.new_bytes >= size(min_bytes)
+        self.is_final || self.new_bytes >= size(min_bytes)
     }
 
     /// It has nothing to tell but that records are on their way from the bucket.
@@ -102,7 +110,8 @@ impl Pass {
             check_follows(partition, asked).await?;
         }
         let copy = context.listener.is_encrypted || self.files >= FILES_MAX;
-        let mut max_bytes = size(asked.partition_max_bytes).min(self.room_bytes);
+        let wanted_bytes = size(asked.partition_max_bytes).min(self.room_bytes);
+        let mut max_bytes = wanted_bytes.min(self.allowed_bytes);
         // Small ranges are copied even when that is not asked for.
         if copy || self.copied_bytes >= COPIED_BYTES_MAX {
             max_bytes = max_bytes.min(COPIED_BYTES_MAX.saturating_sub(self.copied_bytes));
@@ -120,18 +129,22 @@ impl Pass {
 
         let bytes = fetched.records.len();
         self.room_bytes = self.room_bytes.saturating_sub(bytes);
+        self.allowed_bytes = self.allowed_bytes.saturating_sub(bytes);
+        if fetched.more && self.has_records && max_bytes < wanted_bytes {
+            (self.for_next.starved).get_or_insert((partition.id().topic_id, asked.partition));
+        }
         match fetched.records {
             FetchedRecords::Bytes(_) => self.copied_bytes += bytes,
             FetchedRecords::File(_) => self.files += 1,
         }
         let place = (partition.id().topic_id, asked.partition, asked.fetch_offset);
         if fetched.only_cover {
-            self.covers.insert(place);
+            self.for_next.covers.insert(place);
         } else {
             self.has_records |= bytes > 0;
         }
         let cover_waits =
-            context.version <= KAFKA_GO_VERSION || context.last_covers.contains(&place);
+            context.version <= KAFKA_GO_VERSION || context.last_fetch.covers.contains(&place);
         if !(fetched.only_cover && cover_waits) {
             self.new_bytes += bytes;
         }

@@ -6,10 +6,10 @@ use kafka_protocol::messages::ProduceRequest;
 use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
 use kafka_protocol::protocol::StrBytes;
 
-use crate::api::FIELDS_MAX;
-use crate::api::Refusal;
 use crate::api::data::TOPIC_ID_VERSION;
 use crate::api::reader::Reader;
+use crate::api::{FIELDS_MAX, Refusal};
+use crate::wire::lossy_string;
 
 const FLEXIBLE_VERSION: i16 = 9;
 /// What a topic or a partition counts as, with its part of the answer.
@@ -68,11 +68,9 @@ fn count(reader: &mut Reader, fields: &mut usize) -> Result<usize, Refusal> {
 }
 
 fn string(reader: &mut Reader) -> Result<Option<StrBytes>, Refusal> {
-    let string = reader
-        .nullable_string()?
-        .map(StrBytes::from_utf8)
-        .transpose();
-    string.map_err(|_| Refusal::Malformed("a string is not UTF-8".to_owned()))
+    let too_long = || Refusal::Malformed("a long string is not UTF-8".to_owned());
+    let string = reader.nullable_string()?;
+    (string.map(|it| lossy_string(it).ok_or_else(too_long))).transpose()
 }
 
 #[cfg(test)]
