@@ -79,7 +79,7 @@ impl<'a> Applier<'a> {
         let (name, mut partitions, traffic) = match self.take(definition.id) {
             Some(old) => {
                 if old.config != config {
-                    warn_of_new_policy(&old, &config);
+                    old.losses_under(&config).for_each(|it| warn!("{it}"));
                     let partitions = old.partitions.iter();
                     partitions.for_each(|partition| partition.set_config(Arc::clone(&config)));
                 }
@@ -128,22 +128,5 @@ impl<'a> Applier<'a> {
         let broker = &self.table.broker_overrides;
         let entry = self.resolved.entry(overrides.clone());
         Arc::clone(entry.or_insert_with(|| Arc::new(self.config.topic_config(broker, overrides))))
-    }
-}
-
-/// A policy applies to what is already stored, which its user may not expect.
-fn warn_of_new_policy(topic: &Topic, new: &TopicConfig) {
-    let (name, old) = (&topic.name, &topic.config);
-    if new.compact && !old.compact {
-        warn!(
-            "topic {name} is now compacted. That will destroy, for good, every stored record that \
-             has no key and all but the last record of each key"
-        );
-    }
-    if new.delete && !old.delete && (new.retention_ms >= 0 || new.retention_bytes >= 0) {
-        warn!(
-            "topic {name} now has the delete policy. That will destroy, for good, every stored \
-             record beyond its retention, even a key's last value"
-        );
     }
 }

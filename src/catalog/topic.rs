@@ -48,6 +48,25 @@ impl Topic {
         .map_err(CatalogError::InvalidPartitions)
     }
 
+    /// A new policy applies to what is already stored, which its user may not expect.
+    pub fn losses_under(&self, new: &TopicConfig) -> impl Iterator<Item = String> {
+        let (name, old) = (&self.name, &self.config);
+        let compaction = (new.compact && !old.compact).then(|| {
+            format!(
+                "topic {name} is now compacted. That will destroy, for good, every stored record \
+                 that has no key and all but the last record of each key"
+            )
+        });
+        let has_limit = new.retention_ms >= 0 || new.retention_bytes >= 0;
+        let retention = (new.delete && !old.delete && has_limit).then(|| {
+            format!(
+                "topic {name} now has the delete policy. That will destroy, for good, every stored \
+                 record beyond its retention, even a key's last value"
+            )
+        });
+        compaction.into_iter().chain(retention)
+    }
+
     pub(super) fn definition(&self) -> Definition {
         Definition {
             id: self.id,

@@ -142,6 +142,7 @@ impl Inspector {
             )?;
         }
         let (after, mut notes) = (self.existing(name)?, self.promises_off(name));
+        notes.extend(before.losses_under(&after.config));
         if count.is_some() && after.config.compact {
             notes.push(
                 "producers will now send most keys to another partition, where they do not replace \

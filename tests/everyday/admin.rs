@@ -58,6 +58,19 @@ fn a_topic_is_created_described_changed_and_deleted() {
 }
 
 #[test]
+fn a_new_policy_is_said_to_destroy_what_is_stored() {
+    let broker = Broker::start();
+    table(&broker, "t", 1, &[]);
+    for (change, phrase) in [
+        ("--delete-config cleanup.policy", "a key's last value"),
+        ("--config cleanup.policy=compact", "has no key"),
+    ] {
+        let said = broker.run(&format!("topics alter t {change}")).exits(0);
+        assert_mentions(said, &["destroy", phrase]);
+    }
+}
+
+#[test]
 fn a_refused_change_of_a_topic_changes_nothing() {
     let broker = Broker::with(&["delete.topic.enable=false"]);
     table(&broker, "t", 2, &[]);
