@@ -3,7 +3,10 @@
 use kafka_protocol::messages::offset_commit_request::{
     OffsetCommitRequestPartition, OffsetCommitRequestTopic,
 };
-use kafka_protocol::messages::{DeleteGroupsRequest, OffsetCommitRequest};
+use kafka_protocol::messages::offset_delete_request::{
+    OffsetDeleteRequestPartition, OffsetDeleteRequestTopic,
+};
+use kafka_protocol::messages::{DeleteGroupsRequest, OffsetCommitRequest, OffsetDeleteRequest};
 use serde_json::{Value, json};
 
 use crate::support::{Broker, Client, text, topic_name, wait_until};
@@ -176,4 +179,20 @@ fn the_command_that_status_advises_cures_a_missed_delete() {
     broker.cli(&["groups", "reset", "stuck"]).exits(0);
     broker.restart();
     assert_eq!(missed(&broker), json!([]));
+}
+
+#[test]
+fn a_group_that_has_only_its_missed_delete_left_is_not_taken_for_a_misspelt_one() {
+    let broker = Broker::start();
+    let mut client = table(&broker, "t", 1, &[BRIEF]);
+    delete_behind(&mut client, "t", &["cache"]);
+    wait_for_purge(&mut client, "t");
+    let topic = OffsetDeleteRequestTopic::default()
+        .with_name(topic_name("t"))
+        .with_partitions(vec![OffsetDeleteRequestPartition::default()]);
+    let request = OffsetDeleteRequest::default().with_group_id(text("cache").into());
+    client.call(0, &request.with_topics(vec![topic]));
+    assert_eq!(client.committed("cache", "t", 0), None);
+    let said = broker.cli(&["groups", "reset", "cache"]).exits(0);
+    assert!(said.contains("clears a missed") && !said.contains("check its name"));
 }

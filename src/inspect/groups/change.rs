@@ -71,7 +71,7 @@ impl Inspector {
                 });
             }
         }
-        if old.is_empty() {
+        if old.is_empty() && cured.is_empty() {
             notes.insert("the group had no offsets before, so check its name");
         }
         if !request.dry_run {
