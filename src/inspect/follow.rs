@@ -15,7 +15,7 @@ use super::write::no_partition;
 use super::{InspectError, Inspector, in_partition};
 use crate::auth::acl::Operation;
 use crate::catalog::Topic;
-use crate::store::{Browsing, Partition};
+use crate::store::{Browsing, End, Partition};
 
 /// A new partition, or a change of the ACLs, is noticed after this.
 const WAIT: Duration = Duration::from_secs(2);
@@ -27,7 +27,7 @@ struct Cursor {
     /// For each partition that is read.
     next: Vec<i64>,
     /// The same, or empty for a reader that follows.
-    ends: Vec<i64>,
+    ends: Vec<End>,
     /// The partition to begin with, so that a busy one keeps no other waiting.
     turn: usize,
 }
@@ -78,7 +78,9 @@ async fn begin(
         } else {
             stable
         });
-        at.ends.extend(request.to_end.then_some(stable));
+        if request.to_end {
+            at.ends.push(Browsing(partition).end(None).await?);
+        }
         if stable < offsets.high_watermark {
             let note = format!("an open transaction holds back the records from offset {stable}");
             notes.push(in_partition(partition, note));
@@ -111,7 +113,8 @@ async fn read(
                 format!("it now ends before offset {next}, as after a restore from a backup"),
             )));
         }
-        let wanted_end = at.ends.get(place).copied().unwrap_or(i64::MAX);
+        let wanted_end = at.ends.get(place).map_or(i64::MAX, |it| it.offset);
+        let was_unfinished = *next < wanted_end;
         if *next < offsets.start.min(wanted_end) {
             let last = offsets.start - 1;
             let note = format!("offsets {next} to {last} were removed before they were read");
@@ -124,9 +127,13 @@ async fn read(
             (at.turn, has_read) = (place + 1, true);
         }
         more |= *next < end;
+        if was_unfinished && *next >= wanted_end && topic.config.compact {
+            at.ends[place] = Browsing(partition).end(Some(at.ends[place])).await?;
+            more |= *next < at.ends[place].offset;
+        }
     }
     Ok(Records {
-        records: page.records,
+        records: page.finish()?,
         notes,
         more,
         cursor: (is_following || more).then(|| seal(topic, at)),

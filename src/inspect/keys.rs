@@ -109,8 +109,8 @@ impl Inspector {
             self.listings.keep(cursor, listing);
         }
         Ok(Keys {
-            records: page.records,
             keyless: page.keyless.unwrap_or(0),
+            records: page.finish()?,
             cursor,
         })
     }

@@ -9,7 +9,7 @@ use uuid::Uuid;
 
 use super::InspectError;
 use super::report::{WholeHeader, WholeRecord};
-use super::text::Encoding;
+use super::text::{Encoding, count};
 use crate::batch::Record;
 use crate::catalog::Topic;
 use crate::store::Page;
@@ -18,6 +18,8 @@ const PAGE_BYTES: usize = 1024 * 1024;
 const PAGE_TIME: Duration = Duration::from_secs(1);
 /// About what a record or a header takes in memory and in JSON, beside its bytes.
 const ITEM_BYTES: usize = 100;
+/// A few kilobytes of a compressed batch can hold thirty times as many, which would take gigabytes.
+const HEADERS_MAX: usize = 1_000_000;
 
 pub(super) struct RecordPage {
     pub records: Vec<WholeRecord>,
@@ -26,6 +28,8 @@ pub(super) struct RecordPage {
     pub deadline: Option<Instant>,
     limit: usize,
     bytes: usize,
+    /// The partition and offset of a record that no page can hold.
+    oversized: Option<(i32, i64)>,
 }
 
 impl RecordPage {
@@ -36,19 +40,27 @@ impl RecordPage {
             deadline: Some(Instant::now() + PAGE_TIME),
             limit: limit.unwrap_or(usize::MAX).max(1),
             bytes: 0,
+            oversized: None,
         }
     }
 
     fn is_full(&self) -> bool {
-        self.bytes >= PAGE_BYTES || self.records.len() >= self.limit
-    }
-
-    pub fn is_late(&self) -> bool {
-        self.deadline.is_some_and(|it| Instant::now() >= it)
+        self.bytes >= PAGE_BYTES || self.records.len() >= self.limit || self.oversized.is_some()
     }
 
     pub fn is_over(&self) -> bool {
-        self.is_full() || self.is_late()
+        self.is_full() || self.deadline.is_some_and(|it| Instant::now() >= it)
+    }
+
+    pub fn finish(self) -> Result<Vec<WholeRecord>, InspectError> {
+        match self.oversized {
+            None => Ok(self.records),
+            Some((partition, offset)) => Err(InspectError::Failed(format!(
+                "partition {partition}: the record at offset {offset} has more than {}, so only \
+                 a Kafka client can read it",
+                count(HEADERS_MAX as u64, "header")
+            ))),
+        }
     }
 }
 
@@ -60,6 +72,10 @@ impl Page for RecordPage {
         if let (None, Some(keyless)) = (record.key, &mut self.keyless) {
             *keyless += 1;
             return true;
+        }
+        if record.headers().nth(HEADERS_MAX).is_some() {
+            self.oversized = Some((partition, record.offset));
+            return false;
         }
         let whole = whole(partition, record);
         self.bytes += record.raw.len() + (1 + whole.headers.len()) * ITEM_BYTES;

@@ -3,18 +3,13 @@
 //! It goes window by window. It maps as many keys as its memory holds, strikes out those that
 //! come again later in the log, and then reads the window again for the records that are left.
 //! The part of the log that is compacted needs no map of its own if all the rest fits in one.
-//!
-//! Compaction goes on meanwhile. It may remove a record that is yet to be listed, for one that
-//! came after the listing's end. So if segments have been replaced, the end moves on.
 
-use std::hash::Hasher;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
-use siphasher::sip::SipHasher13;
 
 use super::corpus::FilterCache;
-use super::reading::{IsLate, read_committed};
+use super::reading::{End, IsLate, read_committed};
 use crate::batch::Record;
 use crate::cleaner::{KeyHasher, KeyMap};
 use crate::log::{Log, StorageError};
@@ -26,29 +21,17 @@ const WINDOW_OFFSETS_MAX: i64 = i32::MAX as i64;
 #[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
 pub struct Place {
     next: i64,
-    end: i64,
-    /// Of the segments before `end`, when that was chosen.
-    stamp: u64,
+    end: End,
 }
 
 impl Place {
     fn from(log: &Log, next: i64) -> Self {
         let offsets = log.offsets();
-        let (next, end) = (next.max(offsets.start), offsets.high_watermark);
-        let stamp = stamp(log, end);
-        Self { next, end, stamp }
-    }
-}
-
-fn stamp(log: &Log, end: i64) -> u64 {
-    let mut hasher = SipHasher13::new();
-    log.inspect(|state| {
-        let segments = state.version.segments.iter();
-        for meta in segments.take_while(|it| it.base_offset() < end) {
-            std::hash::Hash::hash(&meta.id, &mut hasher);
+        Self {
+            next: next.max(offsets.start),
+            end: End::at(log, offsets.high_watermark),
         }
-    });
-    hasher.finish()
+    }
 }
 
 /// A listing of one log. It holds hashes and offsets: no file, and nothing that an erasure removes.
@@ -89,24 +72,26 @@ impl Listing {
     ) -> Result<bool, StorageError> {
         let hasher = &filters.hasher;
         let place = self.place.get_or_insert_with(|| Place::from(log, 0));
-        if !(0..=place.end).contains(&place.next) || place.end > log.offsets().high_watermark {
+        let last = place.end.offset;
+        if !(0..=last).contains(&place.next) || last > log.offsets().high_watermark {
             return Err(StorageError::Cancelled);
         }
         loop {
-            if place.next >= place.end {
-                if stamp(log, place.end) == place.stamp {
+            let last = place.end.offset;
+            if place.next >= last {
+                if place.end.holds(log) {
                     return Ok(true);
                 }
-                *place = Place::from(log, place.end);
+                *place = Place::from(log, last);
                 continue;
             }
             if self.window.is_none() {
-                place.next = place.next.max(log.offsets().start).min(place.end);
+                place.next = place.next.max(log.offsets().start).min(last);
             }
             let dirty = place.next.max(clean_offset(log));
-            let new = |first| Window::new(log, first..place.end, self.map_bytes);
+            let new = |first| Window::new(log, first..last, self.map_bytes);
             let window = self.window.get_or_insert_with(|| new(dirty));
-            if window.full_at.is_none() && window.fill(log, hasher, place.end, is_late)? {
+            if window.full_at.is_none() && window.fill(log, hasher, last, is_late)? {
                 if window.first > place.next {
                     // The compacted part's keys must be in the map too, to be struck out.
                     self.window = None;
@@ -115,11 +100,11 @@ impl Listing {
                 }
                 window.full_at = Some(window.read_to);
             }
-            window.strike(log, hasher, place.end, is_late)?;
-            if window.read_to < place.end {
+            window.strike(log, hasher, last, is_late)?;
+            if window.read_to < last {
                 return Ok(false);
             }
-            let end = window.full_at.unwrap_or(place.end);
+            let end = window.full_at.unwrap_or(last);
             place.next = read_committed(log, place.next..end, is_late, |record| {
                 let is_superseded = |key| window.map.supersedes(hasher.hash(key), record.offset);
                 record.is_tombstone() || record.key.is_some_and(is_superseded) || take(record)
@@ -128,7 +113,7 @@ impl Listing {
                 return Ok(false);
             }
             self.window = None;
-            if place.next < place.end && is_late() {
+            if place.next < last && is_late() {
                 return Ok(false);
             }
         }

@@ -19,7 +19,7 @@ pub use findings::{Findings, Hit};
 pub use key::{KeySearch, KeyVersion, Search, find_key, live_among};
 pub use live::{Listing, Place};
 pub use presence::{Presence, presence};
-pub use reading::read_committed;
+pub use reading::{End, read_committed};
 pub use schemas::read_schemas;
 pub use similar::{SimilarKey, keys_containing};
 pub use survey::{Query, Survey};

@@ -8,7 +8,7 @@ use std::time::Instant;
 use super::partition::Partition;
 use crate::batch::Record;
 use crate::log::{Log, StorageError};
-use crate::search::{self, FilterCache, Listing, Presence};
+use crate::search::{self, End, FilterCache, Listing, Presence};
 
 /// Gathers records until it is full.
 pub trait Page: Send + 'static {
@@ -34,6 +34,14 @@ impl Browsing<'_> {
             Ok((page, next))
         })
         .await
+    }
+
+    /// Where the committed records end now, unless the `earlier` answer still holds.
+    pub async fn end(&self, earlier: Option<End>) -> Result<End, StorageError> {
+        let log = self.0.handle.opened().await?;
+        let earlier = earlier.filter(|it| it.holds(log));
+        let end = earlier.unwrap_or_else(|| End::at(log, log.offsets().last_stable));
+        self.0.handle.check_present().and(Ok(end))
     }
 
     /// Adds live records, and says whether those were the last.

@@ -79,7 +79,8 @@ pub use crate::log::{
     PanicGuard, ProducerInfo, ReadError, ReadRequest, StorageError, TimedOffset, Written,
 };
 pub use crate::search::{
-    Findings, Hit, KeyVersion, Listing, Place, Presence, Query, Search, Searched, Standing, Survey,
+    End, Findings, Hit, KeyVersion, Listing, Place, Presence, Query, Search, Searched, Standing,
+    Survey,
 };
 
 use self::backup::BackupReport;

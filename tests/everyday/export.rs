@@ -140,10 +140,42 @@ fn a_stalled_reader_delays_no_erasure_and_gets_nothing_that_was_erased() {
         assert!(!on_disk(broker.data_dir(), "last-secret"));
         piped.write("go\n");
         let rest = json_lines(&piped.wait().success());
+        let values = rest.iter().filter(|it| it["tombstone"] != true);
         assert_eq!(
-            Vec::from_iter(rest.iter().map(|it| &it["offset"])),
+            Vec::from_iter(values.map(|it| &it["offset"])),
             [1, 2, 3, 4, 5, 6, 7]
         );
+    }
+}
+
+#[test]
+fn a_stalled_reader_gets_the_record_for_which_compaction_removed_another() {
+    for command in ["export t", "tail t --to-end --json"] {
+        for (compacts, last) in [(false, "last=last-secret"), (true, "last=new")] {
+            let broker = Broker::start();
+            let mut client = large_table(&broker);
+            let mut piped = stalled(&broker, command);
+            client.put("t", "last", "new");
+            if compacts {
+                broker.run("compact t").success();
+            }
+            piped.write("go\n");
+            let rest = pairs(&json_lines(&piped.wait().success()));
+            assert_eq!(rest[7..], [last], "{command}");
+        }
+    }
+}
+
+#[test]
+fn a_record_whose_headers_would_fill_the_brokers_memory_is_named() {
+    let broker = Broker::start();
+    let mut client = table(&broker, "t", 1, &[]);
+    let record = BatchBuilder::new().codec(Codec::Zstd).put("k", "v");
+    let record = (0..=1_000_000).fold(record, |it, _| it.header("", None));
+    client.produce("t", 0, record.build());
+    for command in ["export t", "tail t --to-end"] {
+        let refused = broker.sh(&format!("lastword {command} > /dev/null"));
+        assert_mentions(refused.exits(2), &["partition 0", "offset 0", "headers"]);
     }
 }
 
