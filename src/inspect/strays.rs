@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::report::{Stray, Strays, TopicStatus};
 use super::text::Encoding;
 use crate::catalog::Topic;
+use crate::store::Browsing;
 
 /// Writers that disagree get most keys wrong, so a small sample finds them.
 const SAMPLE_SIZE: u64 = 256;
@@ -31,9 +32,9 @@ pub async fn find(topic: &Topic, status: &TopicStatus) -> Strays {
     let mut live_in = vec![None; keys.len()];
     for partition in topic.partitions.iter().filter(|_| !keys.is_empty()) {
         let index = partition.id().index;
-        let answers = partition.live_among(keys.clone()).await.unwrap_or_default();
-        for (sample, is_live) in answers.into_iter().enumerate() {
-            if is_live && homes[sample] != index {
+        let known = (Browsing(partition).presence(keys.clone()).await).unwrap_or_default();
+        for (sample, key) in keys.iter().enumerate() {
+            if known.get(key).is_some_and(|it| it.is_live) && homes[sample] != index {
                 live_in[sample] = Some(index);
             }
         }

@@ -1,6 +1,6 @@
 //! Finding the stored records of given keys.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 
 use super::corpus::{Corpus, FilterCache, Standing};
 use super::walk::Searched;
@@ -179,29 +179,4 @@ impl Finder<'_> {
             standing,
         });
     }
-}
-
-/// For each key, whether its newest committed record is a value. One scan serves them all.
-pub fn live_among(
-    log: &Log,
-    filters: &FilterCache,
-    keys: &[Vec<u8>],
-) -> Result<Vec<bool>, StorageError> {
-    let hashes = Vec::from_iter(keys.iter().map(|key| filters.hasher.hash(key)));
-    Corpus::read(log, |corpus| {
-        let mut is_live = HashMap::<_, _>::from_iter(keys.iter().map(|key| (&key[..], false)));
-        for (meta, segment) in corpus.snapshot.segments() {
-            for span in filters.spans(log, meta, &hashes) {
-                segment.scan(span)?.for_each_record(|header, record| {
-                    if let Some(is_live) = record.key.and_then(|key| is_live.get_mut(key))
-                        && !header.is_control()
-                        && corpus.standings.of(header, record.offset) == Standing::Committed
-                    {
-                        *is_live = record.value.is_some();
-                    }
-                })?;
-            }
-        }
-        Ok(keys.iter().map(|key| is_live[&key[..]]).collect())
-    })
 }

@@ -16,7 +16,7 @@ mod walk;
 
 pub use corpus::{FilterCache, Standing};
 pub use findings::{Findings, Hit};
-pub use key::{KeySearch, KeyVersion, Search, find_key, live_among};
+pub use key::{KeySearch, KeyVersion, Search, find_key};
 pub use live::{Listing, Place};
 pub use presence::{Presence, presence};
 pub use reading::{End, read_committed};

@@ -58,11 +58,11 @@ impl Browsing<'_> {
         .await
     }
 
-    /// Those of the distinct `keys` that it knows, by their place.
+    /// Those of `keys` that it knows.
     pub async fn presence(
         &self,
         keys: Arc<[Vec<u8>]>,
-    ) -> Result<HashMap<usize, Presence>, StorageError> {
+    ) -> Result<HashMap<Vec<u8>, Presence>, StorageError> {
         (self.with_log(move |log, filters| search::presence(log, filters, &keys))).await
     }
 

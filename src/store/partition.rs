@@ -235,11 +235,6 @@ impl Partition {
         (self.with_log(move |_, log| search::read_schemas(log, &mut schemas.lock()))).await
     }
 
-    /// For each key, whether its newest committed record is a value.
-    pub async fn live_among(&self, keys: Arc<[Vec<u8>]>) -> Result<Vec<bool>, StorageError> {
-        (self.with_log(move |it, log| search::live_among(log, &it.filters, &keys))).await
-    }
-
     /// Up to `count` keys that have a stored value and contain `text`, the likeliest first.
     pub async fn keys_containing(
         &self,

@@ -174,3 +174,39 @@ fn a_cut_load_says_how_far_it_came_and_can_be_run_again() {
     load(&broker, &file, "").success();
     assert_eq!(broker.lines("export t").len(), 6);
 }
+
+#[test]
+fn a_line_without_a_partition_follows_an_earlier_line_of_its_key() {
+    let broker = Broker::start();
+    let named = |partition| format!(r#"{{"key": "k", "value": "old", "partition": {partition}}}"#);
+    // So long a line ends a request.
+    let long = format!(r#"{{"key": "x", "value": null{}}}"#, " ".repeat(3_000_000));
+    for (between, records) in [("", "4 records"), (&long, "5 records")] {
+        for (value, left) in [("null", &[][..]), ("1", &["k=1", "k=1"])] {
+            let mut client = table(&broker, "t", 9, &[]);
+            let last = format!(r#"{{"key": "k", "value": {value}}}"#);
+            let file = [&named(1), &named(3), between, &last].join("\n");
+            assert_mentions(load(&broker, file, "").success(), &[records]);
+            assert_eq!(pairs(&broker.lines("export t")), left);
+            client.delete_topic("t");
+        }
+    }
+}
+
+#[test]
+fn records_that_retention_will_remove_at_once_are_pointed_out() {
+    let broker = Broker::start();
+    let old = r#"{"key": "k", "value": "v", "timestamp_ms": 1000}"#;
+    for (policy, line, warns) in [
+        ("delete", old, true),
+        ("delete", GOOD, false),
+        ("compact", old, false),
+    ] {
+        let mut client = table(&broker, "t", 1, &[("cleanup.policy", policy)]);
+        for flags in ["--dry-run", ""] {
+            let said = load(&broker, line, flags).exits(0);
+            assert_eq!(said.contains("retention.ms"), warns, "{said}");
+        }
+        client.delete_topic("t");
+    }
+}

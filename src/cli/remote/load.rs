@@ -1,10 +1,11 @@
 //! `load`: every line is checked by the broker, and only then is any written.
 //!
-//! The checked lines wait in a temporary file without a name, each with its partition. So the input
-//! is read once and may be a pipe, and what is written is what was checked.
+//! The checked lines wait in a temporary file without a name. So the input is read once and may be
+//! a pipe, and what is written is what was checked.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
+use std::mem::take;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -41,9 +42,9 @@ type Line = (u64, NewRecord, usize);
 impl Load {
     pub fn run(&self, client: &Client) -> Result<bool, ClientError> {
         let unwritten = |error| ClientError::Failed(format!("{error}\nNothing was written."));
-        let (loaded, checked) = self.check(client).map_err(unwritten)?;
+        let (mut loaded, checked) = self.check(client).map_err(unwritten)?;
         if !self.dry_run {
-            self.write(client, checked, loaded.records)?;
+            self.write(client, checked, &mut loaded)?;
         }
         print(&self.options, &loaded, show::loaded)?;
         output::notes(&loaded.notes);
@@ -65,26 +66,29 @@ impl Load {
         let mut total: Loaded = client.post("/api/load", &self.request(true))?;
         total.dry_run = self.dry_run;
         let mut checked = BufWriter::new(tempfile::tempfile().map_err(no_room)?);
+        let mut has_named = false;
         in_chunks(self.lines()?, self.request(true), |chunk| {
-            let answer: Loaded = client
-                .post("/api/load", chunk)
-                .map_err(|error| match error {
-                    ClientError::TooLarge => bad_line(chunk.lines[0], error),
-                    other => other,
-                })?;
+            let answer = client.post::<Loaded>("/api/load", chunk);
+            let mut answer = answer.map_err(|error| match error {
+                ClientError::TooLarge => bad_line(chunk.lines[0], error),
+                other => other,
+            })?;
             let records = chunk.lines.iter().zip(&mut chunk.records);
-            for ((line, record), partitions) in records.zip(answer.partitions) {
+            for ((line, record), chosen) in records.zip(take(&mut answer.partitions)) {
+                // The check's choice saves searching a growing topic for the key. But a line that
+                // names its partition may give a key a new home, which later lines must find.
+                has_named |= record.partition.is_some();
+                let partitions = match has_named {
+                    true => vec![record.partition],
+                    false => Vec::from_iter(chosen.into_iter().map(Some)),
+                };
                 for partition in partitions.into_iter().filter(|_| !self.dry_run) {
-                    record.partition = Some(partition);
+                    record.partition = partition;
                     serde_json::to_writer(&mut checked, &(line, &record)).map_err(no_room)?;
                     checked.write_all(b"\n").map_err(no_room)?;
                 }
             }
-            total.records += answer.records;
-            total.tombstones += answer.tombstones;
-            total.notes.extend(answer.notes);
-            total.notes.sort();
-            total.notes.dedup();
+            add(&mut total, answer);
             Ok(())
         })?;
         let mut checked = checked.into_inner().map_err(no_room)?;
@@ -92,7 +96,10 @@ impl Load {
         Ok((total, checked))
     }
 
-    fn write(&self, client: &Client, checked: File, records: u64) -> Result<(), ClientError> {
+    /// Replaces the check's sums with those of what is written.
+    fn write(&self, client: &Client, checked: File, total: &mut Loaded) -> Result<(), ClientError> {
+        let records = take(&mut total.records);
+        total.tombstones = 0;
         let lines = BufReader::new(checked).lines().map(|line| {
             let line = line.map_err(no_room)?;
             let (number, record) = serde_json::from_str(&line).map_err(no_room)?;
@@ -102,8 +109,8 @@ impl Load {
         let write = || {
             in_chunks(lines, self.request(false), |chunk| {
                 in_doubt = (chunk.lines[0], chunk.lines[chunk.lines.len() - 1]);
-                let written: Loaded = client.post("/api/load", chunk)?;
-                done.fetch_add(written.records, Relaxed);
+                add(total, client.post("/api/load", chunk)?);
+                done.store(total.records, Relaxed);
                 Ok(())
             })
         };
@@ -154,6 +161,14 @@ impl Load {
             }
         }))
     }
+}
+
+fn add(total: &mut Loaded, part: Loaded) {
+    total.records += part.records;
+    total.tombstones += part.tombstones;
+    total.notes.extend(part.notes);
+    total.notes.sort();
+    total.notes.dedup();
 }
 
 fn parse(line: &[u8]) -> Result<NewRecord, String> {

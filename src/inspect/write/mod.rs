@@ -38,8 +38,8 @@ impl Inspector {
             return self.write(&topic, vec![placed], vec![note.into()]).await;
         }
         let homes = Homes::find(&topic, [&key[..]]).await?;
-        let live = homes.of(&key).iter().filter(|it| it.1.is_live);
-        let placed = live.map(|(index, it)| (tombstone(it.column_family.clone()), vec![*index]));
+        let live = homes.live(&key);
+        let placed = live.map(|(index, it)| (tombstone(it.column_family.clone()), vec![index]));
         self.write(&topic, placed.collect(), Vec::new()).await
     }
 
@@ -53,7 +53,7 @@ impl Inspector {
             ))
         };
         let (placed, mut notes) = self.place(&topic, request.records, name_line).await?;
-        notes.extend(surprises(&topic, &placed));
+        notes.extend(surprises(&topic, &placed, self.now_ms()));
         let mut loaded = Loaded {
             topic: request.topic,
             dry_run: request.dry_run,
@@ -90,7 +90,7 @@ impl Inspector {
         placed: Vec<Placed>,
         mut notes: Vec<String>,
     ) -> Result<Wrote, InspectError> {
-        notes.extend(surprises(topic, &placed));
+        notes.extend(surprises(topic, &placed, self.now_ms()));
         let batches = self.judge_records(topic, placed, Codec::None).await?;
         Ok(Wrote {
             topic: topic.name.to_string(),
@@ -129,7 +129,7 @@ impl Inspector {
         let unplaced = placed.iter().filter(|it| it.1.is_empty());
         let keys = Vec::from_iter(unplaced.filter_map(|it| it.0.key.as_deref()));
         // Where a key lives tells that it exists, which is not for one who may only write.
-        let homes = if keys.is_empty() || topic.partitions.len() == 1 {
+        let mut homes = if keys.is_empty() || topic.partitions.len() == 1 {
             Homes::default()
         } else if self.may(Operation::Read, &topic.name) {
             Homes::find(topic, keys).await?
@@ -137,8 +137,14 @@ impl Inspector {
             notes.insert("without Read on the topic a key is not looked for, and goes where Java's producer would put it");
             Homes::default()
         };
-        for (draft, partitions) in placed.iter_mut().filter(|it| it.1.is_empty()) {
-            *partitions = homes.choose(draft.key.as_deref(), topic.partition_count(), now_ms);
+        for (draft, partitions) in &mut placed {
+            match (&partitions[..], &draft.key, &draft.value) {
+                ([], key, _) => {
+                    *partitions = homes.choose(key.as_deref(), topic.partition_count(), now_ms);
+                }
+                (&[named], Some(key), Some(_)) => homes.add(key, named),
+                _ => {}
+            }
             if partitions.len() > 1 {
                 notes.insert("a key that is live in several partitions is written to each, so that none keeps an old value");
             }
@@ -196,9 +202,11 @@ pub(super) fn no_partition(topic: &Topic, index: i32) -> String {
 }
 
 /// Where the records will not do what their writer may expect.
-fn surprises(topic: &Topic, placed: &[Placed]) -> Vec<String> {
+fn surprises(topic: &Topic, placed: &[Placed], now_ms: i64) -> Vec<String> {
     let has = |value: &[u8]| placed.iter().any(|it| it.0.value.as_deref() == Some(value));
-    let is_compacted = topic.config.compact;
+    let (config, is_compacted) = (&topic.config, topic.config.compact);
+    let expires = config.delete && config.retention_ms >= 0 && !config.log_append_time;
+    let expired = 0..now_ms.saturating_sub(config.retention_ms);
     let notes = [
         (is_compacted && has(b"null")).then_some(
             "the text null is a value, and deletes nothing. `lastword delete` writes a tombstone",
@@ -208,6 +216,9 @@ fn surprises(topic: &Topic, placed: &[Placed]) -> Vec<String> {
         ),
         (!is_compacted && placed.iter().any(|it| is_tombstone(&it.0))).then_some(
             "the topic is not compacted, so a tombstone removes no older value from it. `lastword erase` does",
+        ),
+        (expires && placed.iter().any(|it| expired.contains(&it.0.timestamp))).then_some(
+            "some records are older than the topic's retention.ms, so retention may remove them at once",
         ),
     ];
     notes.into_iter().flatten().map(String::from).collect()

@@ -1,5 +1,6 @@
 //! Which partitions a key is written to. Clients disagree on that, so where it lives comes first.
 
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use crate::catalog::Topic;
@@ -7,32 +8,39 @@ use crate::store::{Browsing, Presence, StorageError};
 
 /// The partitions that know some keys.
 #[derive(Default)]
-pub struct Homes {
-    /// In order.
-    keys: Arc<[Vec<u8>]>,
-    found: Vec<Vec<(i32, Presence)>>,
-}
+pub struct Homes(HashMap<Vec<u8>, BTreeMap<i32, Presence>>);
 
 impl Homes {
     pub async fn find(
         topic: &Topic,
         keys: impl IntoIterator<Item = &[u8]>,
     ) -> Result<Self, StorageError> {
-        let mut keys = Vec::from_iter(keys.into_iter().map(<[u8]>::to_vec));
-        keys.sort_unstable();
-        keys.dedup();
-        let (mut found, keys) = (vec![Vec::new(); keys.len()], Arc::<[_]>::from(keys));
+        let mut homes = HashMap::<_, BTreeMap<_, _>>::new();
+        homes.extend(keys.into_iter().map(|key| (key.to_vec(), BTreeMap::new())));
+        let keys = Arc::<[_]>::from_iter(homes.keys().cloned());
         for partition in &topic.partitions {
-            for (place, presence) in Browsing(partition).presence(keys.clone()).await? {
-                found[place].push((partition.id().index, presence));
+            for (key, presence) in Browsing(partition).presence(keys.clone()).await? {
+                (homes.entry(key).or_default()).insert(partition.id().index, presence);
             }
         }
-        Ok(Self { keys, found })
+        Ok(Self(homes))
     }
 
-    pub fn of(&self, key: &[u8]) -> &[(i32, Presence)] {
-        let place = self.keys.binary_search_by(|it| it[..].cmp(key));
-        place.map_or(&[], |place| &self.found[place])
+    /// Counts a value that is about to be written, if its key is one that was looked for.
+    pub fn add(&mut self, key: &[u8], partition: i32) {
+        if let Some(known) = self.0.get_mut(key) {
+            known.entry(partition).or_default().may_be_live = true;
+        }
+    }
+
+    /// Where the key is live, or may become so.
+    pub fn live(&self, key: &[u8]) -> impl Iterator<Item = (i32, &Presence)> {
+        self.known(key).filter(|it| it.1.may_be_live)
+    }
+
+    fn known(&self, key: &[u8]) -> impl Iterator<Item = (i32, &Presence)> {
+        let known = self.0.get(key).into_iter().flatten();
+        known.map(|(&index, presence)| (index, presence))
     }
 
     /// Wherever the key is live. Else after its newest tombstone, since its writers go there.
@@ -40,13 +48,13 @@ impl Homes {
         let Some(key) = key else {
             return vec![now_ms.rem_euclid(partitions.into()) as i32];
         };
-        let (known, java) = (self.of(key), as_java(key, partitions));
-        let live = Vec::from_iter(known.iter().filter(|it| it.1.is_live).map(|it| it.0));
+        let live = Vec::from_iter(self.live(key).map(|it| it.0));
         if !live.is_empty() {
             return live;
         }
         // Among several, such as those of a `delete`, Java's is the one that others can work out.
-        let deleted = known.iter().max_by_key(|it| (it.0 == java, it.1.timestamp));
+        let java = as_java(key, partitions);
+        let deleted = (self.known(key)).max_by_key(|it| (it.0 == java, it.1.timestamp));
         vec![deleted.map_or(java, |it| it.0)]
     }
 }
