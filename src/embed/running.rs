@@ -113,7 +113,8 @@ impl Running {
             None => Server::bind(&broker.config).await.map_err(bind_error)?,
         };
         let realms = server.password_realms(&broker.config);
-        let http = HttpServer::start(Arc::clone(&broker), https, realms).await;
+        let kafka_port = server.addresses()[0].bound.port();
+        let http = HttpServer::start(Arc::clone(&broker), https, realms, kafka_port).await;
         let http = http.map_err(|error| ErrorKind::Listen.because(error))?;
         server.serve(Arc::clone(&broker));
         let mut watching = JoinSet::new();

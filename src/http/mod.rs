@@ -47,6 +47,7 @@ impl HttpServer {
         broker: Arc<Broker>,
         tls: Option<Arc<Acceptor>>,
         mut realms: Vec<Arc<Realm>>,
+        kafka_port: u16,
     ) -> Result<Option<Self>, HttpError> {
         let Some((socket, address)) = bind(&broker.config.http).await? else {
             return Ok(None);
@@ -67,11 +68,12 @@ impl HttpServer {
         let (running, mut stopped) = watch::channel(());
         let listener = BoundedListener::new(socket, tls, stopped.clone());
         let task = tokio::spawn(async move {
-            let router = routes::router(routes::Gate {
+            let gate = routes::Gate {
                 guard,
                 logins: Logins::new(Arc::clone(&broker), realms),
                 inspector: Inspector::new(broker),
-            });
+            };
+            let router = routes::router(gate, kafka_port);
             axum::serve(
                 listener,
                 router.into_make_service_with_connect_info::<Activity>(),

@@ -32,8 +32,7 @@ pub struct Outline {
     /// Whether ACLs may be keeping something from the caller.
     is_limited: bool,
     may_list_clients: bool,
-    /// Where the first listener is advertised. An empty host is whichever name reached the broker,
-    /// and port 0 one that the system chose.
+    /// Where the first listener is advertised. An empty host is whichever name reached the broker.
     kafka_host: String,
     kafka_port: u16,
 }
@@ -62,7 +61,8 @@ struct Miss {
 }
 
 impl Inspector {
-    pub async fn outline(&self) -> Outline {
+    /// The settings lack a `bound_port` that the system chose.
+    pub async fn outline(&self, bound_port: u16) -> Outline {
         let seen = self.broker.topics_seen_by(&self.caller);
         let mut status = self.status(Some(0)).await;
         let by_name = HashMap::<&str, _>::from_iter(seen.iter().map(|it| (&*it.name, it)));
@@ -92,7 +92,7 @@ impl Inspector {
             is_limited: self.caller.is_bound(),
             may_list_clients: self.caller.may_cluster(Operation::Describe),
             kafka_host: listener.advertised_host.clone().unwrap_or_default(),
-            kafka_port: listener.advertised_port.unwrap_or(listener.bind.port),
+            kafka_port: listener.advertised_port.unwrap_or(bound_port),
         }
     }
 

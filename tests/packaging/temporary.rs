@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
+use std::net::TcpStream;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
@@ -112,6 +113,19 @@ fn its_clock_moves_and_that_of_the_one_beside_it_does_not() {
     for bad in ["2", "soon", ""] {
         assert_eq!(moved.cli(&["advance-clock", bad]).status.code(), Some(2));
     }
+}
+
+#[test]
+fn the_page_is_told_the_port_that_the_system_chose() {
+    let scratch = TempDir::new().unwrap();
+    let mut process = Process::spawn(&mut temporary(&scratch));
+    let broker = Announced::by(&mut process);
+    let mut stream = TcpStream::connect(&broker.http).unwrap();
+    let request = b"GET /api/outline HTTP/1.0\r\nHost: localhost\r\n\r\n";
+    stream.write_all(request).unwrap();
+    let reply = io::read_to_string(stream).unwrap();
+    let (_, port) = broker.bootstrap_servers.split_once(':').unwrap();
+    assert!(reply.contains(&format!("\"kafka_port\":{port}")), "{reply}");
 }
 
 #[test]

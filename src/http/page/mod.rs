@@ -1,18 +1,10 @@
-//! The one page, built into the binary, and the routes that only it uses.
+//! The one page, built into the binary.
 //!
 //! `page.js` is the way in, and each view is a module that it imports.
 
-use axum::extract::Query;
-use axum::extract::rejection::QueryRejection;
-use axum::http::StatusCode;
+use axum::Router;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
-use axum::{Extension, Json, Router};
-
-use crate::inspect::outline::Outline;
-use crate::inspect::record::Place;
-use crate::inspect::report::{Failure, WholeRecord};
-use crate::inspect::{InspectError, Inspector};
 
 /// The page may load its own files and call its own port. It cannot be framed.
 pub const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
@@ -44,9 +36,7 @@ pub fn routes() -> Router {
         "value.js",
         "words.js"
     ];
-    let mut router = Router::new()
-        .route("/api/outline", get(outline))
-        .route("/api/record", get(record));
+    let mut router = Router::new();
     for (kind, files) in [
         ("text/html; charset=utf-8", &html[..]),
         ("text/css; charset=utf-8", &files!["page.css"]),
@@ -57,24 +47,4 @@ pub fn routes() -> Router {
         }
     }
     router
-}
-
-async fn outline(Extension(inspector): Extension<Inspector>) -> Json<Outline> {
-    Json(inspector.outline().await)
-}
-
-async fn record(
-    Extension(inspector): Extension<Inspector>,
-    place: Result<Query<Place>, QueryRejection>,
-) -> Result<Json<WholeRecord>, (StatusCode, Json<Failure>)> {
-    let refusal = |code, error| (code, Json(Failure { error }));
-    let Query(place) = place.map_err(|it| refusal(it.status(), it.body_text()))?;
-    inspector.record(place).await.map(Json).map_err(|error| {
-        let code = match error {
-            InspectError::NotFound(_) => StatusCode::NOT_FOUND,
-            InspectError::Denied(_) => StatusCode::FORBIDDEN,
-            _ => StatusCode::INTERNAL_SERVER_ERROR,
-        };
-        refusal(code, error.to_string())
-    })
 }

@@ -67,10 +67,10 @@ export function httpOptions() {
   return `--http ${shellWord(address)}${user ? ` --user ${shellWord(user)}` : ""}`;
 }
 
-/** Where Kafka's clients connect. The outline lacks a port that the system chose. */
+/** Where Kafka's clients connect. */
 export function bootstrap() {
   const { kafka_host: host, kafka_port: port } = broker.data ?? {};
-  return shellWord(`${host?.includes(":") ? `[${host}]` : host || location.hostname}:${port || "PORT"}`);
+  return shellWord(`${host?.includes(":") ? `[${host}]` : host || location.hostname}:${port}`);
 }
 
 /** A quoted name, something in backticks, a time, or a command, which ends its sentence. */

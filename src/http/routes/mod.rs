@@ -21,11 +21,12 @@ use super::auth::Guard;
 use super::listener::Activity;
 use super::login::Logins;
 use super::{metrics, page};
+use crate::inspect::record::Place;
 use crate::inspect::report::{
     Applied, ApplyRequest, Backup, BackupRequest, Clients, ClientsRequest, ClockMoved,
     ClockRequest, Compaction, Erased, Explanation, Failure, Found, Health, HealthState, JobRequest,
     KeyRequest, Lookup, Progress, ReceiptList, RunningJob, SearchRequest, Status, Tail,
-    TopicRequest, Verified,
+    TopicRequest, Verified, WholeRecord,
 };
 use crate::inspect::{self, InspectError, Inspector};
 
@@ -45,7 +46,9 @@ pub struct Gate {
     pub inspector: Inspector,
 }
 
-pub fn router(gate: Gate) -> Router {
+/// `kafka_port` is the one that the first listener is bound to.
+pub fn router(gate: Gate, kafka_port: u16) -> Router {
+    let outline = async move |inspector: Shared| Json(inspector.outline(kafka_port).await);
     let unknown = async || Rejected(StatusCode::NOT_FOUND, "no such path".into());
     let wrong_method = async || {
         Rejected(
@@ -62,7 +65,9 @@ pub fn router(gate: Gate) -> Router {
         .route("/api/status", get(status))
         .route("/api/clients", get(clients))
         .route("/api/progress", get(progress))
+        .route("/api/outline", get(outline))
         .route("/api/tail", get(tail))
+        .route("/api/record", get(record))
         .route("/api/get", post(lookup))
         .route("/api/explain", post(explain))
         .route("/api/compact", post(compact))
@@ -182,6 +187,10 @@ struct TailQuery {
 async fn tail(Extension(inspector): Shared, query: Parameters<TailQuery>) -> Answer<Tail> {
     let Query(TailQuery { topic, partition }) = query?;
     Ok(Json(inspector.tail(&topic, partition).await?))
+}
+
+async fn record(Extension(inspector): Shared, query: Parameters<Place>) -> Answer<WholeRecord> {
+    Ok(Json(inspector.record(query?.0).await?))
 }
 
 async fn lookup(Extension(inspector): Shared, body: Body<KeyRequest>) -> Answer<Lookup> {
