@@ -10,6 +10,7 @@ const fs = require("node:fs");
 const path = require("node:path");
 const readline = require("node:readline");
 const { setTimeout: sleep } = require("node:timers/promises");
+const { Kafka, logLevel } = require("kafkajs");
 const { chromium } = require("playwright-core");
 
 const PATIENCE_MS = 60_000;
@@ -62,6 +63,15 @@ const broker = {
       ]),
     ),
   put: (topic, key, value) => broker.write(topic, [[key, value]]),
+  /** Writes one record in a transaction, which stays open until its `commit` is called. */
+  async begin(topic, key, value) {
+    const client = new Kafka({ brokers: [setting.kafka], logLevel: logLevel.NOTHING });
+    const producer = client.producer({ transactionalId: "open", transactionTimeout: 900_000 });
+    await producer.connect();
+    const transaction = await producer.transaction();
+    await transaction.send({ topic, messages: [{ key, value }] });
+    return transaction;
+  },
   commit: (group, topic, offset, partition = 0) => step("commit", group, topic, partition, String(offset)),
   join: (group, topic) => step("join", group, topic),
   allow: (user, rule) => step("allow", user, rule),

@@ -2,7 +2,7 @@
 "use strict";
 
 const assert = require("node:assert/strict");
-const { HOSTILE, broker, play, shell } = require("./browser.js");
+const { HOSTILE, broker, play, range, shell } = require("./browser.js");
 
 play({
   async commands_lead_to_this_broker_and_survive_a_shell({ page, open, sees, lacks, text, texts, explain }) {
@@ -31,6 +31,15 @@ play({
     await sees("#explanation code", `--http https://${broker.http}`);
     assert.match(shell(await text("#explanation code")), /Erased/);
     await lacks("#topic", "stray tombstone", "stranded");
+    // The broker looks at a sample, whose count is not the topic's.
+    for (const [partition, value] of ["v", null].entries()) {
+      await broker.write(
+        "split",
+        range(300).map((index) => [`key${index}`, value]),
+        partition,
+      );
+    }
+    await sees("#topic", /stray tombstones in a sample of 25\d\./);
 
     // These two faults take a damaged directory, so their sentences are put into the broker's answer.
     const outline = await (await page.waitForResponse(/api\/outline/)).json();

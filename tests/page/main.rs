@@ -34,6 +34,7 @@ scenes!(topics on super::plain:
     an_open_explanation_follows_the_broker,
     a_pass_is_run_once_and_reported_beside_its_own_topic,
     what_is_left_out_of_a_long_list_is_announced,
+    records_behind_an_open_transaction_are_announced,
     large_offsets_and_settings_that_mean_never_are_shown_truly,
 );
 
@@ -42,11 +43,14 @@ scenes!(values on super::plain:
     words_keep_their_joiners_and_their_order,
     any_record_can_be_clicked,
     live_keys_are_paged_with_their_json_as_it_was_written,
+    a_later_page_of_keys_follows_writes_and_deletes,
     what_is_erased_leaves_the_screen,
+    a_record_with_the_focus_is_erased_too,
 );
 
 scenes!(views on super::plain:
     forget_does_what_was_previewed_and_nothing_else,
+    forget_leaves_no_key_in_another_view,
     receipts_are_listed_verified_and_downloaded_unchanged,
     groups_and_traffic_are_shown,
     every_view_fits_a_phone_and_names_its_controls,

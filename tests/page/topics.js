@@ -219,6 +219,24 @@ play({
     await sees("#alerts", ...others);
   },
 
+  async records_behind_an_open_transaction_are_announced({ page, open, sees, lacks, lists, press }) {
+    await broker.table("t");
+    await broker.put("t", "k", "old");
+    const transaction = await broker.begin("t", "j", "pending");
+    await broker.put("t", "k", "new");
+    await open("/search");
+    await page.fill("#selector-1", "pending");
+    await page.keyboard.press("Enter");
+    await press("Preview forget…");
+    await sees("#confirm", "open transaction");
+
+    await open("t");
+    await lists(".record", ["0kold", "1–2wait for an open transaction"]);
+    await transaction.commit();
+    await sees(".record", "pending", "new");
+    await lacks(".record", "open transaction");
+  },
+
   async large_offsets_and_settings_that_mean_never_are_shown_truly({ open, sees, lacks, explain }) {
     await broker.table("t", 1, { "delete.retention.ms": NEVER, "max.compaction.lag.ms": NEVER });
     await broker.write("t", [

@@ -156,6 +156,38 @@ play({
     await sees("#explanation", "On disk: 2 values");
   },
 
+  async a_later_page_of_keys_follows_writes_and_deletes({ open, lists, press }) {
+    await broker.table("t");
+    await broker.write(
+      "t",
+      range(28).map((index) => [`key${index}`, `old${index}`]),
+    );
+    await open("t/keys");
+    await press("Next");
+    await lists("#keys pre", ["old25", "old26", "old27"]);
+    await broker.write("t", [
+      ["key25", "new25"],
+      ["key26", null],
+      ["key28", "new28"],
+    ]);
+    await lists("#keys pre", ["old27", "new25", "new28"]);
+  },
+
+  async a_record_with_the_focus_is_erased_too({ page, open, sees, lacks }) {
+    await broker.create("t");
+    await broker.put("t", "k", "secret");
+    await open("t");
+    await page.locator(".record").focus();
+    await broker.write(
+      "t",
+      range(30).map((index) => [`key${index}`, "v"]),
+    );
+    await sees(".record", "secret", "key29");
+    await page.route(/api\/record/, () => {});
+    broker.cli("erase", "t", "k");
+    await lacks("body", "secret");
+  },
+
   async what_is_erased_leaves_the_screen({ page, open, sees, lacks, explain }) {
     await broker.table("table");
     await broker.create("plain");

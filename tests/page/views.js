@@ -82,6 +82,10 @@ play({
       [],
     );
 
+    // Or it would stand below the next person's name, as if that one were done.
+    await page.fill("#selector-1", "bob");
+    await lacks("main", "records removed");
+
     await page.selectOption("#find select", "hex");
     await page.fill("#pattern", "cust.*");
     await search(Buffer.from("id-44").toString("hex"));
@@ -91,6 +95,23 @@ play({
     await page.fill("#word", "forget");
     await press("Forget");
     await sees("#confirm", "may have run");
+  },
+
+  async forget_leaves_no_key_in_another_view({ page, open, sees, press }) {
+    await broker.create("t");
+    await broker.put("t", ANN, "v");
+    await open("t");
+    await page.locator(".record").click();
+    await sees("#explanation", "is live");
+    await open("/search");
+    await page.fill("#selector-1", ANN);
+    await page.keyboard.press("Enter");
+    await press("Preview forget…");
+    await page.fill("#word", "forget");
+    await press("Forget");
+    await sees("#receipt", "1 record removed");
+    await open("t");
+    assert.equal(await page.inputValue("#key"), "");
   },
 
   async receipts_are_listed_verified_and_downloaded_unchanged({ page, open, sees, lists, text, press }) {

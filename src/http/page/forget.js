@@ -158,6 +158,8 @@ function preview({ topics }, request, found, confirm) {
       ),
     state.trouble,
     bullets(effects) || h("p", "Nothing matches, so this would only record a receipt."),
+    found.matches.some(({ role }) => role === "uncommitted") &&
+      h("p", "A match in an open transaction stays, unless that ends within seconds."),
     (found.doubts.length > 0 || found.unjudged_records > 0) &&
       h("p", "Not everything could be searched or judged, so the receipt may say that the job is not complete."),
     h(

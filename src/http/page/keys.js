@@ -10,29 +10,36 @@ import { count, time } from "./words.js";
 const PAGE_KEYS = 25;
 const CHECK_MS = 2000;
 
-/** The cursors that led to the page on show. */
-const cursorsOf = perTopic(() => /** @type {string[]} */ ([]));
+/** For each page that was turned, how many keys came before the next. */
+const turnsOf = perTopic(() => /** @type {number[]} */ ([]));
 
-/** A page of the broker's can be empty and not the last. @type {typeof ask} */
-async function firstWithKeys(route, question) {
-  /** @type {Api.Keys} */
-  let page = await ask(route, question);
-  while (page.records.length === 0 && page.cursor !== null) {
-    const { keyless, cursor } = page;
-    page = await ask(route, { ...question, body: { ...question?.body, cursor } });
-    page.keyless += keyless;
-  }
-  return page;
-}
+/**
+ * The keys after the first `skip`. A cursor hides what was written since it was made, so none is kept.
+ * @param {number} skip
+ * @returns {typeof ask}
+ */
+const keysAfter = (skip) => async (route, question) => {
+  let [seen, keyless] = [0, 0];
+  /** @type {Api.Keys | undefined} */
+  let page;
+  do {
+    const body = { ...question?.body, cursor: page?.cursor, limit: skip + PAGE_KEYS - seen };
+    page = /** @type {Api.Keys} */ (await ask(route, { ...question, body }));
+    seen += page.records.length;
+    keyless += page.keyless;
+  } while (seen <= skip && page.cursor !== null);
+  return { ...page, records: seen > skip ? page.records.slice(skip - seen) : [], keyless };
+};
 
 /** @param {Api.Topic} topic */
 export function liveKeys(topic) {
   if (!topic.may_read) return refusal("Read on the topic");
-  const cursors = cursorsOf(topic);
-  const body = { topic: topic.topic, cursor: cursors.at(-1), limit: PAGE_KEYS };
+  const turns = turnsOf(topic);
+  const skip = turns.at(-1) ?? 0;
+  const of = { id: `${topic.id} ${skip}`, layout: topic.layout };
   /** @type {Api.Answer<Api.Keys>} */
-  const answer = watch("keys", { body, of: topic, everyMs: CHECK_MS, by: firstWithKeys });
-  const next = answer.data?.cursor;
+  const answer = watch("keys", { body: { topic: topic.topic }, of, everyMs: CHECK_MS, by: keysAfter(skip) });
+  const next = answer.data?.cursor && skip + answer.data.records.length;
   /** @param {() => unknown} change */
   const turn = (change) => () => {
     change();
@@ -43,11 +50,11 @@ export function liveKeys(topic) {
     { id: "keys" },
     h(
       "div.title",
-      h("h3", { id: "keys-title", tabindex: -1 }, `Live keys, page ${cursors.length + 1}`),
+      h("h3", { id: "keys-title", tabindex: -1 }, `Live keys, page ${turns.length + 1}`),
       h("small", "Each key's last committed value, by partition and offset."),
     ),
     loaded(answer, ({ records, keyless }) => [
-      records.length === 0 && h("p", cursors.length > 0 ? "There are no more keys." : "No key has a value."),
+      records.length === 0 && h("p", turns.length > 0 ? "There are no more keys." : "No key has a value."),
       records.length > 0 &&
         h(
           "table.versions",
@@ -56,19 +63,19 @@ export function liveKeys(topic) {
             records.map((record) => row(topic, record)),
           ),
         ),
-      keyless > 0 && h("p", h("small", `Passed over: ${count(keyless, "record")} without a key.`)),
+      keyless > 0 && h("p", h("small", `Passed over so far: ${count(keyless, "record")} without a key.`)),
     ]),
-    (cursors.length > 0 || next) &&
+    (turns.length > 0 || next) &&
       h(
         "p.more",
         button(
           "Previous",
-          turn(() => cursors.pop()),
-          { disabled: cursors.length === 0 },
+          turn(() => turns.pop()),
+          { disabled: turns.length === 0 },
         ),
         button(
           "Next",
-          turn(() => next && cursors.push(next)),
+          turn(() => next && turns.push(next)),
           { disabled: !next },
         ),
       ),

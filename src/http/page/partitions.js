@@ -1,6 +1,6 @@
 // Each partition as a strip of segments, with the groups that read it and its last records.
 
-import { watch } from "./api.js";
+import { ask, watch } from "./api.js";
 import { h } from "./dom.js";
 import { explainRecord, wholeRecord } from "./explain.js";
 import { Limit, alert, button, loaded, perTopic } from "./parts.js";
@@ -18,7 +18,7 @@ const stateOf = perTopic(() => ({
   withRecords: new Set(),
   /**
    * It stays in its list while later writes push it out, unless it is erased.
-   * @type {{partition: number, record: Api.TailRecord} | null}
+   * @type {{partition: number, record: Api.TailRecord, layout: string} | null}
    */
   focused: null,
 }));
@@ -180,12 +180,14 @@ function lastRecords(topic, { partition, end_offset: end }) {
     );
   }
   const query = { topic: topic.topic, partition };
-  /** @type {Api.Answer<Api.Tail>} */
+  /** @type {Api.Answer<Api.Tail & {logEnd: Api.Int}>} */
   const answer = watch("tail", {
     query,
     of: topic,
     version: `${topic.compacted} ${end}`,
     everyMs: TAIL_CHECK_MS,
+    // The end as of the question, since a later one may only be ahead of the answer.
+    by: async (...question) => ({ ...(await ask(...question)), logEnd: end }),
   });
   /** @param {Api.TailRecord} record */
   const cell = (record) => {
@@ -204,27 +206,33 @@ function lastRecords(topic, { partition, end_offset: end }) {
         class: role,
         title: role,
         onclick: () => explainRecord(topic, partition, offset),
-        onfocus: () => (state.focused = { partition, record }),
+        onfocus: () => (state.focused = { partition, record, layout: topic.layout }),
         onblur: () => (state.focused = null),
       },
       content,
     );
   };
   return loaded(answer, (tail) => {
-    const kept = state.focused?.partition === partition && state.focused.record;
-    const isPushedOut = kept && kept.offset < tail.first_offset;
-    const cells = isPushedOut && !wholeRecord(topic, { partition, offset: kept.offset }).error ? [cell(kept)] : [];
+    const kept = state.focused;
+    const cells = [];
+    if (kept?.partition === partition && kept.record.offset < tail.first_offset) {
+      const { data, error } = wholeRecord(topic, { partition, offset: kept.record.offset });
+      if (data || (!error && kept.layout === topic.layout)) cells.push(cell(kept.record));
+    }
     let next = BigInt(tail.first_offset);
     /** @param {Api.Int} offset */
-    const holeUpTo = (offset) =>
-      offset > next &&
-      cells.push(h("span.record.hole", { key: next }, h("small", offsets(next, offset)), h("span", "gone")));
+    const holeUpTo = (offset, why = "gone") => {
+      if (offset <= next) return;
+      cells.push(h("span.record.hole", { key: next }, h("small", offsets(next, offset)), h("span", why)));
+      next = BigInt(offset);
+    };
     for (const record of tail.records) {
       holeUpTo(record.offset);
       cells.push(cell(record));
       next = BigInt(record.offset) + 1n;
     }
     holeUpTo(tail.end_offset);
+    holeUpTo(tail.logEnd, "wait for an open transaction");
     return h("div.records", { role: "group", "aria-label": `The last records of partition ${partition}` }, cells);
   });
 }

@@ -165,6 +165,12 @@ export class Limit {
   }
 }
 
+/** The topic on show, and the state of each of its views. @type {{id: string, states: Map<unknown, any>} | null} */
+let kept = null;
+
+/** Those states hold keys. */
+export const dropTopicStates = () => (kept = null);
+
 /**
  * A view's state, which starts afresh for another topic, even one of the same name.
  * @template T
@@ -172,6 +178,9 @@ export class Limit {
  * @returns {(topic: Api.Topic) => T}
  */
 export function perTopic(fresh) {
-  let kept = { id: "", state: fresh() };
-  return ({ id }) => (kept = kept.id === id ? kept : { id, state: fresh() }).state;
+  return ({ id }) => {
+    if (kept?.id !== id) kept = { id, states: new Map() };
+    if (!kept.states.has(fresh)) kept.states.set(fresh, fresh());
+    return kept.states.get(fresh);
+  };
 }

@@ -4,7 +4,19 @@ import { ask, asError, stringify } from "./api.js";
 import { layouts } from "./broker.js";
 import { focus, h } from "./dom.js";
 import { forgetPanel, forgetting, resetForget } from "./forget.js";
-import { Limit, alert, bullets, button, failure, heading, input, select, table, topicLink } from "./parts.js";
+import {
+  Limit,
+  alert,
+  bullets,
+  button,
+  dropTopicStates,
+  failure,
+  heading,
+  input,
+  select,
+  table,
+  topicLink,
+} from "./parts.js";
 import { jobName, progress, searchNotes, searched } from "./receipts.js";
 import { sentence, shown } from "./text.js";
 import { gist } from "./value.js";
@@ -26,6 +38,8 @@ let form = blank();
 /** @type {Api.Search | null} */
 let search = null;
 let limit = new Limit(20);
+/** What the form held when the search, or the receipt, below it came. */
+let words = "";
 
 /** @returns {Api.SearchRequest} */
 const requestOfForm = () => ({
@@ -47,6 +61,7 @@ async function find() {
   resetForget();
   limit = new Limit(20);
   const [request, job, running] = [requestOfForm(), jobName(), new AbortController()];
+  words = stringify(request);
   /** @type {Api.Search} */
   const begun = (search = { request, job, running, answer: {}, layouts: new Map() });
   begun.layouts = await layouts();
@@ -60,13 +75,18 @@ async function find() {
 /** After a complete job the page keeps nothing of the person. @param {boolean} isComplete */
 function forgotten(isComplete) {
   dropSearch();
+  dropTopicStates();
   if (isComplete) form = blank();
+  words = stringify(requestOfForm());
 }
 
 /** @param {Api.Outline} outline */
 export function searchView(outline) {
   // A result is only ever shown, and acted on, below the very words that found it.
-  if (search && stringify(search.request) !== stringify(requestOfForm())) dropSearch();
+  if (words !== stringify(requestOfForm())) {
+    dropSearch();
+    resetForget();
+  }
   const { data, error } = search?.answer ?? {};
   return [
     heading(

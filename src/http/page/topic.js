@@ -76,7 +76,7 @@ const legend = h(
 );
 
 /** @param {Api.Outline} outline */
-function welcome({ is_limited: isLimited, kafka_port: port }) {
+function welcome({ is_limited: isLimited }) {
   if (isLimited) return h("section", heading("No topics that you may see"), refusal("Describe on a topic"));
   const own = [
     "topics create users --compact --config delete.retention.ms=15000",
@@ -96,7 +96,8 @@ function welcome({ is_limited: isLimited, kafka_port: port }) {
     heading("No topics yet"),
     h("p", "Make a compacted one with a short memory, write a few keys, delete one, and watch this page."),
     h("pre.command", own.join("\n")),
-    port > 0 && [h("p", "Or with Kafka's tools and kcat:"), h("pre.command", stock.join("\n"))],
+    h("p", "Or with Kafka's tools and kcat:"),
+    h("pre.command", stock.join("\n")),
   );
 }
 
@@ -159,9 +160,9 @@ function strays({ topic, id, layout, tombstones, partition_count: partitionCount
   if (tombstones === 0 || partitionCount === 1) return null;
   /** @type {Api.Answer<Api.Status>} */
   const { data } = watch("status", { query: { topic, limit: 0 }, of: { id, layout }, everyMs: STRAY_CHECK_MS });
-  return (
-    data?.stray_cure && alert(`${count(data.stray_tombstones ?? 0, "stray tombstone")}.`, sentence(data.stray_cure))
-  );
+  if (!data?.stray_cure) return null;
+  const found = `${count(data.stray_tombstones ?? 0, "stray tombstone")} in a sample of ${data.sampled_tombstones}.`;
+  return alert(found, sentence(data.stray_cure));
 }
 
 /** @param {Api.Topic} topic @param {Api.Partition[] | undefined} all */

@@ -74,6 +74,7 @@ declare namespace Api {
     groups: GroupStatus[];
     omitted: Omitted;
     stray_tombstones?: number;
+    sampled_tombstones?: number;
     stray_cure?: string | null;
   }
   interface Omitted {
