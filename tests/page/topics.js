@@ -39,7 +39,7 @@ play({
     await lacks("body", "old-second");
   },
 
-  async focus_and_clicks_survive_writes({ page, open, sees, lists }) {
+  async focus_and_clicks_survive_writes({ page, open, sees, lists, polled }) {
     await broker.table("busy");
     await broker.table("other");
     let written = 0;
@@ -52,6 +52,7 @@ play({
     };
     await open("busy");
     await write(20);
+    await polled();
     // The record is pushed out of the last few, and stays for as long as it has the focus.
     for (const selector of [".record:has-text('key3')", "#topics a[aria-current]", "#compact", "#key"]) {
       const element = await page.locator(selector).first().elementHandle();

@@ -18,7 +18,7 @@ const stateOf = perTopic(() => ({
   withRecords: new Set(),
   /**
    * It stays in its list while later writes push it out, unless it is erased.
-   * @type {{partition: number, record: Api.TailRecord, layout: string} | null}
+   * @type {{partition: number, record: Api.TailRecord, layout?: string} | null}
    */
   focused: null,
 }));
@@ -206,7 +206,7 @@ function lastRecords(topic, { partition, end_offset: end }) {
         class: role,
         title: role,
         onclick: () => explainRecord(topic, partition, offset),
-        onfocus: () => (state.focused = { partition, record, layout: topic.layout }),
+        onfocus: () => (state.focused = { partition, record }),
         onblur: () => (state.focused = null),
       },
       content,
@@ -217,7 +217,11 @@ function lastRecords(topic, { partition, end_offset: end }) {
     const cells = [];
     if (kept?.partition === partition && kept.record.offset < tail.first_offset) {
       const { data, error } = wholeRecord(topic, { partition, offset: kept.record.offset });
+      // Until the broker answers, it is trusted only while nothing has left the topic since it was pushed out.
+      kept.layout ??= topic.layout;
       if (data || (!error && kept.layout === topic.layout)) cells.push(cell(kept.record));
+    } else if (kept?.partition === partition && !tail.records.some(({ offset }) => offset === kept.record.offset)) {
+      state.focused = null;
     }
     let next = BigInt(tail.first_offset);
     /** @param {Api.Int} offset */
