@@ -37,11 +37,12 @@ impl Inspector {
         let partition = topic.partition(index).ok_or_else(missing)?;
         let (bytes, _) = tail::read(partition, request).await?.ok_or_else(missing)?;
         let found = tokio::task::spawn_blocking(move || find(&bytes, index, offset)).await?;
-        (found.map_err(|error| InspectError::Failed(error.to_string()))?).ok_or_else(missing)
+        let page = found.map_err(|error| InspectError::Failed(error.to_string()))?;
+        page.finish()?.pop().ok_or_else(missing)
     }
 }
 
-fn find(bytes: &[u8], partition: i32, offset: i64) -> Result<Option<WholeRecord>, BatchError> {
+fn find(bytes: &[u8], partition: i32, offset: i64) -> Result<RecordPage, BatchError> {
     let mut page = RecordPage::new(Some(1));
     let batches = batch::batches(bytes).map_while(Result::ok);
     for batch in batches.filter(|batch| !batch.header().is_control()) {
@@ -52,5 +53,5 @@ fn find(bytes: &[u8], partition: i32, offset: i64) -> Result<Option<WholeRecord>
             }
         }
     }
-    Ok(page.records.pop())
+    Ok(page)
 }
