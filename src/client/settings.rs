@@ -88,9 +88,8 @@ fn login_of(properties: &Sources) -> Result<Login, String> {
         mechanism.ok_or("sasl.mechanism must be PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512")?;
     let given = property("sasl.username").zip(property("sasl.password"));
     match (property("sasl.jaas.config"), given) {
-        (Some(text), _) => {
-            Login::from_jaas(mechanism, text).map_err(|it| format!("sasl.jaas.config: {it}"))
-        }
+        (Some(text), _) => Login::from_jaas(mechanism, text)
+            .map_err(|it| format!("in the value of sasl.jaas.config: {it}")),
         (None, Some((user, password))) => Ok(Login {
             mechanism,
             user: user.to_owned(),

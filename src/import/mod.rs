@@ -61,7 +61,8 @@ pub fn import(
     // The operator has asked by name, which that setting is not meant to stop.
     config.topics.delete_enabled = true;
     let broker = runtime.block_on(Broker::open(config, fs, Clock::system()))?;
-    let report = ledger_for(&broker, &source.layout.cluster_id).and_then(|ledger| {
+    let ledger = runtime.block_on(ledger_for(&broker, &source.layout.cluster_id));
+    let report = ledger.and_then(|ledger| {
         let run = Run {
             order,
             broker: &broker,
@@ -84,9 +85,13 @@ pub fn import(
     })
 }
 
-fn ledger_for(broker: &Broker, cluster_id: &str) -> Result<Ledger, Fault> {
+async fn ledger_for(broker: &Broker, cluster_id: &str) -> Result<Ledger, Fault> {
     let (store, dir) = (&broker.store, broker.store.data_dir());
     let reason = match Ledger::read(&**store.fs(), dir)? {
+        Some(_) if !broker.receipts.jobs().await?.is_empty() => {
+            "`forget` or `erase` has run in it, and the source would bring back what that removed"
+                .to_owned()
+        }
         Some(ledger) if ledger.cluster_id == cluster_id => return Ok(ledger),
         Some(Ledger {
             cluster_id: ours, ..

@@ -188,6 +188,14 @@ fn mistakes_are_named_and_change_nothing() {
     confused.broker = target.broker;
     assert!(error(&mut confused, &[]).contains("it is a copy of the cluster"));
 
+    let mut erased = Target::of(&source.address());
+    erased.import(&[]);
+    erased.serve();
+    erased
+        .broker
+        .cli(&["forget", "--text", "ann@example.com", "--yes"]);
+    assert!(error(&mut erased, &[]).contains("the source would bring back"));
+
     let mut used = Target::of(&source.address());
     used.serve().create_topic("mine", 1, &[]);
     assert!(error(&mut used, &[]).contains("it has data that no import put there"));

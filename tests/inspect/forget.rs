@@ -233,6 +233,11 @@ fn the_metadata_of_offsets_is_cleared_and_the_offsets_stay() {
         broker.json(&["find", "--text", ANN], 0)["offset_metadata"][0]["group"],
         "g"
     );
+    let said = broker.cli(&["find", "--text", ANN]).success();
+    assert!(
+        said.contains("The metadata of committed offsets matches"),
+        "{said}"
+    );
     assert_eq!(broker.json(&FORGET, 0)["matching_offset_metadata"], 2);
     assert!(!on_disk(broker.data_dir(), ANN) && on_disk(broker.data_dir(), "bob@example.com"));
     broker.restart();

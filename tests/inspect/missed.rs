@@ -163,11 +163,11 @@ fn the_command_that_status_advises_cures_a_missed_delete() {
         .cli(&["groups", "reset", "cache", "--dry-run"])
         .exits(0);
 
-    let status = broker.json(&["status"], 0);
-    let cure = status["missed_deletes"][0]["cure"].as_str().unwrap();
-    let command = Vec::from_iter(cure.split_once("lastword ").unwrap().1.split(' '));
+    let status = broker.cli(&["status"]).stdout;
+    let cure = status.split("To replay: lastword ").nth(1).unwrap();
+    let command = cure.lines().next().unwrap().split(' ');
     assert_mentions(
-        broker.cli(&command).exits(0),
+        crate::support::run(crate::support::lastword().args(command)).exits(0),
         &["clears a missed delete", "own copy"],
     );
     assert_eq!(missed(&broker), json!([["stuck", "t", 0]]));

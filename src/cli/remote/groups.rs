@@ -60,11 +60,16 @@ struct Reset {
     #[arg(long, group = "to", value_name = "N")]
     to_offset: Option<i64>,
     /// To the first record from this time in UTC, such as 2026-12-25T08:00:00Z
-    #[arg(long, group = "to", value_name = "TIME", value_parser = humantime::parse_rfc3339_weak)]
+    #[arg(long, group = "to", value_name = "TIME", value_parser = time)]
     to_time: Option<SystemTime>,
     /// Show the new offsets, and change nothing
     #[arg(long)]
     dry_run: bool,
+}
+
+fn time(text: &str) -> Result<SystemTime, String> {
+    humantime::parse_rfc3339_weak(text)
+        .map_err(|error| format!("{error}; write it as 2026-12-25T08:00:00Z"))
 }
 
 impl Groups {
@@ -73,11 +78,11 @@ impl Groups {
         match self.action.as_ref().unwrap_or(&Action::List) {
             Action::List => {
                 let list: GroupList = client.get("/api/groups", None)?;
-                print(options, &list, show::group_list)?;
+                print(options, &list, |it| show::group_list(it, &options.http))?;
             }
             Action::Describe { group } => {
                 let list: GroupList = client.get_where("/api/groups", Some(("group", group)))?;
-                print(options, &list, show::group)?;
+                print(options, &list, |it| show::group(it, &options.http))?;
             }
             Action::Reset(reset) => {
                 let answer = client.post("/api/groups/reset", &reset.request())?;

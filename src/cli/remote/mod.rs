@@ -212,7 +212,7 @@ fn answer(command: &Command, options: &Options) -> Result<bool, ClientError> {
         }
         Command::Status { topic, .. } => {
             let status: Status = client.get("/api/status", topic.as_deref())?;
-            print(options, &status, show::status)?;
+            print(options, &status, |it| show::status(it, &options.http))?;
             Ok(true)
         }
         Command::Clients { limit, .. } => {

@@ -55,7 +55,7 @@ export const searchNotes = (tally) =>
     tally.matching_offset_metadata > 0 &&
       `${count(tally.matching_offset_metadata, "committed offset")} with metadata that matches`,
     tally.bytes_only_records > 0 &&
-      `${count(tally.bytes_only_records, "record")} that could not be decoded, searched as bytes only`,
+      `${count(tally.bytes_only_records, "record")} with a key, value or header that was searched as bytes only`,
     ...tally.fields_not_seen.map((path) => [
       "No record has a value at ",
       shown(path),

@@ -49,7 +49,7 @@ pub fn topic(topic: &TopicDescription, with_defaults: bool) -> String {
     ])
 }
 
-pub fn group_list(list: &GroupList) -> String {
+pub fn group_list(list: &GroupList, address: &str) -> String {
     let rows = list.groups.iter().map(|group| {
         let topics = BTreeSet::from_iter(group.positions.iter().map(|it| &*it.topic));
         [
@@ -62,7 +62,7 @@ pub fn group_list(list: &GroupList) -> String {
     });
     let all = sections([
         headed(["GROUP", "STATE", "MEMBERS", "LAG", "TOPICS"], rows),
-        missed_deletes(&list.missed_deletes, list.now_ms),
+        missed_deletes(&list.missed_deletes, list.now_ms, address),
         omitted(&list.omitted),
     ]);
     if all.is_empty() {
@@ -72,9 +72,9 @@ pub fn group_list(list: &GroupList) -> String {
     }
 }
 
-pub fn group(list: &GroupList) -> String {
+pub fn group(list: &GroupList, address: &str) -> String {
     let described = list.groups.iter().flat_map(details);
-    sections(described.chain([missed_deletes(&list.missed_deletes, list.now_ms)]))
+    sections(described.chain([missed_deletes(&list.missed_deletes, list.now_ms, address)]))
 }
 
 fn details(group: &GroupReport) -> [String; 3] {

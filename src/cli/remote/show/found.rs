@@ -50,6 +50,9 @@ pub fn found(found: &Found) -> String {
 pub fn preview(found: &Found) -> String {
     let mut out = identity(&found.broker);
     out += &match found.tally.matching_records {
+        0 if found.tally.matching_offset_metadata > 0 => {
+            "The metadata of committed offsets matches, though no record does.\n".to_owned()
+        }
         0 => "No record matches.\n".to_owned(),
         1 => "1 record matches.\n".to_owned(),
         records => format!("{} match.\n", count(records, "record")),
@@ -92,7 +95,7 @@ pub(super) fn notes(tally: &Tally) -> Vec<String> {
         (
             tally.bytes_only_records,
             "record",
-            "that could not be decoded, searched as bytes only",
+            "with a key, value or header that was searched as bytes only",
         ),
     ];
     let counted = counts.into_iter().filter(|it| it.0 > 0);

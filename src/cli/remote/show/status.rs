@@ -10,7 +10,7 @@ use crate::inspect::text::{self, count, printable, quoted, size};
 
 const HOLDERS_SHOWN: usize = 5;
 
-pub fn status(status: &Status) -> String {
+pub fn status(status: &Status, address: &str) -> String {
     let now_ms = status.now_ms;
     let mut sections = vec![
         format!(
@@ -25,7 +25,7 @@ pub fn status(status: &Status) -> String {
     sections.extend(status.topics.iter().map(|topic| partitions(topic, now_ms)));
     sections.push(groups(&status.groups, status.omitted.positions > 0));
     sections.push(overdue(status));
-    sections.push(missed_deletes(&status.missed_deletes, now_ms));
+    sections.push(missed_deletes(&status.missed_deletes, now_ms, address));
     sections.push(omitted(&status.omitted));
     sections.extend(status.strays.as_ref().map(strays));
     sections.retain(|section| !section.is_empty());
@@ -215,7 +215,7 @@ pub(super) fn omitted(omitted: &Omitted) -> String {
     }
 }
 
-pub(super) fn missed_deletes(missed: &[MissedDelete], now_ms: i64) -> String {
+pub(super) fn missed_deletes(missed: &[MissedDelete], now_ms: i64, address: &str) -> String {
     if missed.is_empty() {
         return String::new();
     }
@@ -229,7 +229,11 @@ pub(super) fn missed_deletes(missed: &[MissedDelete], now_ms: i64) -> String {
                 entry.topic, entry.partition
             );
         }
-        out += &format!("    {}\n", entries[0].cure);
+        let command = format!("lastword groups --http {} ", text::shell_word(address));
+        out += &format!(
+            "    {}\n",
+            entries[0].cure.replacen("lastword groups ", &command, 1)
+        );
     }
     out
 }
