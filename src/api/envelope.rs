@@ -92,6 +92,7 @@ macro_rules! throttled {
 }
 
 responses! {
+    DescribeQuorumResponse: error_code, topics.partitions.error_code;
     SaslAuthenticateResponse: error_code;
     SaslHandshakeResponse: error_code;
     WriteTxnMarkersResponse: markers.topics.partitions.error_code;

@@ -164,6 +164,11 @@ impl Catalog {
         Arc::clone(&self.table.read().broker_overrides)
     }
 
+    /// Where its log ends. Each change moves that on, and no restart moves it back.
+    pub async fn end_offset(&self) -> Result<i64, StorageError> {
+        self.log.end_offset().await
+    }
+
     /// Deletes a topic and its files, and returns what it was.
     pub async fn delete_topic(self: &Arc<Self>, id: Uuid) -> Result<Arc<Topic>, CatalogError> {
         if !self.config.topics.delete_enabled {

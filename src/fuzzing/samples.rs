@@ -129,7 +129,7 @@ pub(super) fn singles() -> Vec<Frame> {
         ListConfigResourcesRequest DescribeClusterRequest DescribeLogDirsRequest
         DescribeTopicPartitionsRequest ListPartitionReassignmentsRequest
         AlterPartitionReassignmentsRequest ElectLeadersRequest DescribeClientQuotasRequest
-        AlterClientQuotasRequest
+        AlterClientQuotasRequest DescribeQuorumRequest
 
         SaslHandshakeRequest SaslAuthenticateRequest DescribeAclsRequest CreateAclsRequest
         DeleteAclsRequest DescribeUserScramCredentialsRequest AlterUserScramCredentialsRequest

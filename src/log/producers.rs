@@ -16,11 +16,18 @@ pub struct Producers {
     by_id: BTreeMap<i64, Producer>,
     /// The producer of each open transaction, by its first offset.
     open: BTreeMap<i64, i64>,
-    /// The epoch of each producer whose coordinator has added this partition to a transaction.
+    /// Each producer whose coordinator has added this partition to a transaction.
     /// The coordinator repeats these after a restart.
-    admitted: BTreeMap<i64, i16>,
+    admitted: BTreeMap<i64, Admission>,
     /// Those that have changed or gone since the manifest last took them.
     pub(super) unsaved: BTreeSet<i64>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Admission {
+    epoch: i16,
+    /// Whether it must begin at sequence 0 even if it is unknown.
+    from_zero: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -86,9 +93,11 @@ impl Producers {
         }
         let open_epoch =
             known.and_then(|producer| producer.transaction_start.map(|_| producer.epoch));
+        let mut from_zero = false;
         let belongs = if header.is_transactional() {
-            let admitted = self.admitted.get(&header.producer_id).copied();
-            open_epoch.or(admitted) == Some(header.producer_epoch)
+            let admitted = self.admitted.get(&header.producer_id);
+            from_zero = admitted.is_some_and(|it| it.from_zero);
+            open_epoch.or(admitted.map(|it| it.epoch)) == Some(header.producer_epoch)
         } else {
             open_epoch.is_none()
         };
@@ -99,8 +108,8 @@ impl Producers {
             Some(producer) if producer.expects(header) => Ok(None),
             _ if overtakes => Err(AppendError::Overtaking),
             Some(producer) if producer.may_skip_to(header, epoch_start) => Ok(None),
-            Some(_) => Err(AppendError::OutOfOrderSequence),
-            None => Ok(None),
+            None if !from_zero || header.base_sequence == 0 => Ok(None),
+            _ => Err(AppendError::OutOfOrderSequence),
         }
     }
 
@@ -165,8 +174,9 @@ impl Producers {
     }
 
     /// Lets a producer write transactional batches until its next marker.
-    pub fn admit(&mut self, producer_id: i64, epoch: i16) {
-        self.admitted.insert(producer_id, epoch);
+    pub fn admit(&mut self, producer_id: i64, epoch: i16, from_zero: bool) {
+        self.admitted
+            .insert(producer_id, Admission { epoch, from_zero });
     }
 
     /// The first offset and the producer of the oldest open transaction.

@@ -3,11 +3,12 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-use super::clients::{COMMITTED_ON, Idempotent, transactional_id};
+use super::clients::{COMMITTED_ON, Idempotent};
 use super::forgetting;
 use super::history::{EVENTS, GROUP, History, Outcome, PARTITIONS, TABLE};
 use super::life::{DATA_DIR, Life};
 use super::nemesis::{RETENTION, RETENTION_MS};
+use super::transactor::transactional_id;
 use super::wire::{Record, Wire};
 use crate::log::names::is_set_aside;
 

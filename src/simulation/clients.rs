@@ -7,18 +7,11 @@ use std::time::Duration;
 use bytes::Bytes;
 use fastrand::Rng;
 use kafka_protocol::ResponseError;
-use kafka_protocol::messages::add_partitions_to_txn_request::AddPartitionsToTxnTopic;
-use kafka_protocol::messages::txn_offset_commit_request::{
-    TxnOffsetCommitRequestPartition, TxnOffsetCommitRequestTopic,
-};
-use kafka_protocol::messages::{
-    AddOffsetsToTxnRequest, AddPartitionsToTxnRequest, EndTxnRequest, TxnOffsetCommitRequest,
-};
 use tokio::sync::Mutex;
 
 use super::history::{Act, EVENTS, GROUP, History, Outcome, PARTITIONS};
 use super::life::Life;
-use super::wire::{At, Record, Wire, name};
+use super::wire::{At, Record, Wire};
 use crate::batch::Codec;
 use crate::batch::testing::BatchBuilder;
 
@@ -45,7 +38,7 @@ pub async fn dawdle(rng: &mut Rng) {
 }
 
 /// Notes some new records of a writer, and makes their batch.
-fn records(
+pub fn records(
     history: &mut History,
     writer: usize,
     at: At,
@@ -124,7 +117,7 @@ impl Idempotent {
     pub async fn deliver(&mut self, wire: &mut Wire<'_>, history: &RefCell<History>) -> Option<()> {
         while !self.in_doubt.is_empty() {
             for (.., batch) in &self.in_doubt {
-                wire.send_batch(self.at, batch.clone(), None).await?;
+                wire.send_batch(self.at, batch.clone()).await?;
             }
             let mut unanswered = 0;
             for _ in 0..self.in_doubt.len() {
@@ -151,154 +144,6 @@ impl Idempotent {
             tokio::task::yield_now().await;
         }
         Some(())
-    }
-}
-
-pub fn transactional_id(writer: usize) -> String {
-    format!("writer-{writer}")
-}
-
-/// After any error it starts afresh, which aborts what it had begun. `order` is held while an
-/// offset is sent, so that the history has their order.
-pub async fn transact(
-    life: &Life,
-    history: &RefCell<History>,
-    order: &Mutex<()>,
-    writer: usize,
-    mut rng: Rng,
-) -> Option<()> {
-    let (mut wire, id) = (Wire::connect(life).await, transactional_id(writer));
-    for _ in 0..3 {
-        let Ok(producer) = wire.init_producer(Some(&id)).await? else {
-            continue;
-        };
-        let mut session = Session {
-            wire: &mut wire,
-            history,
-            order,
-            writer,
-            producer,
-            sequences: [0; 4],
-        };
-        for _ in 0..4 {
-            if !session.transact(&mut rng).await? {
-                break;
-            }
-        }
-    }
-    Some(())
-}
-
-struct Session<'a, 'w> {
-    wire: &'a mut Wire<'w>,
-    history: &'a RefCell<History>,
-    order: &'a Mutex<()>,
-    writer: usize,
-    producer: (i64, i16),
-    sequences: [i32; 4],
-}
-
-impl Session<'_, '_> {
-    /// Says whether every step succeeded.
-    async fn transact(&mut self, rng: &mut Rng) -> Option<bool> {
-        let (id, (producer_id, epoch)) = (transactional_id(self.writer), self.producer);
-        let act = self.history.borrow_mut().begin(Outcome::Failed);
-        // The events, which are never compacted, show later whether it was committed.
-        for place in [rng.usize(2..4), rng.usize(..4), rng.usize(..4)] {
-            if !self.write(place, act, rng).await? {
-                return Some(false);
-            }
-        }
-        if rng.u8(..3) > 0 && !self.send_offset(act).await? {
-            return Some(false);
-        }
-        for _ in 0..rng.u8(..4) {
-            dawdle(rng).await;
-        }
-        let commit = rng.u8(..4) > 0;
-        let set = |outcome| self.history.borrow_mut().outcomes[act] = outcome;
-        set(if commit {
-            Outcome::Unknown
-        } else {
-            Outcome::Failed
-        });
-        let request = EndTxnRequest::default()
-            .with_transactional_id(name(&id))
-            .with_producer_id(producer_id.into())
-            .with_producer_epoch(epoch)
-            .with_committed(commit);
-        let is_ended = self.wire.call(3, &request).await?.error_code == 0;
-        if is_ended && commit {
-            set(Outcome::Happened);
-        }
-        Some(is_ended)
-    }
-
-    async fn write(&mut self, place: usize, act: Act, rng: &mut Rng) -> Option<bool> {
-        let (at, id, (producer_id, epoch)) = (
-            PARTITIONS[place],
-            transactional_id(self.writer),
-            self.producer,
-        );
-        let topic = AddPartitionsToTxnTopic::default()
-            .with_name(name(at.0))
-            .with_partitions(vec![at.1]);
-        let request = AddPartitionsToTxnRequest::default()
-            .with_v3_and_below_transactional_id(name(&id))
-            .with_v3_and_below_producer_id(producer_id.into())
-            .with_v3_and_below_producer_epoch(epoch)
-            .with_v3_and_below_topics(vec![topic]);
-        let added = self
-            .wire
-            .call(3, &request)
-            .await?
-            .results_by_topic_v3_and_below;
-        if added[0].results_by_partition[0].partition_error_code != 0 {
-            return Some(false);
-        }
-        let (records, batch) = records(&mut self.history.borrow_mut(), self.writer, at, act, rng);
-        let batch = batch
-            .producer(producer_id, epoch, self.sequences[place])
-            .transactional();
-        self.sequences[place] += records.len() as i32;
-        self.wire.send_batch(at, batch.build(), Some(&id)).await?;
-        let acked = self.wire.receive_ack().await?;
-        for (offset, record) in acked
-            .iter()
-            .flat_map(|&base_offset| base_offset..)
-            .zip(&records)
-        {
-            self.history.borrow_mut().place(at, offset, record);
-        }
-        Some(acked.is_ok())
-    }
-
-    async fn send_offset(&mut self, transaction: Act) -> Option<bool> {
-        let (id, (producer_id, epoch)) = (transactional_id(self.writer), self.producer);
-        let request = AddOffsetsToTxnRequest::default()
-            .with_transactional_id(name(&id))
-            .with_producer_id(producer_id.into())
-            .with_producer_epoch(epoch)
-            .with_group_id(name(GROUP));
-        if self.wire.call(3, &request).await?.error_code != 0 {
-            return Some(false);
-        }
-        let _order = self.order.lock().await;
-        // The transaction is committed only if this succeeds.
-        self.history.borrow_mut().offsets.push(transaction);
-        let partition = TxnOffsetCommitRequestPartition::default()
-            .with_partition_index(COMMITTED_ON.1)
-            .with_committed_offset(self.history.borrow().offsets.len() as i64 - 1);
-        let topic = TxnOffsetCommitRequestTopic::default()
-            .with_name(name(COMMITTED_ON.0))
-            .with_partitions(vec![partition]);
-        let request = TxnOffsetCommitRequest::default()
-            .with_transactional_id(name(&id))
-            .with_group_id(name(GROUP))
-            .with_producer_id(producer_id.into())
-            .with_producer_epoch(epoch)
-            .with_topics(vec![topic]);
-        Some(self.wire.call(2, &request).await?.topics[0].partitions[0].error_code == 0)
     }
 }
 

@@ -19,6 +19,7 @@ mod nemesis;
 mod rivals;
 mod stalls;
 mod takeover;
+mod transactor;
 mod wire;
 
 use std::cell::RefCell;
@@ -84,8 +85,8 @@ async fn work(
         tokio::join!(
             first.run(life, history, a),
             second.run(life, history, b),
-            clients::transact(life, history, &order, 2, c),
-            clients::transact(life, history, &order, 3, d),
+            transactor::transact(life, history, &order, 2, c),
+            transactor::transact(life, history, &order, 3, d),
             clients::commit(life, history, &order, e),
             clients::follow(life, history, f),
             forgetting::come_and_go(life, history, h),

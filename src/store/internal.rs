@@ -82,6 +82,10 @@ impl InternalLog {
         self.0.retired_files().await
     }
 
+    pub async fn end_offset(&self) -> Result<i64, StorageError> {
+        Ok(self.0.offsets().await?.high_watermark)
+    }
+
     pub async fn damaged_files(&self) -> Result<Vec<PathBuf>, StorageError> {
         self.0.damaged_files().await
     }

@@ -112,14 +112,16 @@ impl Partition {
         })
     }
 
-    /// Lets a producer write transactional batches here until its next marker.
+    /// Lets a producer write transactional batches here until its next marker. With `from_zero`,
+    /// one that is new here must begin at sequence 0.
     pub async fn admit_transaction(
         &self,
         producer_id: i64,
         epoch: i16,
+        from_zero: bool,
     ) -> Result<(), StorageError> {
         let log = self.handle.opened().await?;
-        log.update_producers(|producers| producers.admit(producer_id, epoch));
+        log.update_producers(|producers| producers.admit(producer_id, epoch, from_zero));
         Ok(())
     }
 

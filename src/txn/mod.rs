@@ -1,4 +1,4 @@
-//! The transaction coordinator, for Kafka's transaction protocol version 1.
+//! The transaction coordinator, for both versions of Kafka's transaction protocol.
 //!
 //! The rules are in [`transaction`], which does no I/O. This driver lets one request at a time work
 //! on each transactional id, and makes each change durable before it acts on it:
@@ -11,6 +11,8 @@
 //! 4. That the transaction is complete is recorded last, and nobody waits for it. If that record is
 //!    lost the markers are written again, which does no harm: the next transaction cannot have
 //!    begun, since its first record comes later in the same log.
+//! 5. If the end has used up the epochs, a new producer id is recorded before the client is
+//!    answered. After a crash before that, the client's repeated request records it.
 
 mod error;
 mod finish;
@@ -24,6 +26,7 @@ mod tests;
 mod timer;
 mod transaction;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -92,7 +95,7 @@ impl Transactions {
         for (id, transaction) in self.list() {
             match transaction.phase {
                 Phase::Ongoing => {
-                    self.admit(transaction.producer, &transaction.partitions)
+                    self.admit(transaction.producer, &transaction.partitions, false)
                         .await
                 }
                 Phase::Decided { .. } => self.finish_or_report(&self.locks.take(&id).await).await,
@@ -178,15 +181,20 @@ impl Transactions {
         table.insert(id, Arc::new(transaction), due_ms);
     }
 
-    async fn admit(&self, producer: Producer, partitions: impl IntoIterator<Item = &PartitionKey>) {
+    async fn admit(
+        &self,
+        producer: Producer,
+        partitions: &BTreeSet<PartitionKey>,
+        from_zero: bool,
+    ) {
         let partitions: Vec<_> = partitions
-            .into_iter()
+            .iter()
             .filter_map(|key| self.partition(key))
             .collect();
         for partition in partitions {
             // A partition that cannot be opened says so to each Produce request.
             let _ = partition
-                .admit_transaction(producer.id, producer.epoch)
+                .admit_transaction(producer.id, producer.epoch, from_zero)
                 .await;
         }
     }

@@ -63,39 +63,59 @@ impl Transactions {
         producer: Producer,
         partitions: &[Arc<Partition>],
     ) -> Result<(), TransactionError> {
-        let keys = partitions
-            .iter()
-            .map(|partition| key_of(partition))
-            .collect();
-        self.add(id, producer, &keys, false).await
+        self.add_and_admit(id, producer, partitions, false).await
+    }
+
+    /// The same for the partitions that a Produce names, in version 2 of the protocol. Sequences
+    /// then start again with each transaction, so one that does not start at 0 has lost a batch.
+    pub async fn enrol(
+        &self,
+        id: &str,
+        producer: Producer,
+        partitions: &[Arc<Partition>],
+    ) -> Result<(), TransactionError> {
+        self.add_and_admit(id, producer, partitions, true).await
     }
 
     /// Lets the producer commit offsets until its transaction ends.
     pub async fn add_offsets(&self, id: &str, producer: Producer) -> Result<(), TransactionError> {
-        self.add(id, producer, &BTreeSet::new(), true).await
+        let lock = self.lock_id(id).await?;
+        self.add(&lock, producer, &BTreeSet::new(), true).await
+    }
+
+    async fn add_and_admit(
+        &self,
+        id: &str,
+        producer: Producer,
+        partitions: &[Arc<Partition>],
+        from_zero: bool,
+    ) -> Result<(), TransactionError> {
+        let keys = partitions.iter().map(|it| key_of(it)).collect();
+        let lock = self.lock_id(id).await?;
+        self.add(&lock, producer, &keys, false).await?;
+        self.admit(producer, &keys, from_zero).await;
+        Ok(())
     }
 
     async fn add(
         &self,
-        id: &str,
+        lock: &IdLock<'_>,
         producer: Producer,
         partitions: &BTreeSet<PartitionKey>,
         offsets: bool,
     ) -> Result<(), TransactionError> {
-        let lock = self.lock_id(id).await?;
-        let current = self.known(id)?;
+        let current = self.known(lock.id())?;
         if let Some(next) = current.add(producer, partitions, offsets, self.clock.wall_ms())? {
             let count = self.table.lock().partition_count() - current.partitions.len()
                 + next.partitions.len();
             check_limit(
-                &lock,
+                lock,
                 count,
                 self.config.partitions_max,
                 "max.transaction.partitions",
             )?;
-            self.save(&lock, next).await?;
+            self.save(lock, next).await?;
         }
-        self.admit(producer, partitions).await;
         Ok(())
     }
 
@@ -131,6 +151,30 @@ impl Transactions {
             self.decide(&lock, decided).await?;
         }
         Ok(())
+    }
+
+    /// The same in version 2 of the protocol. It gives who the producer is in its next transaction.
+    pub async fn end_and_renew(
+        &self,
+        id: &str,
+        producer: Producer,
+        commit: bool,
+    ) -> Result<Producer, TransactionError> {
+        let (lock, wall_ms) = (self.lock_id(id).await?, self.clock.wall_ms());
+        if let Some(decided) = self.known(id)?.end_and_renew(producer, commit, wall_ms)? {
+            self.decide(&lock, decided).await?;
+        }
+        let ended = self.known(id)?;
+        if let Some(producer) = ended.renewed()? {
+            return Ok(producer);
+        }
+        let producer = self.new_producer().await?;
+        let next = Transaction {
+            producer,
+            ..Transaction::clone(&ended)
+        };
+        self.save(&lock, next).await?;
+        Ok(producer)
     }
 
     /// Why a partition did not admit a transactional batch. The partition cannot tell a producer

@@ -45,7 +45,10 @@ impl Transactions {
         };
         let lock = self.locks.take(&id).await;
         match self.describe(&id).filter(|it| it.phase == Phase::Ongoing) {
-            Some(open) => self.decide(&lock, open.fence(self.clock.wall_ms())).await,
+            Some(open) => {
+                self.decide(&lock, open.time_out(self.clock.wall_ms()))
+                    .await
+            }
             None => Ok(()),
         }
     }
@@ -73,7 +76,7 @@ impl Transactions {
     async fn act(&self, lock: &IdLock<'_>, current: &Transaction) -> Result<(), StorageError> {
         match current.phase {
             Phase::Ongoing => {
-                self.decide(lock, current.fence(self.clock.wall_ms()))
+                self.decide(lock, current.time_out(self.clock.wall_ms()))
                     .await?;
                 info!(
                     "aborted the transaction of {:?}: it was open for its whole timeout of {} ms",

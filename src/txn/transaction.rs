@@ -6,12 +6,16 @@
 //!   ▲                  ▲                add                                     │
 //!   └── new producer ──┴────────────────────────────────────────────────────────┘
 //! ```
+//!
+//! In version 2 of the protocol each end also raises the epoch. A request then belongs to one
+//! transaction, and cannot act on the next however late it comes.
 
 use std::collections::BTreeSet;
 
 use uuid::Uuid;
 
 use super::TransactionError;
+use crate::batch::Header;
 
 /// The last epoch that a producer is given. One more is kept back, to fence that producer with.
 const EPOCH_MAX: i16 = i16::MAX - 1;
@@ -27,6 +31,15 @@ pub type PartitionKey = (Uuid, i32);
 pub struct Producer {
     pub id: i64,
     pub epoch: i16,
+}
+
+impl Producer {
+    pub fn of(batch: &Header) -> Self {
+        Self {
+            id: batch.producer_id,
+            epoch: batch.producer_epoch,
+        }
+    }
 }
 
 /// How far an id's latest transaction has come.
@@ -48,7 +61,7 @@ pub enum Phase {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Transaction {
     pub producer: Producer,
-    /// What the producer was before it asked for a new epoch, so that it can ask again.
+    /// What the producer was before its epoch rose, if it may still ask for the new one.
     pub previous: Option<Producer>,
     pub timeout_ms: i32,
     pub phase: Phase,
@@ -157,23 +170,70 @@ impl Transaction {
         self.check_owner(producer)?;
         match self.phase {
             Phase::Ongoing => Ok(Some(self.decide(commit, wall_ms))),
-            phase if phase == Phase::Complete { commit } => Ok(None),
+            _ => self.check_ended(commit).map(|()| None),
+        }
+    }
+
+    /// The same under a new epoch, so a repeat is known by its old one.
+    pub fn end_and_renew(
+        &self,
+        producer: Producer,
+        commit: bool,
+        wall_ms: i64,
+    ) -> Result<Option<Self>, TransactionError> {
+        let has_ended = matches!(self.phase, Phase::Decided { .. } | Phase::Complete { .. });
+        if has_ended && self.previous == Some(producer) {
+            return self.check_ended(commit).map(|()| None);
+        }
+        self.check_owner(producer)?;
+        match self.phase {
+            Phase::Ongoing => Ok(Some(self.renew(commit, wall_ms))),
+            Phase::Decided { .. } => Err(TransactionError::StillEnding),
+            _ if commit => Err(TransactionError::InvalidState),
+            // The producer cannot know whether its first write has begun one, or is yet to come.
+            _ => Ok(Some(Self {
+                started_ms: Some(wall_ms),
+                ..self.renew(false, wall_ms)
+            })),
+        }
+    }
+
+    fn check_ended(&self, commit: bool) -> Result<(), TransactionError> {
+        match self.phase {
+            phase if phase == Phase::Complete { commit } => Ok(()),
             phase if phase == Phase::Decided { commit } => Err(TransactionError::StillEnding),
             _ => Err(TransactionError::InvalidState),
         }
     }
 
+    /// Who the producer is after [`Transaction::end_and_renew`]. `None` if it needs a new producer
+    /// id, which must wait until no marker is owed under the old one.
+    pub fn renewed(&self) -> Result<Option<Producer>, TransactionError> {
+        match self.phase {
+            _ if self.producer.epoch <= EPOCH_MAX => Ok(Some(self.producer)),
+            Phase::Decided { .. } => Err(TransactionError::StillEnding),
+            _ => Ok(None),
+        }
+    }
+
+    /// Aborts the open transaction. Its producer may go on once it has asked for the new epoch.
+    pub fn time_out(&self, wall_ms: i64) -> Self {
+        self.renew(false, wall_ms)
+    }
+
     /// Aborts the open transaction under a new epoch, which shuts its producer out.
     pub fn fence(&self, wall_ms: i64) -> Self {
-        let epoch = self.producer.epoch.saturating_add(1);
         Self {
-            producer: Producer {
-                epoch,
-                ..self.producer
-            },
             previous: None,
-            ..self.decide(false, wall_ms)
+            ..self.renew(false, wall_ms)
         }
+    }
+
+    fn renew(&self, commit: bool, wall_ms: i64) -> Self {
+        let mut next = self.decide(commit, wall_ms);
+        next.producer.epoch = self.producer.epoch.saturating_add(1);
+        next.previous = Some(self.producer);
+        next
     }
 
     /// Shuts out the producer whatever epoch it has reached, and aborts its open transaction. No

@@ -111,3 +111,21 @@ fn kafka_configs_sets_describes_and_deletes_quotas() {
     admin("--alter --user alice --delete-config producer_byte_rate");
     assert_eq!(admin("--describe --user alice"), "");
 }
+
+#[test]
+#[ignore = "needs Java"]
+fn the_quorum_needs_describe_on_the_cluster_and_the_features_need_nothing() {
+    let _turn = jvm_turn();
+    let guarded = Guarded::start(&[("admin", &["Allow Describe Cluster"]), ("alice", &[])]);
+    let quorum = |user| {
+        run(&mut tool(
+            &guarded,
+            user,
+            "kafka-metadata-quorum describe --status",
+        ))
+    };
+    assert!(quorum("admin").success().contains("CurrentVoters"));
+    assert_printed(quorum("alice"), "ClusterAuthorizationException");
+    let features = run(&mut tool(&guarded, "alice", "kafka-features describe"));
+    assert!(features.success().contains("transaction.version"));
+}

@@ -30,6 +30,7 @@ fn use_every_tool(version: &str) {
     tools.offsets_and_files();
     tools.consumer_groups();
     tools.cluster();
+    tools.quorum_and_features();
     tools.run("kafka-topics --delete --topic users");
     assert_eq!(tools.run("kafka-topics --list"), "load");
 }
@@ -193,6 +194,52 @@ impl Tools {
         assert_shows(
             &self.run("kafka-broker-api-versions"),
             &["Fetch(1): 4 to 18", "CreateTopics(19): 2 to 7"],
+        );
+    }
+
+    fn quorum_and_features(&self) {
+        // These tools take the address before their subcommand.
+        let describe = |tool: &str, flags: &str| {
+            let line = format!(
+                "{tool} --bootstrap-server {} describe{flags}",
+                self.broker.address()
+            );
+            Vec::from_iter(self.exactly(&line).success().split_whitespace()).join(" ")
+        };
+        let status = describe("kafka-metadata-quorum", " --status");
+        let endpoint = format!(r#""endpoints": ["PLAINTEXT://{}"]"#, self.broker.address());
+        assert_shows(
+            &status,
+            &[
+                "LeaderId: 1 LeaderEpoch: 0",
+                "MaxFollowerLag: 0",
+                &endpoint,
+                "CurrentObservers: []",
+            ],
+        );
+        let (_, rest) = status.split_once("HighWatermark: ").unwrap();
+        let end: i64 = rest.split(' ').next().unwrap().parse().unwrap();
+
+        self.broker
+            .client()
+            .alter_topic("load", &[("retention.ms", "-1")]);
+        let replicas = describe("kafka-metadata-quorum", " --replication --human-readable");
+        let row = format!("Status 1 AAAAAAAAAAAAAAAAAAAAAA {} 0 ", end + 1);
+        assert_shows(&replicas, &[&row, "ms ago Leader"]);
+
+        let feature = |name: &str, level: i16| {
+            format!(
+                "Feature: {name} SupportedMinVersion: {level} SupportedMaxVersion: {level} \
+                 FinalizedVersionLevel: {level} Epoch: 0"
+            )
+        };
+        assert_eq!(
+            describe("kafka-features", ""),
+            [
+                feature("group.version", 1),
+                feature("transaction.version", 2)
+            ]
+            .join(" ")
         );
     }
 }

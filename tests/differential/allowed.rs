@@ -19,12 +19,23 @@ pub const ALWAYS: Rows = &[
         "Fewer APIs",
         &[
             r"ApiVersions .* \.api_keys\[\d+\]: .* lastword absent",
-            r"ApiVersions .* \.api_keys\[(2|8|9|18|24|26|27|28|35|42)\]\.max_version: ",
+            r"ApiVersions .* \.api_keys\[(2|8|9|18|24|27|28|35|42)\]\.max_version: ",
         ],
     ),
     (
-        "No features",
-        &[r"ApiVersions .* \.(finalized|supported)_features"],
+        "Fewer features",
+        &[
+            r"ApiVersions .* \.(finalized|supported)_features\[(eligible\.leader\.replicas|kraft|metadata|share|streams)\.version\]: .* lastword absent",
+            r"ApiVersions .* \.supported_features\[(group|transaction)\.version\](: Kafka absent|\.min_version: Kafka 0)",
+            r"ApiVersions .* \.finalized_features_epoch: .* lastword 0",
+        ],
+    ),
+    (
+        "The quorum",
+        &[
+            r"DescribeQuorum .*\.leader_epoch: Kafka 1, lastword 0",
+            r"DescribeQuorum .*\.listeners\[(CONTROLLER|(SASL_)?PLAINTEXT)\]: ",
+        ],
     ),
     (
         "No internal topics",

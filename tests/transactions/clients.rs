@@ -14,7 +14,8 @@ use crate::{jvm_turn, read_committed};
 
 const EXPECTED: [&str; 3] = ["a=1", "b=2", "successor=3"];
 
-fn play(client: impl FnOnce(&str)) {
+/// `version` is that of the transaction protocol which the client must choose.
+fn play(version: i16, client: impl FnOnce(&str)) {
     let broker = Broker::start();
     let mut admin = broker.client();
     admin.create_topic("in", 1, &[]);
@@ -30,8 +31,11 @@ fn play(client: impl FnOnce(&str)) {
             read_committed(&broker.address(), "out", partition),
             EXPECTED
         );
-        let markers = admin
-            .read_batches("out", partition)
+        let batches = admin.read_batches("out", partition);
+        let commit = batches.iter().find(|batch| batch.commits().is_some());
+        let epochs_raised = commit.unwrap().producer_epoch - batches[0].producer_epoch;
+        assert_eq!(epochs_raised, version - 1);
+        let markers = batches
             .iter()
             .filter_map(|batch| batch.commits())
             .collect::<Vec<_>>();
@@ -40,8 +44,8 @@ fn play(client: impl FnOnce(&str)) {
 }
 
 /// The program ends by printing what its own `read_committed` consumer sees of partition 0.
-fn play_program(mut program: Command) {
-    play(|address| {
+fn play_program(version: i16, mut program: Command) {
+    play(version, |address| {
         let output = run(program.arg(address)).success();
         assert_eq!(output.lines().collect::<Vec<_>>(), EXPECTED);
     });
@@ -65,7 +69,7 @@ fn librdkafka() {
         }
         producer.flush();
     };
-    play(|address| {
+    play(1, |address| {
         let (consumer, producer) = (rd::subscribe(address, "copier", "in", &[]), start(address));
         for record in rd::take(&consumer, 2) {
             write(&producer, &record.key.unwrap(), record.value.as_deref());
@@ -98,13 +102,16 @@ fn librdkafka() {
 #[ignore = "needs Java"]
 fn java() {
     let _turn = jvm_turn();
-    for version in [kafka::CURRENT, kafka::OLD] {
-        play_program(Kafka::version(version).java("tests/transactions/Copier.java"));
+    for (release, version) in [(kafka::CURRENT, 2), (kafka::OLD, 1)] {
+        play_program(
+            version,
+            Kafka::version(release).java("tests/transactions/Copier.java"),
+        );
     }
 }
 
 #[test]
 #[ignore = "needs Go"]
 fn franz_go() {
-    play_program(toolchain::go("tests/transactions/go"));
+    play_program(2, toolchain::go("tests/transactions/go"));
 }

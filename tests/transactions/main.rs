@@ -7,6 +7,7 @@ mod clients;
 mod connect;
 mod mirror_maker;
 mod protocol;
+mod renewal;
 mod session;
 mod streams;
 mod tool;

@@ -14,12 +14,12 @@ use crate::read_committed;
 use crate::session::{GROUP, Session, TOPIC, broker_with_topic, init_request};
 use crate::support::{Broker, text, topic_name, wait_until};
 
-fn error(code: i16) -> Option<ResponseError> {
+pub fn error(code: i16) -> Option<ResponseError> {
     ResponseError::try_from_code(code)
 }
 
 /// The group's offset, for a consumer that will not take one that a transaction may yet change.
-fn stable_offset(broker: &Broker) -> Result<i64, ResponseError> {
+pub fn stable_offset(broker: &Broker) -> Result<i64, ResponseError> {
     let topic = OffsetFetchRequestTopic::default()
         .with_name(topic_name(TOPIC))
         .with_partition_indexes(vec![0]);

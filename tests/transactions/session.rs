@@ -23,6 +23,8 @@ pub struct Session {
     pub epoch: i16,
     /// Each request goes at this version, or at its newest if that is lower.
     pub version: i16,
+    /// Whether the newest are those of version 2 of the transaction protocol.
+    is_renewing: bool,
     sequences: HashMap<i32, i32>,
 }
 
@@ -57,8 +59,22 @@ impl Session {
             producer_id: answer.producer_id.0,
             epoch: answer.producer_epoch,
             version: i16::MAX,
+            is_renewing: false,
             sequences: HashMap::new(),
         }
+    }
+
+    /// The same producer, in version 2 of the transaction protocol.
+    pub fn renewing(self) -> Self {
+        Self {
+            is_renewing: true,
+            ..self
+        }
+    }
+
+    /// The version to send, given the last that version 1 of the transaction protocol has.
+    fn version_up_to(&self, last: i16) -> i16 {
+        self.version.min(last + i16::from(self.is_renewing))
     }
 
     pub fn renew(&mut self) -> i16 {
@@ -89,9 +105,9 @@ impl Session {
 
     /// Writes one record, or a tombstone, without adding the partition.
     pub fn produce(&mut self, partition: i32, key: &str, value: Option<&str>) -> i16 {
-        let sequence = self.sequences.entry(partition).or_default();
+        let sequence = self.sequences.get(&partition).copied().unwrap_or(0);
         let batch = BatchBuilder::new()
-            .producer(self.producer_id, self.epoch, *sequence)
+            .producer(self.producer_id, self.epoch, sequence)
             .transactional();
         let batch = batch
             .record(Some(key.as_bytes()), value.map(str::as_bytes))
@@ -100,11 +116,12 @@ impl Session {
             .with_transactional_id(Some(self.id.clone()));
         let code = self
             .client
-            .call(self.version.clamp(3, 11), &request)
+            .call(self.version_up_to(11).max(3), &request)
             .responses[0]
             .partition_responses[0]
             .error_code;
-        *sequence += i32::from(code == 0);
+        self.sequences
+            .insert(partition, sequence + i32::from(code == 0));
         code
     }
 
@@ -138,15 +155,23 @@ impl Session {
             .with_producer_epoch(self.epoch)
             .with_group_id(text(GROUP).into())
             .with_topics(vec![topic]);
-        self.client.call(self.version.min(4), &request).topics[0].partitions[0].error_code
+        self.client.call(self.version_up_to(4), &request).topics[0].partitions[0].error_code
     }
 
-    pub fn end(&mut self, commit: bool) -> i16 {
-        let request = EndTxnRequest::default()
+    pub fn end_request(&self, commit: bool) -> EndTxnRequest {
+        EndTxnRequest::default()
             .with_transactional_id(self.id.clone())
             .with_producer_id(self.producer_id.into())
             .with_producer_epoch(self.epoch)
-            .with_committed(commit);
-        self.client.call(self.version.min(4), &request).error_code
+            .with_committed(commit)
+    }
+
+    pub fn end(&mut self, commit: bool) -> i16 {
+        let answer = (self.client).call(self.version_up_to(4), &self.end_request(commit));
+        if answer.producer_id.0 >= 0 {
+            (self.producer_id, self.epoch) = (answer.producer_id.0, answer.producer_epoch);
+            self.sequences.clear();
+        }
+        answer.error_code
     }
 }

@@ -10,6 +10,7 @@ mod delete_topics;
 mod describe_cluster;
 mod describe_configs;
 mod describe_log_dirs;
+mod describe_quorum;
 mod describe_topic_partitions;
 mod elect_leaders;
 mod failure;
@@ -42,6 +43,7 @@ pub(super) const APIS: &[Api] = &[
     api!(IncrementalAlterConfigsRequest, [EachResource(AlterConfigs)], alter_configs::edit),
     api!(ListConfigResourcesRequest, [Cluster(DescribeConfigs)], list_config_resources::handle),
     api!(DescribeClusterRequest, [Anyone], describe_cluster::handle),
+    api!(DescribeQuorumRequest, [Cluster(Describe)], describe_quorum::handle).versions(0..=2),
     api!(DescribeLogDirsRequest, [Cluster(Describe)], describe_log_dirs::handle),
     api!(DescribeTopicPartitionsRequest, [Topics(Describe)], describe_topic_partitions::handle),
     api!(ElectLeadersRequest, [Cluster(Alter)], elect_leaders::handle),

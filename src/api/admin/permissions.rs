@@ -151,6 +151,7 @@ each_config_resource! {
 refused_by_code!(
     DescribeAclsRequest,
     DescribeLogDirsRequest,
+    DescribeQuorumRequest,
     ListConfigResourcesRequest,
     ListPartitionReassignmentsRequest
 );

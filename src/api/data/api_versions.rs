@@ -1,15 +1,21 @@
-//! ApiVersions, 0 to 4. Version 3 names the client's software and is flexible.
+//! ApiVersions, 0 to 4. Version 3 names the client's software, lists features and is flexible.
 //!
 //! A client opens with the newest version that it knows. One that is too new is answered in the
-//! layout of version 0, with the range to try again in. No features are published, so clients keep
-//! to the first transaction protocol.
+//! layout of version 0, with the range to try again in.
 
 use bytes::Bytes;
 use kafka_protocol::ResponseError;
-use kafka_protocol::messages::api_versions_response::ApiVersion;
+use kafka_protocol::messages::api_versions_response::{
+    ApiVersion, FinalizedFeatureKey, SupportedFeatureKey,
+};
 use kafka_protocol::messages::{ApiKey, ApiVersionsRequest, ApiVersionsResponse};
 
-use crate::api::{Api, Context, Refusal, Reply, table};
+use crate::api::{Api, Context, Refusal, Reply, table, text};
+
+/// KIP-848 groups and KIP-890 transactions. A level cannot be changed, so it is the only one supported.
+const FEATURES: [(&str, i16); 2] = [("group.version", 1), ("transaction.version", 2)];
+/// Clients take new levels only from a later epoch, so raise this when one changes.
+const FEATURES_EPOCH: i64 = 0;
 
 /// The body of a version that is too new cannot be read.
 pub(super) async fn decode(
@@ -43,8 +49,23 @@ pub(super) async fn handle(
         context.client.set_software(&software[0], &software[1]);
         response.api_keys = table::all().map(advertise).collect();
         response.api_keys.sort_by_key(|api| api.api_key);
+        list_features(&mut response);
     }
     context.answer(response)
+}
+
+fn list_features(response: &mut ApiVersionsResponse) {
+    response.finalized_features_epoch = FEATURES_EPOCH;
+    for (name, level) in FEATURES {
+        let supported = SupportedFeatureKey::default()
+            .with_min_version(level)
+            .with_max_version(level);
+        let finalized = FinalizedFeatureKey::default()
+            .with_min_version_level(level)
+            .with_max_version_level(level);
+        (response.supported_features).push(supported.with_name(text(name)));
+        (response.finalized_features).push(finalized.with_name(text(name)));
+    }
 }
 
 fn own_row() -> &'static Api {

@@ -1,7 +1,7 @@
 //! Producer ids and transactions.
 //!
-//! ApiVersions names no `transaction.version` feature, so every client speaks version 1 of the
-//! transaction protocol. The request versions that only version 2 or other brokers use are left out.
+//! A request's version says which transaction protocol it speaks. The second (KIP-890) begins with
+//! Produce 12, TxnOffsetCommit 5 and EndTxn 5. The versions that only brokers use are left out.
 
 mod add_offsets_to_txn;
 mod add_partitions_to_txn;
@@ -29,9 +29,9 @@ use crate::txn::{Phase, Producer};
 #[rustfmt::skip]
 pub(super) const APIS: &[Api] = &[
     api!(AddPartitionsToTxnRequest, [Transaction(Write), Topics(Write)], add_partitions_to_txn::handle).versions(0..=3),
-    api!(EndTxnRequest, [Transaction(Write)], end_txn::handle).versions(0..=4),
+    api!(EndTxnRequest, [Transaction(Write)], end_txn::handle).versions(0..=5),
     api!(AddOffsetsToTxnRequest, [Transaction(Write), Group(Read)], add_offsets_to_txn::handle),
-    api!(TxnOffsetCommitRequest, [Transaction(Write), Group(Read), EachTopic(Read)], txn_offset_commit::handle).versions(0..=4),
+    api!(TxnOffsetCommitRequest, [Transaction(Write), Group(Read), EachTopic(Read)], txn_offset_commit::handle).versions(0..=5),
     api!(InitProducerIdRequest, [TransactionOrAnyTopic(Write)], init_producer_id::handle),
     api!(WriteTxnMarkersRequest, [ClusterOr(ClusterAction, Cluster(Alter)), AnyTopic], write_txn_markers::handle),
     api!(DescribeProducersRequest, [Topics(Read)], describe_producers::handle),

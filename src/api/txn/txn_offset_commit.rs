@@ -1,7 +1,7 @@
-//! TxnOffsetCommit, versions 0 to 4. The offsets stay pending until the transaction ends.
+//! TxnOffsetCommit, versions 0 to 5. The offsets stay pending until the transaction ends.
 //!
 //! 2 adds the leader epoch, 3 the member, so that a group can fence it, and 4
-//! TRANSACTION_ABORTABLE. 5 belongs to version 2 of the transaction protocol.
+//! TRANSACTION_ABORTABLE. 5 needs no AddOffsetsToTxn before it.
 
 use std::sync::Arc;
 
@@ -15,6 +15,8 @@ use super::codes::write_error;
 use super::producer;
 use crate::api::{Context, group};
 use crate::group::{CommitOptions, CommitRequest, NewOffset};
+
+const ENROLLING_VERSION: i16 = 5;
 
 pub(super) async fn handle(
     context: &Context,
@@ -54,11 +56,14 @@ async fn commit(context: &Context, request: &TxnOffsetCommitRequest) -> Vec<i16>
     let count = commit.offsets.len();
     let broker = &context.broker;
     let write = || broker.groups.queue_commit(commit, CommitOptions::default());
-    match broker
-        .transactions
-        .with_offsets(&request.transactional_id, producer, write)
-        .await
-    {
+    let (transactions, id) = (&broker.transactions, &request.transactional_id);
+    let queued = async {
+        if context.version >= ENROLLING_VERSION {
+            transactions.add_offsets(id, producer).await?;
+        }
+        transactions.with_offsets(id, producer, write).await
+    };
+    match queued.await {
         Ok(written) => written.await.iter().map(group::result_code).collect(),
         Err(error) => vec![write_error(error, context.version >= 4).code(); count],
     }

@@ -122,7 +122,7 @@ fn restarts_do_not_prolong_a_hold() {
 fn moving_the_start_lists_only_groups_that_lose_a_tombstone() {
     let rig = Rig::new(compacted());
     rig.append(batch().put("a", "1").delete("a").put("b", "1"));
-    wait(rig.partition.admit_transaction(1, 0)).unwrap();
+    wait(rig.partition.admit_transaction(1, 0, false)).unwrap();
     rig.append(batch().producer(1, 0, 0).transactional().delete("b"));
     rig.try_append(marker(1, 0, false)).unwrap();
     assert_eq!(rig.delete("c"), 5);

@@ -50,7 +50,7 @@ fn a_write_costs_the_same_with_ten_times_the_producers_or_segments() {
 #[test]
 fn an_abort_costs_the_same_with_ten_times_the_aborts() {
     let abort = |rig: &Rig, number: i64| {
-        wait(rig.partition.admit_transaction(1, 0)).unwrap();
+        wait(rig.partition.admit_transaction(1, 0, false)).unwrap();
         rig.append(
             batch()
                 .producer(1, 0, number as i32)

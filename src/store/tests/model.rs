@@ -73,7 +73,10 @@ impl Sent {
     fn send(&self, rig: &Rig) -> Result<crate::log::Written, AppendError> {
         let header = self.batch.header;
         if header.is_transactional() && !header.is_control() {
-            wait(rig.partition.admit_transaction(header.producer_id, 0))?;
+            wait(
+                rig.partition
+                    .admit_transaction(header.producer_id, 0, false),
+            )?;
         }
         wait(rig.partition.append(self.batch.clone()))
     }

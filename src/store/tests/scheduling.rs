@@ -120,7 +120,7 @@ fn a_hold_and_an_open_transaction_are_not_polled_and_end_when_the_client_acts() 
     *groups.0.lock() = vec![("slow".into(), 1)];
     rig.append(batch().put("held", "1").delete("held"));
     rig.pass_time(RETENTION_MS);
-    wait(rig.partition.admit_transaction(1, 0)).unwrap();
+    wait(rig.partition.admit_transaction(1, 0, false)).unwrap();
     rig.append(batch().producer(1, 0, 0).transactional().put("k", "<open>"));
     rig.delete("k");
     rig.pass_time(RETENTION_MS);

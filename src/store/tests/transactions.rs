@@ -5,7 +5,7 @@ use crate::batch::testing::BatchBuilder;
 use crate::store::{AppendError, Obstacle};
 
 fn in_transaction(rig: &Rig, producer: i64, batch: BatchBuilder) {
-    wait(rig.partition.admit_transaction(producer, 0)).unwrap();
+    wait(rig.partition.admit_transaction(producer, 0, false)).unwrap();
     rig.append(batch.producer(producer, 0, 0).transactional());
 }
 

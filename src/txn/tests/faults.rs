@@ -1,27 +1,15 @@
 //! Writes that fail while the broker goes on.
 
 use super::rig::{ID, Rig};
-use crate::fs::sim::{Call, Fault};
 use crate::txn::Phase;
 use crate::txn::TransactionError::{InvalidState, StillEnding, Unavailable};
-
-/// Fails the writes to each log whose directory's name holds `name`.
-fn fail_writes(rig: &Rig, name: &'static str) {
-    let data_dir = rig.store.data_dir().to_owned();
-    rig.fs.fail_when(move |call, path| {
-        let matches = path
-            .strip_prefix(&data_dir)
-            .is_ok_and(|path| path.to_string_lossy().contains(name));
-        (call == Call::Write && matches).then_some(Fault::ShortWrite)
-    });
-}
 
 #[tokio::test]
 async fn a_decision_that_cannot_be_stored_changes_nothing() {
     let rig = Rig::new(&[]).await;
     let producer = rig.start().await.unwrap();
     rig.write_everywhere(producer, 0, 1).await.unwrap();
-    fail_writes(&rig, "transactions");
+    rig.fail_writes("transactions");
     assert_eq!(
         rig.transactions.end(ID, producer, true).await,
         Err(Unavailable)
@@ -45,7 +33,7 @@ async fn a_marker_that_cannot_be_written_is_owed_until_it_can() {
     let rig = Rig::new(&[]).await;
     let (transactions, producer) = (&rig.transactions, rig.start().await.unwrap());
     rig.write_everywhere(producer, 0, 1).await.unwrap();
-    fail_writes(&rig, "orders-1");
+    rig.fail_writes("orders-1");
     assert_eq!(transactions.end(ID, producer, true).await, Ok(()));
     assert_eq!(rig.committed().await, [vec![1], vec![], vec![1]]);
     assert_eq!(
@@ -77,7 +65,7 @@ async fn offsets_that_cannot_be_written_are_owed_across_a_restart() {
     let rig = Rig::new(&[]).await;
     let producer = rig.start().await.unwrap();
     rig.write_everywhere(producer, 0, 1).await.unwrap();
-    fail_writes(&rig, "groups");
+    rig.fail_writes("groups");
     assert_eq!(rig.transactions.end(ID, producer, true).await, Ok(()));
     assert_eq!(
         (rig.phase(), rig.offset()),

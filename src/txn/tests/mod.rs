@@ -2,5 +2,6 @@
 
 mod faults;
 mod power_cuts;
+mod renewal;
 mod rig;
 mod rules;

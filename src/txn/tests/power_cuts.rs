@@ -152,3 +152,45 @@ async fn the_check_fails_if_any_log_is_not_synced() {
         assert!(first_violation(forget_syncs).await.is_some(), "{log}");
     }
 }
+
+/// The same commits in version 2, through the end of the producer's epochs. `asked` is its last
+/// request to end a transaction, until that is answered.
+async fn renewing_story(rig: &Rig, told: &mut Told, asked: &mut Option<bool>) -> Outcome {
+    for number in 1..=5 {
+        let (producer, commit) = (told.producer.unwrap(), COMMITS.contains(&number));
+        rig.write_everywhere(producer, 0, number).await?;
+        told.asked += usize::from(*asked.insert(commit));
+        told.producer = Some(rig.end(producer, commit).await?);
+        *asked = None;
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_producer_that_repeats_its_last_end_goes_on_wherever_the_power_fails() {
+    for call in 0.. {
+        let rig = Rig::open(SimFs::new(call), WALL_MS, &[]).await.unwrap();
+        let first = rig.start_late(2).await;
+        rig.fs.cut_power_at(rig.fs.calls() + call);
+        let (mut told, mut asked) = (Told::default(), None);
+        told.producer = Some(first);
+        let played = renewing_story(&rig, &mut told, &mut asked).await;
+        rig.store.shutdown().await;
+        let last = told.producer.unwrap();
+        if rig.fs.is_powered() {
+            played.unwrap();
+            return assert!(call > 50 && last.id != first.id, "{call} calls, {last:?}");
+        }
+
+        println!("call {call}");
+        let rig = rig.restart(0).await;
+        let next = rig.end(last, asked.unwrap_or(false)).await.unwrap();
+        assert_ne!(next, last);
+        assert!(rig.is_stable().await);
+        // Its next commit must bring nothing old with it.
+        (rig.transactions.enrol(ID, next, &rig.partitions).await).unwrap();
+        rig.transactions.add_offsets(ID, next).await.unwrap();
+        rig.end(next, true).await.unwrap();
+        check_whole(&rig, told.asked..told.asked + 1).await.unwrap();
+    }
+}

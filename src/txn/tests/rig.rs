@@ -9,10 +9,11 @@ use crate::batch::testing::BatchBuilder;
 use crate::catalog::{Catalog, NewTopic};
 use crate::clock::Clock;
 use crate::config::Config;
-use crate::fs::sim::SimFs;
+use crate::fs::sim::{Call, Fault, SimFs};
 use crate::group::{CommitRequest, Groups, MemberIdentity, NewOffset};
 use crate::store::{FetchedRecords, Partition, ReadRequest, Store};
-use crate::txn::{Phase, Producer, Transactions};
+use crate::txn::transaction::Start;
+use crate::txn::{Phase, Producer, TransactionError, Transactions};
 
 pub type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
@@ -84,6 +85,42 @@ impl Rig {
             .transactions
             .start_producer(ID, TIMEOUT_MS, None)
             .await?)
+    }
+
+    /// A producer that has this many epochs left after its own.
+    pub async fn start_late(&self, epochs_left: i16) -> Producer {
+        let producer = Producer {
+            epoch: i16::MAX - 1 - epochs_left,
+            ..self.start().await.unwrap()
+        };
+        let start = Start {
+            claimed: None,
+            timeout_ms: TIMEOUT_MS,
+        };
+        let lock = self.transactions.locks.take(ID).await;
+        let started = start.with(producer, self.clock.wall_ms());
+        self.transactions.save(&lock, started).await.unwrap();
+        producer
+    }
+
+    /// Ends a transaction as version 2 of the protocol does.
+    pub async fn end(
+        &self,
+        producer: Producer,
+        commit: bool,
+    ) -> Result<Producer, TransactionError> {
+        self.transactions.end_and_renew(ID, producer, commit).await
+    }
+
+    /// Fails the writes to each log whose directory's name holds `name`.
+    pub fn fail_writes(&self, name: &'static str) {
+        let data_dir = self.store.data_dir().to_owned();
+        self.fs.fail_when(move |call, path| {
+            let matches = path
+                .strip_prefix(&data_dir)
+                .is_ok_and(|path| path.to_string_lossy().contains(name));
+            (call == Call::Write && matches).then_some(Fault::ShortWrite)
+        });
     }
 
     pub fn phase(&self) -> Option<Phase> {

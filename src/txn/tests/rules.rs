@@ -3,7 +3,6 @@
 use super::rig::{ID, Rig, TIMEOUT_MS, TOPIC, write};
 use crate::catalog::NewTopic;
 use crate::txn::TransactionError::*;
-use crate::txn::transaction::Start;
 use crate::txn::{Phase, Producer};
 
 const ABORTED: Option<Phase> = Some(Phase::Complete { commit: false });
@@ -129,16 +128,7 @@ async fn a_producer_may_ask_twice_for_its_next_epoch() {
 async fn when_the_epochs_run_out_the_producer_id_changes() {
     for is_open in [false, true] {
         let rig = Rig::new(&[]).await;
-        let last = Producer {
-            epoch: i16::MAX - 1,
-            ..rig.start().await.unwrap()
-        };
-        let start = Start {
-            claimed: None,
-            timeout_ms: TIMEOUT_MS,
-        };
-        rig.transactions
-            .apply(ID, Some(start.with(last, rig.clock.wall_ms())));
+        let last = rig.start_late(0).await;
         if is_open {
             rig.write_everywhere(last, 0, 1).await.unwrap();
         }
@@ -302,7 +292,7 @@ async fn an_operator_can_abort_what_the_coordinator_never_heard_of() {
     let rig = Rig::new(&[]).await;
     let stray = Producer { id: 99, epoch: 3 };
     rig.partitions[0]
-        .admit_transaction(stray.id, stray.epoch)
+        .admit_transaction(stray.id, stray.epoch, false)
         .await
         .unwrap();
     write(&rig.partitions[0], stray, 0, 1).await.unwrap();

@@ -27,6 +27,46 @@ pub fn describe(session: &mut Session) {
     }
 }
 
+pub const METADATA: &str = "__cluster_metadata";
+
+pub fn quorum_request(topics: &[(&str, &[i32])]) -> DescribeQuorumRequest {
+    let topics = topics.iter().map(|&(name, indexes)| {
+        let partition =
+            |&index| describe_quorum_request::PartitionData::default().with_partition_index(index);
+        describe_quorum_request::TopicData::default()
+            .with_topic_name(text(name).into())
+            .with_partitions(indexes.iter().map(partition).collect())
+    });
+    DescribeQuorumRequest::default().with_topics(topics.collect())
+}
+
+/// Each broker has its own log of metadata, and its own clock.
+pub fn level_quorum(response: &mut DescribeQuorumResponse) {
+    for partition in response.topics.iter_mut().flat_map(|it| &mut it.partitions) {
+        let mut numbers = vec![&mut partition.high_watermark];
+        for voter in &mut partition.current_voters {
+            numbers.push(&mut voter.log_end_offset);
+            numbers.push(&mut voter.last_fetch_timestamp);
+            numbers.push(&mut voter.last_caught_up_timestamp);
+        }
+        numbers.into_iter().for_each(|it| *it = it.signum());
+    }
+}
+
+pub fn quorum(session: &mut Session) {
+    for (case, topics) in [
+        ("the log of metadata", &[(METADATA, &[0][..])][..]),
+        ("another partition", &[(METADATA, &[1])]),
+        ("another topic", &[("unknown", &[0])]),
+        ("a partition twice", &[(METADATA, &[0, 0])]),
+        ("two topics", &[(METADATA, &[0]), ("unknown", &[0])]),
+        ("no partition", &[(METADATA, &[])]),
+        ("nothing", &[]),
+    ] {
+        session.check_edited(session.version, case, &quorum_request(topics), level_quorum);
+    }
+}
+
 pub fn log_dirs(session: &mut Session) {
     let topic = session.topic("topic", 2, &[]).name;
     session

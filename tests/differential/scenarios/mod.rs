@@ -11,6 +11,7 @@ mod group_admin;
 mod metadata;
 mod produce;
 mod quotas;
+mod renewal;
 pub mod rights;
 mod security;
 mod topics;
@@ -44,6 +45,7 @@ pub fn of(api: ApiKey) -> Option<fn(&mut Session)> {
         ApiKey::ListConfigResources => configs::list_resources,
 
         ApiKey::DescribeCluster => cluster::describe,
+        ApiKey::DescribeQuorum => cluster::quorum,
         ApiKey::DescribeLogDirs => cluster::log_dirs,
         ApiKey::ElectLeaders => cluster::elect_leaders,
         ApiKey::ListPartitionReassignments => cluster::list_reassignments,

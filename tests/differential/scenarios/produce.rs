@@ -5,6 +5,7 @@ use kafka_protocol::messages::*;
 use uuid::Uuid;
 
 use super::fetch::check_log;
+use super::renewal;
 use super::transactions::Producer;
 use crate::session::Session;
 use crate::setup::{Topic, batch};
@@ -40,6 +41,9 @@ pub fn produce(session: &mut Session) {
     check_log(session, "the log", topic, 0);
     with_topic_rules(session);
     transactional(session);
+    if session.version >= ENROLLING {
+        renewal::produce(session);
+    }
 }
 
 /// Both brokers advertise versions 0 to 2 for the sake of old librdkafka, and serve none of them.

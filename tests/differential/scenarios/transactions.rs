@@ -11,6 +11,7 @@ use kafka_protocol::messages::*;
 use super::classic_groups::Member;
 use super::commits::check_offsets;
 use super::fetch::{READ_COMMITTED, check_log};
+use super::renewal;
 use crate::message::message;
 use crate::session::Session;
 use crate::setup::{Topic, batch};
@@ -47,7 +48,7 @@ impl Producer {
     }
 
     /// A producer at epoch 1, so that there is an epoch before its own.
-    fn second(session: &mut Session) -> Producer {
+    pub fn second(session: &mut Session) -> Producer {
         Producer::init(session, "producer");
         Producer::init(session, "producer")
     }
@@ -172,7 +173,7 @@ impl Producer {
     }
 
     /// The mistakes that every request from a producer can make.
-    fn impostors(self) -> [(&'static str, Producer); 5] {
+    pub fn impostors(self) -> [(&'static str, Producer); 5] {
         [
             (
                 "a stale epoch",
@@ -342,9 +343,15 @@ pub fn commit_offsets(session: &mut Session) {
     }
     producer.end(session, false);
     check_offsets(session, "after an abort", member.group);
+    if session.version >= renewal::VERSION {
+        renewal::commit_offsets(session);
+    }
 }
 
 pub fn end(session: &mut Session) {
+    if session.version >= renewal::VERSION {
+        return renewal::end(session);
+    }
     let topic = session.topic("topic", 1, &[]);
     let producer = Producer::second(session);
     session.check("a commit of nothing", &producer.end_request(true));

@@ -15,7 +15,9 @@ impl ProduceError {
     /// Whether an idempotent producer will try again. Java's splits a batch that is too large.
     pub fn is_sent_again(&self, batch: &batch::Header) -> bool {
         let is_split = self.error == ResponseError::MessageTooLarge && batch.record_count > 1;
-        batch.producer_id >= 0 && (self.error.is_retriable() || is_split)
+        // Clients retry it, though the protocol crate says otherwise.
+        let is_early = self.error == ResponseError::ConcurrentTransactions;
+        batch.producer_id >= 0 && (self.error.is_retriable() || is_split || is_early)
     }
 
     /// Kafka tells where the log starts if it judged the batch by its records or by its producer.

@@ -1,10 +1,11 @@
 //! Produce, 3 to 13. Version 7 allows zstd, 8 says which records were refused, 11 knows
-//! TRANSACTION_ABORTABLE, and 13 names topics by id.
+//! TRANSACTION_ABORTABLE, 12 adds its partitions to the transaction, and 13 names topics by id.
 //!
 //! The handler checks each batch and queues it. Its reply is pending until they are durable, so
 //! that the connection can go on to the next request meanwhile.
 
 mod decode;
+mod enrol;
 mod failure;
 mod response;
 
@@ -48,24 +49,34 @@ pub(super) async fn handle(
     if must_wait && uncharged_bytes.is_some() {
         context.budget.writes.room().await;
     }
+    let mut topics = Vec::from_iter(request.topic_data.iter().map(|topic| {
+        let found = topic_by_name_or_id(context, &topic.name, topic.topic_id);
+        let answers = TopicProduceResponse::default().with_name(text(&**topic.name).into());
+        (answers.with_topic_id(topic.topic_id), found, Vec::new())
+    }));
+    let has_valid_acks = (-1..=1).contains(&request.acks);
+    let transaction = match &request.transactional_id {
+        Some(id) if has_valid_acks => {
+            let found = Vec::from_iter(topics.iter().map(|(_, found, _)| found));
+            // Boxed, so that the future of a plain request stays small.
+            Box::pin(enrol::partitions(context, id, &request.topic_data, found)).await
+        }
+        _ => Err(ResponseError::TransactionalIdAuthorizationFailed),
+    };
     let mut produce = Produce {
         context,
-        acks: request.acks,
-        is_transactional: request.transactional_id.is_some(),
+        has_valid_acks,
+        transaction,
         record_errors: 0,
         compressed_batches: 0,
         must_close: false,
     };
-    let (mut topics, mut outcomes) = (Vec::new(), 0);
-    for topic in request.topic_data {
-        let found = topic_by_name_or_id(context, &topic.name, topic.topic_id);
-        let mut queued = Vec::new();
+    let mut outcomes = 0;
+    for (topic, (_, found, queued)) in request.topic_data.into_iter().zip(&mut topics) {
         for data in topic.partition_data {
-            queued.push(produce.take(&found, &topic.name, data).await);
+            queued.push(produce.take(found, &topic.name, data).await);
         }
         outcomes += 1 + queued.len();
-        let answers = TopicProduceResponse::default().with_name(text(&**topic.name).into());
-        topics.push((answers.with_topic_id(topic.topic_id), found, queued));
     }
     let mut charge = context.budget.writes.charge();
     charge.add(uncharged_bytes.unwrap_or(0) + (outcomes + produce.record_errors) * OUTCOME_BYTES);
@@ -93,8 +104,9 @@ pub(super) async fn handle(
 /// One request, as its batches are queued in turn.
 struct Produce<'a> {
     context: &'a Context,
-    acks: i16,
-    is_transactional: bool,
+    has_valid_acks: bool,
+    /// Whether its transactional batches may go on to their partitions.
+    transaction: Result<(), ResponseError>,
     record_errors: usize,
     compressed_batches: usize,
     /// A refusal could not be remembered, so the batches in flight behind it must not be read.
@@ -132,23 +144,19 @@ impl Produce<'_> {
         data: PartitionProduceData,
     ) -> Result<Queued, ProduceError> {
         let partition = partition_of(topic, data.index)?;
-        if !(-1..=1).contains(&self.acks) {
+        if !self.has_valid_acks {
             return Err(ResponseError::InvalidRequiredAcks.into());
         }
         let checked = (self.check(data.records.unwrap_or_default(), partition.config())).await?;
         let header = checked.header;
-        if header.is_transactional() && !self.is_transactional {
-            return Err(ResponseError::TransactionalIdAuthorizationFailed.into());
+        if header.is_transactional() {
+            self.transaction?;
         }
         if checked.has_null_text {
             warn_of_null_text(topic);
         }
-        let producer = Producer {
-            id: header.producer_id,
-            epoch: header.producer_epoch,
-        };
         Ok(Queued {
-            producer: header.is_transactional().then_some(producer),
+            producer: header.is_transactional().then(|| Producer::of(&header)),
             size: (header.size, header.record_count),
             append_time: checked.log_append_time,
             ticket: partition.append_in(self.context.pipeline.clone(), checked),

@@ -10,7 +10,7 @@ use kafka_protocol::messages::*;
 use super::trial::{ALLOWED, STILL, Trial, is_shared};
 use crate::message::message;
 use crate::requests::{BROKER, TOPIC};
-use crate::scenarios::{acls, quotas, security};
+use crate::scenarios::{acls, cluster, quotas, security};
 use crate::support::access::acl;
 use crate::support::text;
 
@@ -55,6 +55,11 @@ pub fn describe(trial: &mut Trial) {
         }),
     );
     trial.ask("no operations", &DescribeClusterRequest::default());
+}
+
+pub fn quorum(trial: &mut Trial) {
+    let request = cluster::quorum_request(&[(cluster::METADATA, &[0])]);
+    trial.ask_edited(ALLOWED, &request, cluster::level_quorum);
 }
 
 pub fn log_dirs(trial: &mut Trial) {

@@ -21,6 +21,7 @@ pub fn of(api: ApiKey, version: i16) -> Option<(&'static str, Scenario)> {
         SaslHandshake => ("nobody", cluster::handshake),
         SaslAuthenticate => ("nobody", cluster::authenticate),
         DescribeCluster => ("ClusterDescribe", cluster::describe),
+        DescribeQuorum => ("ClusterDescribe", cluster::quorum),
         DescribeLogDirs => ("ClusterDescribe", cluster::log_dirs),
         ElectLeaders => ("ClusterAlter", cluster::elect_leaders),
         ListPartitionReassignments => ("ClusterDescribe", cluster::list_reassignments),
