@@ -161,6 +161,17 @@ fn end_transaction(commit: bool) -> Frame {
     frame(3, |request: &mut EndTxnRequest| request.committed = commit)
 }
 
+/// In version 2 of the transaction protocol, with its end sent twice.
+fn renewing_transaction() -> Vec<Frame> {
+    let batch = BatchBuilder::new().producer(0, 1, 3).transactional();
+    let batch = batch.timestamp(NOW_MS).put("a", "6").build();
+    let write = frame(12, |request: &mut ProduceRequest| {
+        request.topic_data[0].partition_data[0].records = Some(batch);
+    });
+    let end = frame::<EndTxnRequest>(5, |_| {});
+    vec![write, end.clone(), end]
+}
+
 fn commit_offset(generation: i32, member: &'static str) -> Frame {
     frame(6, |request: &mut OffsetCommitRequest| {
         request.generation_id_or_member_epoch = generation;
@@ -226,6 +237,7 @@ pub(super) fn conversations() -> Vec<Vec<Frame>> {
             end_transaction(true),
             init_producer(),
         ],
+        renewing_transaction(),
         vec![alter_topic, frame::<DeleteRecordsRequest>(2, |_| {}), fetch],
         vec![create_topic, add_partitions],
         classic_group(),

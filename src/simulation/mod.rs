@@ -11,6 +11,7 @@
 mod checks;
 mod clients;
 mod damage;
+mod enrolling;
 mod forgetting;
 mod history;
 mod life;

@@ -1,5 +1,6 @@
 //! Version 2 of the transaction protocol: writes add themselves, and each end raises the epoch.
 
+use kafka_protocol::messages::describe_producers_request::TopicRequest;
 use kafka_protocol::messages::*;
 
 use super::classic_groups::Member;
@@ -60,6 +61,12 @@ pub fn produce(session: &mut Session) {
     session.check_at(0, "after a write", &about(first));
 
     let second = finish(session, "a commit of writes", first, true);
+    let asked = message!(TopicRequest {
+        name: topic.name,
+        partition_indexes: [0]
+    });
+    let producers = message!(DescribeProducersRequest { topics: [asked] });
+    session.check_at(0, "after a marker of the next epoch", &producers);
     write(session, "a batch that comes after its end", first, topic, 2);
     write(session, "a sequence that goes on", second, topic, 2);
     write(session, "a sequence that starts again", second, topic, 0);
