@@ -14,6 +14,8 @@ mod damage;
 mod enrolling;
 mod forgetting;
 mod history;
+#[cfg(feature = "cli")]
+mod importing;
 mod life;
 mod migration;
 mod nemesis;
