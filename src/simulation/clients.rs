@@ -117,7 +117,7 @@ impl Idempotent {
     pub async fn deliver(&mut self, wire: &mut Wire<'_>, history: &RefCell<History>) -> Option<()> {
         while !self.in_doubt.is_empty() {
             for (.., batch) in &self.in_doubt {
-                wire.send_batch(self.at, batch.clone()).await?;
+                wire.send_batch(self.at, batch.clone(), None).await?;
             }
             let mut unanswered = 0;
             for _ in 0..self.in_doubt.len() {

@@ -3,7 +3,7 @@
 use kafka_protocol::ResponseError::{self, *};
 
 use super::life::{Life, Machine};
-use super::wire::{Wire, name, produce_request};
+use super::wire::Wire;
 use crate::batch::testing::BatchBuilder;
 use crate::fs::sim::{Call, Fault};
 use crate::txn::Producer;
@@ -17,8 +17,9 @@ async fn write(
     sequence: i32,
 ) -> Option<Result<i64, ResponseError>> {
     let batch = BatchBuilder::new().producer(producer.id, producer.epoch, sequence);
-    let request = produce_request(("t", index), batch.transactional().put("k", "v").build());
-    (wire.send(12, &request.with_transactional_id(Some(name(ID))))).await?;
+    let batch = batch.transactional().put("k", "v").build();
+    wire.produce_version = 12;
+    wire.send_batch(("t", index), batch, Some(ID)).await?;
     let acked = wire.receive_ack().await?;
     Some(acked.map_err(|code| ResponseError::try_from_code(code).unwrap()))
 }

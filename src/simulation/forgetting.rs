@@ -62,7 +62,7 @@ pub async fn come_and_go(life: &Life, history: &RefCell<History>, mut rng: Rng) 
                 .borrow_mut()
                 .records
                 .push((at, Record { key, value }, act));
-            wire.send_batch(at, batch).await?;
+            wire.send_batch(at, batch, None).await?;
             if wire.receive_ack().await?.is_err() {
                 continue 'people;
             }
@@ -118,7 +118,7 @@ fn machine(seed: u64) -> Machine {
                     .codec(codec)
                     .put("other", "kept")
                     .put("ann", ann);
-                wire.send_batch(at, batch.put("shared", shared).build())
+                wire.send_batch(at, batch.put("shared", shared).build(), None)
                     .await?;
                 wire.receive_ack().await?.unwrap();
             }

@@ -46,7 +46,7 @@ async fn migrate(life: &Life) -> Option<()> {
     wire.init_producer(Some("new")).await?.unwrap();
     wire.commit("new", None, PARTITIONS[0], 1).await?;
     for at in PARTITIONS {
-        wire.send_batch(at, BatchBuilder::new().put(ADDED, "v").build())
+        wire.send_batch(at, BatchBuilder::new().put(ADDED, "v").build(), None)
             .await?;
         wire.receive_ack().await?.unwrap();
     }

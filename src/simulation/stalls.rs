@@ -17,7 +17,7 @@ const OTHER: At = ("other", 0);
 
 async fn send(wire: &mut Wire<'_>, at: At, bytes: usize) -> Option<()> {
     let batch = BatchBuilder::new().put("k", vec![b'v'; bytes]);
-    wire.send_batch(at, batch.build()).await
+    wire.send_batch(at, batch.build(), None).await
 }
 
 async fn put(wire: &mut Wire<'_>, at: At) -> Option<i64> {

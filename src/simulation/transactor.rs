@@ -15,7 +15,7 @@ use tokio::sync::Mutex;
 use super::clients::{COMMITTED_ON, dawdle, records};
 use super::history::{Act, GROUP, History, Outcome, PARTITIONS};
 use super::life::Life;
-use super::wire::{At, Wire, name, produce_request};
+use super::wire::{At, Wire, name};
 
 pub fn transactional_id(writer: usize) -> String {
     format!("writer-{writer}")
@@ -146,9 +146,8 @@ impl Session<'_, '_> {
             .producer(producer_id, epoch, self.sequences[place])
             .transactional();
         self.sequences[place] += records.len() as i32;
-        let version = if self.is_version_2 { 12 } else { 11 };
-        let request = produce_request(at, batch.build()).with_transactional_id(Some(name(&id)));
-        self.wire.send(version, &request).await?;
+        self.wire.produce_version = if self.is_version_2 { 12 } else { 11 };
+        self.wire.send_batch(at, batch.build(), Some(&id)).await?;
         let acked = self.wire.receive_ack().await?;
         for (offset, record) in acked
             .iter()

@@ -30,30 +30,23 @@ pub struct Record {
 pub struct Wire<'a> {
     life: &'a Life,
     socket: TcpStream,
+    /// With 12, a batch adds its own partition to its transaction.
+    pub produce_version: i16,
 }
 
 pub fn name<T: From<StrBytes>>(text: &str) -> T {
     StrBytes::from_string(text.to_owned()).into()
 }
 
-pub fn produce_request((topic, index): At, batch: Bytes) -> ProduceRequest {
-    let data = PartitionProduceData::default()
-        .with_index(index)
-        .with_records(Some(batch));
-    let topic = TopicProduceData::default()
-        .with_name(name(topic))
-        .with_partition_data(vec![data]);
-    ProduceRequest::default()
-        .with_acks(-1)
-        .with_transactional_id(None)
-        .with_topic_data(vec![topic])
-}
-
 impl<'a> Wire<'a> {
     pub async fn connect(life: &'a Life) -> Self {
         let socket = TcpStream::connect(life.address).await.unwrap();
         socket.set_nodelay(true).unwrap();
-        Self { life, socket }
+        Self {
+            life,
+            socket,
+            produce_version: 9,
+        }
     }
 
     pub async fn send<R: Request>(&mut self, version: i16, request: &R) -> Option<()> {
@@ -87,13 +80,28 @@ impl<'a> Wire<'a> {
         self.receive::<R>(version).await
     }
 
-    pub async fn send_batch(&mut self, at: At, batch: Bytes) -> Option<()> {
-        self.send(9, &produce_request(at, batch)).await
+    pub async fn send_batch(
+        &mut self,
+        (topic, index): At,
+        batch: Bytes,
+        transactional_id: Option<&str>,
+    ) -> Option<()> {
+        let data = PartitionProduceData::default()
+            .with_index(index)
+            .with_records(Some(batch));
+        let topic = TopicProduceData::default()
+            .with_name(name(topic))
+            .with_partition_data(vec![data]);
+        let request = ProduceRequest::default()
+            .with_acks(-1)
+            .with_transactional_id(transactional_id.map(name))
+            .with_topic_data(vec![topic]);
+        self.send(self.produce_version, &request).await
     }
 
-    /// The batch's offset, or the error's code. Versions 9 to 12 have one layout.
+    /// The batch's offset, or the error's code.
     pub async fn receive_ack(&mut self) -> Option<Result<i64, i16>> {
-        let response = self.receive::<ProduceRequest>(9).await?;
+        let response = self.receive::<ProduceRequest>(self.produce_version).await?;
         let answer = &response.responses[0].partition_responses[0];
         Some(if answer.error_code == 0 {
             Ok(answer.base_offset)

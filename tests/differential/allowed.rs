@@ -107,6 +107,10 @@ pub const ALWAYS: Rows = &[
         ],
     ),
     (
+        "A fenced producer's end",
+        &[r"EndTxn \(a fenced producer's commit\) "],
+    ),
+    (
         "Other kinds of quotas",
         &[r"AlterClientQuotas \((a rate of mutations|an address)\) .*: Kafka 0, lastword 42"],
     ),

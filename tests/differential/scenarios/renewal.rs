@@ -126,6 +126,11 @@ pub fn end(session: &mut Session) {
     ask_for_epoch(session, "after a lost answer", producer);
     finish(session, "a repeat after a new start", producer, true);
     timeouts(session, topic);
+
+    let [fenced, owner] = [(); 2].map(|()| Producer::init(session, "contested"));
+    owner.add(session, topic);
+    owner.end(session, true);
+    finish(session, "a fenced producer's commit", fenced, true);
 }
 
 fn timeouts(session: &mut Session, topic: Topic) {
