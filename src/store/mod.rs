@@ -73,13 +73,14 @@ pub use self::refusals::Pipeline;
 pub use self::replica::summary::BucketStatus;
 pub use self::reserve::DiskUsage;
 pub use self::status::{Estimate, PartitionStatus, SegmentState, SegmentStatus};
-pub use self::watchers::WatchGuard;
+pub use self::watchers::{WatchGuard, Watcher};
 pub use crate::log::{
     AbortedRange, AppendError, EpochEnd, Fetched, FetchedRecords, FileRange, Holder, Offsets,
     PanicGuard, ProducerInfo, ReadError, ReadRequest, StorageError, TimedOffset, Written,
 };
 pub use crate::search::{
-    Findings, Hit, KeyVersion, Listing, Place, Presence, Query, Search, Searched, Standing, Survey,
+    End, Findings, Hit, KeyVersion, Listing, Place, Presence, Query, Search, Searched, Standing,
+    Survey,
 };
 
 use self::backup::BackupReport;

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
-use tokio::sync::Notify;
 
 use super::append;
 use super::assessor::Obstacle;
@@ -23,7 +22,7 @@ use super::refusals::Pipeline;
 use super::schedule::Priority;
 use super::status::{self, Estimate, PartitionStatus};
 use super::upkeep::Upkeep;
-use super::watchers::WatchGuard;
+use super::watchers::{WatchGuard, Watcher};
 use crate::batch::Checked;
 use crate::config::TopicConfig;
 use crate::log::{
@@ -177,9 +176,9 @@ impl Partition {
         fetched.inspect(|it| self.read_ahead.follow(&self.handle, request, it, is_cold))
     }
 
-    /// Notifies `watcher` when there is more to read, or when the topic is deleted.
-    pub fn watch(&self, watcher: &Arc<Notify>) -> WatchGuard {
-        self.handle.watchers.add(watcher)
+    /// Wakes `watcher` when there is more to read, the start has moved, or the topic is deleted.
+    pub fn watch(&self, watcher: &Arc<impl Watcher + 'static>) -> WatchGuard {
+        self.handle.watchers.add(watcher.clone())
     }
 
     pub async fn offset_for_time(
@@ -235,11 +234,6 @@ impl Partition {
     pub async fn read_schemas(&self, schemas: &Arc<Mutex<Schemas>>) -> Result<(), StorageError> {
         let schemas = schemas.clone();
         (self.with_log(move |_, log| search::read_schemas(log, &mut schemas.lock()))).await
-    }
-
-    /// For each key, whether its newest committed record is a value.
-    pub async fn live_among(&self, keys: Arc<[Vec<u8>]>) -> Result<Vec<bool>, StorageError> {
-        (self.with_log(move |it, log| search::live_among(log, &it.filters, &keys))).await
     }
 
     /// Up to `count` keys that have a stored value and contain `text`, the likeliest first.

@@ -39,7 +39,7 @@ play({
     await lacks("body", "old-second");
   },
 
-  async focus_and_clicks_survive_writes({ page, open, sees, lists }) {
+  async focus_and_clicks_survive_writes({ page, open, sees, lists, polled }) {
     await broker.table("busy");
     await broker.table("other");
     let written = 0;
@@ -52,6 +52,7 @@ play({
     };
     await open("busy");
     await write(20);
+    await polled();
     // The record is pushed out of the last few, and stays for as long as it has the focus.
     for (const selector of [".record:has-text('key3')", "#topics a[aria-current]", "#compact", "#key"]) {
       const element = await page.locator(selector).first().elementHandle();
@@ -217,6 +218,24 @@ play({
     await press("Show more alerts");
     await press("Show more alerts");
     await sees("#alerts", ...others);
+  },
+
+  async records_behind_an_open_transaction_are_announced({ page, open, sees, lacks, lists, press }) {
+    await broker.table("t");
+    await broker.put("t", "k", "old");
+    const transaction = await broker.begin("t", "j", "pending");
+    await broker.put("t", "k", "new");
+    await open("/search");
+    await page.fill("#selector-1", "pending");
+    await page.keyboard.press("Enter");
+    await press("Preview forget…");
+    await sees("#confirm", "open transaction");
+
+    await open("t");
+    await lists(".record", ["0kold", "1–2wait for an open transaction"]);
+    await transaction.commit();
+    await sees(".record", "pending", "new");
+    await lacks(".record", "open transaction");
   },
 
   async large_offsets_and_settings_that_mean_never_are_shown_truly({ open, sees, lacks, explain }) {
