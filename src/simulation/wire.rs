@@ -30,6 +30,8 @@ pub struct Record {
 pub struct Wire<'a> {
     life: &'a Life,
     socket: TcpStream,
+    /// With 12, a batch adds its own partition to its transaction.
+    pub produce_version: i16,
 }
 
 pub fn name<T: From<StrBytes>>(text: &str) -> T {
@@ -40,7 +42,11 @@ impl<'a> Wire<'a> {
     pub async fn connect(life: &'a Life) -> Self {
         let socket = TcpStream::connect(life.address).await.unwrap();
         socket.set_nodelay(true).unwrap();
-        Self { life, socket }
+        Self {
+            life,
+            socket,
+            produce_version: 9,
+        }
     }
 
     pub async fn send<R: Request>(&mut self, version: i16, request: &R) -> Option<()> {
@@ -90,12 +96,12 @@ impl<'a> Wire<'a> {
             .with_acks(-1)
             .with_transactional_id(transactional_id.map(name))
             .with_topic_data(vec![topic]);
-        self.send(9, &request).await
+        self.send(self.produce_version, &request).await
     }
 
     /// The batch's offset, or the error's code.
     pub async fn receive_ack(&mut self) -> Option<Result<i64, i16>> {
-        let response = self.receive::<ProduceRequest>(9).await?;
+        let response = self.receive::<ProduceRequest>(self.produce_version).await?;
         let answer = &response.responses[0].partition_responses[0];
         Some(if answer.error_code == 0 {
             Ok(answer.base_offset)

@@ -10,6 +10,7 @@ mod delete_topics;
 mod describe_cluster;
 mod describe_configs;
 mod describe_log_dirs;
+mod describe_quorum;
 mod describe_topic_partitions;
 mod elect_leaders;
 mod failure;
@@ -42,6 +43,7 @@ pub(super) const APIS: &[Api] = &[
     api!(IncrementalAlterConfigsRequest, 0..=1, [EachResource(AlterConfigs)], alter_configs::edit),
     api!(ListConfigResourcesRequest, 0..=1, [Cluster(DescribeConfigs)], list_config_resources::handle),
     api!(DescribeClusterRequest, 0..=2, [Anyone], describe_cluster::handle),
+    api!(DescribeQuorumRequest, 0..=2, [Cluster(Describe)], describe_quorum::handle),
     api!(DescribeLogDirsRequest, 1..=4, [Cluster(Describe)], describe_log_dirs::handle),
     api!(DescribeTopicPartitionsRequest, 0..=0, [Topics(Describe)], describe_topic_partitions::handle),
     api!(ElectLeadersRequest, 0..=2, [Cluster(Alter)], elect_leaders::handle),
