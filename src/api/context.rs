@@ -47,6 +47,7 @@ pub struct Context {
     pub peer: SocketAddr,
     /// Who the client has proved to be, or `ANONYMOUS`.
     pub(super) caller: Caller,
+    pub(super) api_key: i16,
     /// The request's API version.
     pub version: i16,
     /// The request's client id. The client chose it, so log it with `{:?}`.
@@ -90,6 +91,7 @@ impl Context {
             login: Login::new(listener.realm.is_some()),
             listener,
             peer,
+            api_key: -1,
             version: 0,
             client_id: String::new(),
             correlation_id: 0,
@@ -127,6 +129,7 @@ impl Context {
 
     pub(super) fn begin(&mut self, api: &Api, header: &Header) {
         (self.version, self.correlation_id) = (header.version, header.correlation_id);
+        self.api_key = api.key;
         self.is_cancellable = api.is_cancellable;
         self.lookups = Lookups::Need(Operation::Describe);
         self.frame_bytes = header.frame_bytes;

@@ -16,6 +16,7 @@ mod rejection;
 pub mod testing;
 #[cfg(test)]
 mod tests;
+mod translate;
 mod varint;
 mod view;
 mod write;
@@ -28,6 +29,7 @@ pub use header::{HEADER_BYTES, Header, is_later_sequence};
 pub use marker::Marker;
 pub use record::{Record, Records};
 pub use rejection::{Rejection, RejectionKind};
+pub use translate::{Translated, translate};
 pub use view::{Batch, batches};
 pub use write::{empty, rebuild};
 

@@ -147,6 +147,13 @@ impl Catalog {
         self.table.read().by_id.get(&id).cloned()
     }
 
+    /// The name of a topic, or of one that was lately deleted.
+    pub fn name_of(&self, id: Uuid) -> Option<Arc<str>> {
+        let table = self.table.read();
+        let name = table.by_id.get(&id).map(|topic| &topic.name);
+        name.or(table.deleted_names.get(&id)).cloned()
+    }
+
     /// Every topic, in the order of their names.
     pub fn topics(&self) -> Vec<Arc<Topic>> {
         let mut topics: Vec<_> = self.table.read().by_id.values().cloned().collect();

@@ -4,8 +4,8 @@ use super::CatalogError;
 
 const NAME_CHARS_MAX: usize = 249;
 
-/// Kafka keeps its own state under these names. Ours is in logs that no client can reach, and a
-/// plain topic with such a name would be mistaken for it.
+/// Kafka keeps its own state under these names. A plain topic with such a name would be mistaken
+/// for it.
 const RESERVED_NAMES: [&str; 4] = [
     "__cluster_metadata",
     "__consumer_offsets",

@@ -1,6 +1,6 @@
 //! The catalog in memory. Records are the only thing that changes it, live and at start alike.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use tracing::warn;
@@ -12,12 +12,18 @@ use super::record::{Definition, Record};
 use crate::config::{BrokerOverrides, Config, Overrides, TopicConfig};
 use crate::store::{PartitionId, Store};
 
+/// These take under 4 MiB.
+const DELETED_NAMES_MAX: usize = 10_000;
+
 #[derive(Default)]
 pub(super) struct TopicTable {
     pub by_name: HashMap<Arc<str>, Arc<Topic>>,
     pub by_id: HashMap<Uuid, Arc<Topic>>,
     /// The name of each topic, under its [`collision_key`].
     pub by_collision_key: HashMap<String, Arc<str>>,
+    /// Of the latest topics to be deleted. Only in memory, since a name must leave the disk.
+    pub deleted_names: HashMap<Uuid, Arc<str>>,
+    deleted_in_order: VecDeque<Uuid>,
     /// Of all topics together.
     pub partition_count: usize,
     pub broker_overrides: Arc<BrokerOverrides>,
@@ -57,9 +63,21 @@ impl<'a> Applier<'a> {
             }),
             Record::ProducerIds { end } => self.table.producer_ids_end = end,
             Record::Topic(definition) => self.put(definition),
-            Record::TopicDeleted(id) => {
-                self.take(id);
-            }
+            Record::TopicDeleted(id) => self.delete(id),
+        }
+    }
+
+    fn delete(&mut self, id: Uuid) {
+        let Some(topic) = self.take(id) else {
+            return;
+        };
+        let table = &mut *self.table;
+        table.deleted_names.insert(id, Arc::clone(&topic.name));
+        table.deleted_in_order.push_back(id);
+        if table.deleted_in_order.len() > DELETED_NAMES_MAX
+            && let Some(oldest) = table.deleted_in_order.pop_front()
+        {
+            table.deleted_names.remove(&oldest);
         }
     }
 

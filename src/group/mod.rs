@@ -6,6 +6,7 @@
 //!   pure as they are.
 //! - `driver` puts the coordinator behind a mutex, writes its `record`s to an internal log, and
 //!   holds each answer back until what it reveals is on disk.
+//! - `kafka_format` is how monitors see those records, in `__consumer_offsets`.
 
 mod classic;
 mod consumer;
@@ -13,6 +14,7 @@ mod consumer_protocol;
 mod coordinator;
 mod driver;
 mod error;
+mod kafka_format;
 mod offsets;
 mod record;
 pub mod repair;
@@ -25,7 +27,7 @@ mod testing;
 mod view;
 
 pub use consumer_protocol::{assigned_partitions, named_topics};
-pub use driver::{Groups, MetadataFilter};
+pub use driver::{Groups, MetadataFilter, OffsetsTopic};
 pub use error::GroupError;
 pub use record::{Client, Protocol, TopicPartition};
 pub use request::{

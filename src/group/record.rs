@@ -46,6 +46,9 @@ pub enum Item {
 }
 
 impl Item {
+    /// No member has this id. Its removal marks where a classic group became a consumer group.
+    pub const CLASSIC_MEMBERS: Self = Self::Member(String::new());
+
     pub fn of(self, group: &Arc<str>) -> Key {
         Key {
             group: Arc::clone(group),

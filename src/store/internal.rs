@@ -1,5 +1,5 @@
 //! The broker's own compacted logs. They share the data's sync, recovery and cleaner, and no client
-//! can name them.
+//! can write to them.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -7,10 +7,12 @@ use std::time::Duration;
 
 use super::append;
 use super::assessor::Obstacle;
+use super::directory::PartitionId;
 use super::env::blocking;
 use super::flusher::Ticket;
 use super::handle::LogHandle;
 use super::partition::Partition;
+use super::translation::Translation;
 use crate::batch::{Checked, Entry};
 use crate::config::TopicConfig;
 use crate::log::{AppendError, StorageError, Wait};
@@ -18,8 +20,8 @@ use crate::log::{AppendError, StorageError, Wait};
 #[derive(Clone)]
 pub struct InternalLog(pub(super) Arc<Partition>);
 
-/// Small segments keep the replay at start short. Only that replay reads the tombstones, so they
-/// need not stay.
+/// Small segments keep the replay at start short. Where only that replay reads the tombstones,
+/// they need not stay.
 pub(super) fn config() -> TopicConfig {
     TopicConfig {
         compact: true,
@@ -34,6 +36,18 @@ pub(super) fn config() -> TopicConfig {
 pub struct Appender<'a>(&'a LogHandle);
 
 impl InternalLog {
+    /// The log as a partition that is only to be read: what is appended to it would be replayed.
+    pub fn translated(&self, id: PartitionId, translation: Arc<dyn Translation>) -> Partition {
+        self.0.translated(id, translation)
+    }
+
+    pub fn keep_tombstones_for(&self, delete_retention_ms: i64) {
+        self.0.set_config(Arc::new(TopicConfig {
+            delete_retention_ms,
+            ..config()
+        }));
+    }
+
     /// Gives every record to `apply`, oldest first. An error from it counts as damage. It blocks.
     pub fn replay(
         &self,

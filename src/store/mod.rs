@@ -44,6 +44,7 @@ mod table;
 mod tests;
 mod throttle;
 mod ticker;
+mod translation;
 mod upkeep;
 mod watchers;
 
@@ -73,6 +74,7 @@ pub use self::refusals::Pipeline;
 pub use self::replica::summary::BucketStatus;
 pub use self::reserve::DiskUsage;
 pub use self::status::{Estimate, PartitionStatus, SegmentState, SegmentStatus};
+pub use self::translation::Translation;
 pub use self::watchers::WatchGuard;
 pub use crate::log::{
     AbortedRange, AppendError, EpochEnd, Fetched, FetchedRecords, FileRange, Holder, Offsets,

@@ -22,6 +22,7 @@ use super::read_ahead::ReadAhead;
 use super::refusals::Pipeline;
 use super::schedule::Priority;
 use super::status::{self, Estimate, PartitionStatus};
+use super::translation::{self, Translation};
 use super::upkeep::Upkeep;
 use super::watchers::WatchGuard;
 use crate::batch::Checked;
@@ -41,6 +42,8 @@ pub struct Partition {
     read_ahead: ReadAhead,
     distant: DistantReads,
     saw_null_text: AtomicBool,
+    /// What clients see, if this is an internal log that they read as a topic.
+    shown_as: Option<(PartitionId, Arc<dyn Translation>)>,
 }
 
 impl std::fmt::Debug for Partition {
@@ -68,11 +71,30 @@ impl Partition {
             read_ahead: ReadAhead::default(),
             distant: DistantReads::default(),
             saw_null_text: AtomicBool::new(false),
+            shown_as: None,
+        }
+    }
+
+    pub(super) fn translated(&self, id: PartitionId, translation: Arc<dyn Translation>) -> Self {
+        Self {
+            handle: self.handle.clone(),
+            queue: self.queue.clone(),
+            upkeep: self.upkeep.clone(),
+            cleaning: self.cleaning.clone(),
+            read_ahead: ReadAhead::default(),
+            distant: DistantReads::default(),
+            saw_null_text: AtomicBool::new(false),
+            shown_as: Some((id, translation)),
         }
     }
 
     pub fn id(&self) -> &PartitionId {
-        &self.handle.id
+        self.shown_as.as_ref().map_or(&self.handle.id, |it| &it.0)
+    }
+
+    /// Whether the log is known never to have had a record.
+    pub fn is_blank(&self) -> bool {
+        (self.handle.log_if_open()).is_some_and(|log| log.offsets().high_watermark == 0)
     }
 
     pub fn config(&self) -> Arc<TopicConfig> {
@@ -149,8 +171,22 @@ impl Partition {
         Ok(self.handle.opened().await?.epochs())
     }
 
-    /// It stays on the worker if all that it needs is in memory or in the page cache.
     pub async fn read(&self, request: ReadRequest) -> Result<Fetched, ReadError> {
+        let Some((_, translation)) = &self.shown_as else {
+            return self.read_stored(request).await;
+        };
+        let stored = |request| self.read_stored(request);
+        Box::pin(translation::read(
+            translation,
+            &self.handle.dir,
+            request,
+            stored,
+        ))
+        .await
+    }
+
+    /// It stays on the worker if all that it needs is in memory or in the page cache.
+    async fn read_stored(&self, request: ReadRequest) -> Result<Fetched, ReadError> {
         let would_block = |it: &_| matches!(it, Err(ReadError::Storage(StorageError::WouldBlock)));
         let mut fetched = self.handle.read(request, Wait::No);
         if would_block(&fetched)

@@ -22,6 +22,7 @@ mod requests;
 mod audit;
 mod guarded;
 mod http;
+mod offsets_topic;
 mod programs;
 mod quotas;
 mod routes;

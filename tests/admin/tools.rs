@@ -31,7 +31,7 @@ fn use_every_tool(version: &str) {
     tools.consumer_groups();
     tools.cluster();
     tools.run("kafka-topics --delete --topic users");
-    assert_eq!(tools.run("kafka-topics --list"), "load");
+    assert_eq!(tools.run("kafka-topics --list"), "__consumer_offsets load");
 }
 
 struct Tools {

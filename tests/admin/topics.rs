@@ -113,7 +113,7 @@ fn a_deleted_topic_leaves_no_files_no_offsets_and_in_time_no_name() {
 
     broker.restart();
     let mut client = broker.client();
-    assert_eq!(client.topics(), [""; 0]);
+    assert_eq!(client.topics(), ["__consumer_offsets:1"]);
     client.create_topic("doomed", 1, &[]);
     assert_eq!(client.end_offset("doomed", 0), 0);
     assert_eq!(client.committed("readers", "doomed", 0), None);

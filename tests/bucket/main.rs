@@ -12,6 +12,9 @@ mod login;
 #[path = "../admin/message.rs"]
 mod message;
 #[allow(dead_code, reason = "other binaries use the rest")]
+#[path = "../groups/monitor.rs"]
+mod monitor;
+#[allow(dead_code, reason = "other binaries use the rest")]
 #[path = "../admin/requests.rs"]
 mod requests;
 #[allow(dead_code, reason = "other binaries use the rest")]

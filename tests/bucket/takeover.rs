@@ -10,6 +10,7 @@ use kafka_protocol::messages::{AlterUserScramCredentialsRequest, MetadataRequest
 use rustix::process::Signal;
 
 use crate::login::{salted, scram};
+use crate::monitor::Monitor;
 use crate::requests::{self, BROKER, Resource, SET, describe_configs, edit_configs, grow_topic};
 use crate::session::{GROUP, Session, TOPIC};
 use crate::site::Site;
@@ -37,6 +38,7 @@ fn records_and_offsets_outlive_one_disk_after_another() {
         (response.cluster_id.clone(), topic.topic_id)
     };
     let first = identity(&mut broker.client());
+    let mut monitor = Monitor::default();
     for round in 1..=3 {
         let mut client = broker.client();
         for (partition, codec) in [0, 1].into_iter().cycle().zip(Codec::ALL) {
@@ -54,6 +56,8 @@ fn records_and_offsets_outlive_one_disk_after_another() {
             before
         );
         assert_eq!(client.committed("g", "t", 1), Some(round));
+        let commit = format!("g t-1 at {round} \"\" in epoch -1");
+        assert_eq!(monitor.poll(&mut client), [commit]);
         assert_eq!(identity(&mut client), first);
     }
 }

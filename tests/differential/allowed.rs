@@ -27,8 +27,22 @@ pub const ALWAYS: Rows = &[
         &[r"ApiVersions .* \.(finalized|supported)_features"],
     ),
     (
-        "No internal topics",
-        &[r"(Metadata|DescribeTransactions) .*\[__consumer_offsets\]: .* lastword absent"],
+        "Offsets in a transaction",
+        &[r"DescribeTransactions .*\[__consumer_offsets\]: .* lastword absent"],
+    ),
+    (
+        "Records in `__consumer_offsets`",
+        &[
+            r"Fetch \(the version of an offset\) : Kafka 4, lastword 3",
+            r"Fetch \(the records of a KIP-848 group\) : Kafka true, lastword false",
+        ],
+    ),
+    (
+        "Changing `__consumer_offsets`",
+        &[
+            r"(CreatePartitions|IncrementalAlterConfigs) \(the offsets topic\) .*: Kafka 0, lastword 17",
+            r"DescribeConfigs \(the offsets topic\) .*\[delete\.retention\.ms\]\.config_source: ",
+        ],
     ),
     ("Auto-creation", &[r"Metadata \(creating a topic\) "]),
     ("Replication factor", &[r"CreateTopics \(three replicas\) "]),

@@ -11,6 +11,9 @@ mod allowed;
 mod guarded;
 #[path = "../admin/message.rs"]
 mod message;
+#[allow(dead_code, reason = "other binaries use the rest")]
+#[path = "../groups/monitor.rs"]
+mod monitor;
 mod plan;
 mod report;
 #[path = "../admin/requests.rs"]
@@ -47,10 +50,13 @@ fn every_advertised_api_answers_as_kafka_does() {
 
     let outcomes = on_both(kafka.address(), lastword.address(), |address| {
         setup::warm_up(&address);
-        Vec::from_iter(
-            plan.iter()
-                .map(|run| run.play(&address, scenarios::of(run.api)?)),
-        )
+        Vec::from_iter(plan.iter().map(|run| {
+            let scenario = scenarios::of(run.api)?;
+            run.play(&address, |session| {
+                scenario(session);
+                scenarios::offsets_topic::ask(run.api, session);
+            })
+        }))
     });
     // Their logs would bury the report.
     drop((kafka, lastword));

@@ -16,7 +16,7 @@ fn heartbeat(member_id: &str, epoch: i32) -> ConsumerGroupHeartbeatRequest {
         .with_member_epoch(epoch)
 }
 
-fn entry(member_id: &str) -> ConsumerGroupHeartbeatRequest {
+pub fn entry(member_id: &str) -> ConsumerGroupHeartbeatRequest {
     heartbeat(member_id, 0)
         .with_rebalance_timeout_ms(LONG_MS)
         .with_subscribed_topic_names(Some(vec![topic_name("orders")]))

@@ -23,7 +23,7 @@ impl Snapshot {
         let mut client = broker.client();
         let metadata = client.call(9, &MetadataRequest::default().with_topics(None));
         let mut logs = BTreeMap::new();
-        for topic in metadata.topics {
+        for topic in metadata.topics.into_iter().filter(|it| !it.is_internal) {
             let name = topic.name.unwrap().to_string();
             let compacted = is_compacted(&mut client, &name);
             for partition in 0..topic.partitions.len() as i32 {

@@ -30,6 +30,7 @@ pub fn check(broker: &Broker) {
         .topics;
     let mut topics: Vec<_> = topics
         .iter()
+        .filter(|topic| !topic.is_internal)
         .map(|topic| {
             (
                 topic.name.as_ref().unwrap().as_str(),

@@ -34,7 +34,7 @@ fn a_topic_is_created_only_when_both_sides_allow_it() {
     let mut client = broker.client();
     let forbidding = request(&["a"]).with_allow_auto_topic_creation(false);
     assert_eq!(outcomes(client.call(12, &forbidding)), [unknown]);
-    let asked = request(&["a", "bad name", "a", "__consumer_offsets"]);
+    let asked = request(&["a", "bad name", "a", "__transaction_state"]);
     assert_eq!(
         outcomes(client.call(12, &asked)),
         [(0, 3), (InvalidTopicException.code(), 0), unknown]

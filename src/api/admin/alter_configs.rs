@@ -118,6 +118,7 @@ async fn alter(context: &Context, alteration: &Alteration, mode: Mode) -> Result
     let catalog = &context.broker.catalog;
     match Target::parse(context, alteration.resource_type, &alteration.name)? {
         Target::Topic(name) => {
+            Failure::if_read_only(name)?;
             let edit = |overrides: &mut Overrides| change.apply(overrides);
             match catalog.alter_topic(name, mode, edit).await {
                 Err(CatalogError::UnknownTopic) => Err(Failure::new(

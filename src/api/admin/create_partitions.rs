@@ -33,6 +33,7 @@ pub(super) async fn handle(
 
 async fn grow(context: &Context, asked: &CreatePartitionsTopic, mode: Mode) -> Result<(), Failure> {
     let (name, count) = (asked.name.as_str(), asked.count);
+    Failure::if_read_only(name)?;
     if let Some(assignments) = &asked.assignments {
         let topic = topics::by_name(context, name).map_err(|_| CatalogError::UnknownTopic)?;
         let (added, assigned) = (topic.partitions_to_add(count)?, assignments.len());

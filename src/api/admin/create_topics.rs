@@ -18,8 +18,9 @@ use super::replicas::{self, invalid_assignment};
 use super::{distinct, mode};
 use crate::api::{Context, text, topics};
 use crate::auth::acl::{Operation, ResourceType};
-use crate::catalog::{Created, NewTopic};
+use crate::catalog::{CatalogError, Created, NewTopic};
 use crate::config::Overrides;
+use crate::group::OffsetsTopic;
 
 /// Each topic adds some 4 KiB of settings to the answer. Kafka takes no more in one request either.
 const TOPICS_MAX: usize = 10_000;
@@ -71,6 +72,9 @@ pub(super) async fn handle(
 }
 
 fn parse(context: &Context, topic: &CreatableTopic) -> Result<NewTopic, Failure> {
+    if topic.name.as_str() == OffsetsTopic::NAME {
+        return Err(CatalogError::AlreadyExists(OffsetsTopic::NAME.to_owned()).into());
+    }
     let mut overrides = Overrides::new();
     for setting in &topic.configs {
         let Some(value) = &setting.value else {

@@ -76,7 +76,10 @@ fn find(
         (Some(_), false) => invalid("You may not specify both topic name and topic id."),
         (Some(_), true) if is_repeated => invalid("Duplicate topic name."),
         (None, false) if is_repeated => invalid("Duplicate topic id."),
-        (Some(name), true) => Ok(topics::by_name(context, name)?),
+        (Some(name), true) => {
+            Failure::if_read_only(name)?;
+            Ok(topics::by_name(context, name)?)
+        }
         (None, false) => Ok(topics::by_id(context, target.topic_id)?),
     }
 }

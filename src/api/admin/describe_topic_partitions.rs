@@ -59,6 +59,7 @@ pub(super) async fn handle(
         response.topics.push(
             answer(context, name)
                 .with_topic_id(topic.id)
+                .with_is_internal(topics::is_internal(&topic))
                 .with_partitions(partitions.collect()),
         );
         if page.end < topic.partition_count() {

@@ -5,6 +5,7 @@ use kafka_protocol::protocol::StrBytes;
 
 use crate::api::storage_error;
 use crate::catalog::CatalogError;
+use crate::group::OffsetsTopic;
 
 /// Messages quote the request, and older versions cannot carry a string above 32 KiB.
 const MESSAGE_BYTES_MAX: usize = 2048;
@@ -34,6 +35,15 @@ impl Failure {
 
     pub fn invalid_request(message: impl AsRef<str>) -> Self {
         Self::new(ResponseError::InvalidRequest, message)
+    }
+
+    /// Fails for the one topic that no client may change.
+    pub fn if_read_only(topic: &str) -> Result<(), Self> {
+        if topic != OffsetsTopic::NAME {
+            return Ok(());
+        }
+        let message = format!("The internal topic {topic} cannot be changed or deleted.");
+        Err(Self::new(ResponseError::InvalidTopicException, message))
     }
 
     /// The code and message to report for `result`.

@@ -18,7 +18,7 @@ use super::{client_quotas, resource};
 use crate::api::permission::{
     EachResource, EachTopic, Permission, Refuse, Verdict, amend, denial, refused_by_code, withhold,
 };
-use crate::api::topics::Lookups;
+use crate::api::topics::{self, Lookups};
 use crate::api::{Context, text};
 use crate::auth::acl::ResourceType::{Cluster, Group, Topic};
 use crate::auth::acl::{CLUSTER, Operation};
@@ -72,12 +72,12 @@ impl Permission<DeleteTopicsRequest> for EachTopic {
         context: &mut Context,
         request: &mut DeleteTopicsRequest,
     ) -> Verdict<DeleteTopicsRequest> {
-        let (caller, catalog) = (&context.caller, &context.broker.catalog);
+        let caller = &context.caller;
         let mut denied = Vec::new();
         let mut is_allowed = |asked: DeletableTopicResult| {
             let topic = match &asked.name {
-                Some(name) => catalog.topic(name),
-                None => catalog.topic_by_id(asked.topic_id),
+                Some(name) => topics::unchecked_by_name(context, name),
+                None => topics::unchecked_by_id(context, asked.topic_id),
             };
             let name = topic.as_ref().map(|topic| text(&topic.name).into());
             let name = asked.name.clone().or(name);

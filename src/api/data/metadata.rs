@@ -164,6 +164,7 @@ fn describe(context: &Context, topic: &Topic) -> MetadataResponseTopic {
     MetadataResponseTopic::default()
         .with_name(Some(text(&topic.name).into()))
         .with_topic_id(topic.id)
+        .with_is_internal(topics::is_internal(topic))
         .with_partitions((0..topic.partition_count()).map(partition).collect())
 }
 

@@ -16,6 +16,9 @@ pub(super) async fn handle(
     context: &Context,
     request: FindCoordinatorRequest,
 ) -> FindCoordinatorResponse {
+    if request.key_type == GROUP_KEY {
+        context.broker.groups.offsets_topic.list_from_now();
+    }
     let found = find(context, request.key_type);
     if context.version >= KEYS_VERSION {
         let keys = request.coordinator_keys.into_iter();

@@ -41,7 +41,7 @@ pub(super) const ROWS: &[Setting] = &[
         .default("50")
         .at_least(1)
         .inert()
-        .doc("Offsets live in one internal log."),
+        .doc("`__consumer_offsets` has one partition."),
     string("inter.broker.listener.name")
         .inert()
         .doc("There is no other broker."),

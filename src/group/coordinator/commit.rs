@@ -53,7 +53,7 @@ impl Coordinator {
                 .push(checked.map(|checked| wanted.extend([checked])));
         }
         match self.admit_commit(request, &wanted, options, now) {
-            Ok(()) => self.plan_records(request, wanted, &mut plan),
+            Ok(()) => self.plan_records(request, wanted, &mut plan, now),
             Err(error) => plan.fail(&error),
         }
         plan
@@ -118,7 +118,14 @@ impl Coordinator {
         self.room().admit(Usage::bytes(bytes).less(replaced))
     }
 
-    fn plan_records(&self, request: &CommitRequest, wanted: Positions, plan: &mut CommitPlan) {
+    fn plan_records(
+        &self,
+        request: &CommitRequest,
+        wanted: Positions,
+        plan: &mut CommitPlan,
+        now: Now,
+    ) {
+        let is_followed = now.liveness_ms < self.followed_until_ms;
         let name: Arc<str> = request.group_id.as_str().into();
         let new_group = Group::default();
         let group = self.groups.get(&name).unwrap_or(&new_group);
@@ -136,7 +143,7 @@ impl Coordinator {
             {
                 plan.resets.push((partition, committed.offset));
             }
-            if !self.is_redundant(group, partition, &committed) {
+            if is_followed || !self.is_redundant(group, partition, &committed) {
                 // The later commit wins, so an open transaction must not put its own back.
                 let overtaken = group.offsets.transactions_on(partition);
                 let overtaken = overtaken.map(|id| Item::PendingOffset(id, partition));

@@ -7,6 +7,7 @@ use super::group::Membership;
 use crate::group::classic::ClassicGroup;
 use crate::group::consumer::ConsumerGroup;
 use crate::group::error::{GroupError, Refusal};
+use crate::group::record::Item;
 use crate::group::request::{
     ConsumerHeartbeat, HeartbeatAnswer, Join, Joined, Leaver, MemberIdentity, SyncRequest, Synced,
 };
@@ -123,6 +124,9 @@ impl Coordinator {
                 let mut group = ConsumerGroup::upgrade(classic.snapshot(), step)?;
                 let answer = group.heartbeat(&request, step)?;
                 group.save(step);
+                if !classic.protocol_type().is_empty() {
+                    step.save(Item::CLASSIC_MEMBERS, None);
+                }
                 classic.dismiss_parked();
                 *membership = Membership::Consumer(group);
                 Ok(answer)

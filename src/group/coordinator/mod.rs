@@ -46,6 +46,8 @@ pub struct Coordinator {
     /// An earlier run may have had groups that it could not save. So a member of an unknown group
     /// is told to join again, where "no such group" would end its client.
     pub is_restarted: bool,
+    /// Until then a monitor follows the log, and tells a stuck group from a dead one by its commits.
+    pub followed_until_ms: i64,
     usage: Usage,
     pub unsaved: BTreeMap<Key, Option<Value>>,
 }
@@ -61,6 +63,7 @@ impl Coordinator {
             by_transaction: Index::new(),
             expired: Expired::default(),
             is_restarted: false,
+            followed_until_ms: i64::MIN,
             usage: Usage::default(),
             unsaved: BTreeMap::new(),
         }

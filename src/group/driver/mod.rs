@@ -5,6 +5,7 @@
 
 mod metadata;
 mod offsets;
+mod offsets_topic;
 mod removal;
 mod runtime;
 #[cfg(test)]
@@ -30,6 +31,7 @@ use crate::catalog::Catalog;
 use crate::config::{Config, GroupConfig};
 use crate::store::{GroupPositions, PartitionId, StorageError, Store};
 pub use metadata::MetadataFilter;
+pub use offsets_topic::OffsetsTopic;
 use runtime::{Part, Runtime};
 
 /// Members can rebuild their group, so they wait no longer than this for it to be saved. A longer
@@ -38,6 +40,7 @@ const MEMBERSHIP_WAIT: Duration = Duration::from_secs(1);
 
 /// Every consumer group of the broker.
 pub struct Groups {
+    pub offsets_topic: OffsetsTopic,
     runtime: Arc<Runtime>,
     config: GroupConfig,
     /// Wakes the timer loop when there is a deadline before the one that it sleeps for.
@@ -54,8 +57,10 @@ impl Groups {
         let mut coordinator = Coordinator::new(config.groups.clone(), catalog.clone());
         coordinator.is_restarted = !store.is_new();
         let log = store.logs.open_internal(LOG_NAME)?;
+        let runtime = Runtime::replay(log, coordinator, catalog, store.clock().clone())?;
         Ok(Arc::new(Self {
-            runtime: Runtime::replay(log, coordinator, catalog, store.clock().clone())?,
+            offsets_topic: OffsetsTopic::new(&runtime),
+            runtime,
             config: config.groups.clone(),
             earlier_deadline: Notify::new(),
         }))

@@ -109,6 +109,10 @@ impl Runtime {
         look(&self.state.lock().coordinator)
     }
 
+    pub fn follow_for(&self, duration_ms: i64) {
+        self.state.lock().coordinator.followed_until_ms = self.now().after(duration_ms);
+    }
+
     /// Lets an event change a group's membership, and has the change saved if the disk allows.
     pub fn change<T>(self: &Arc<Self>, event: impl FnOnce(&mut Coordinator, Now) -> T) -> T {
         let (mut state, now) = (self.state.lock(), self.now());

@@ -52,7 +52,7 @@ pub fn metadata(session: &mut Session) {
             let name = topic.name.as_ref().unwrap();
             is_mine(name) || name.as_str() == "__consumer_offsets"
         });
-        // An id that only one broker has would shift the numbering of the later ones.
+        // The brokers list topics in different orders, and would number the ids differently.
         let internal = response.topics.iter_mut().filter(|topic| topic.is_internal);
         internal.for_each(|topic| topic.topic_id = Uuid::nil());
     });

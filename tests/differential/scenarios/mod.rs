@@ -9,6 +9,7 @@ mod consumer_groups;
 mod fetch;
 mod group_admin;
 mod metadata;
+pub mod offsets_topic;
 mod produce;
 mod quotas;
 pub mod rights;
