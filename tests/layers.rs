@@ -231,7 +231,9 @@ fn imports_point_down() {
 #[test]
 fn handlers_reach_topics_only_through_their_permissions() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
-    let lookup = Regex::new(r"catalog\s*\.(topic|topics|topic_by_id|create_topics?)\(").unwrap();
+    let lookup =
+        Regex::new(r"(catalog\s*\.(topic|topics|topic_by_id|create_topics?)|unchecked_by_\w+)\(")
+            .unwrap();
     let mut sources = sources(&root, &root.join("api"));
     sources.retain(|source| lookup.is_match(&source.code));
     let mut paths = Vec::from_iter(sources.iter().map(|it| it.path.to_str().unwrap()));

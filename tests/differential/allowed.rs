@@ -34,7 +34,7 @@ pub const ALWAYS: Rows = &[
         "Records in `__consumer_offsets`",
         &[
             r"Fetch \(the version of an offset\) : Kafka 4, lastword 3",
-            r"Fetch \(the records of a KIP-848 group\) : Kafka true, lastword false",
+            r"Fetch \(the (record of a new|records of a KIP-848) group\) : Kafka true, lastword false",
         ],
     ),
     (

@@ -144,6 +144,25 @@ fn a_transaction_shows_only_when_it_commits() {
 }
 
 #[test]
+fn a_reader_gets_past_records_that_it_is_not_shown() {
+    let broker = session::broker_with_topic();
+    let mut producer = Session::start(&broker, "id");
+    assert_eq!(producer.add_offsets(), 0);
+    (0..20).for_each(|offset| assert_eq!(producer.commit_offset(offset), 0));
+    let mut client = broker.client();
+    client.commit("g", "orders", 0, 1);
+    let mut one_batch = Client::fetch_request(OFFSETS, 0, 18);
+    one_batch.topics[0].partitions[0].partition_max_bytes = 1;
+    let response = client.call(12, &one_batch);
+    let records = response.responses[0].partitions[0].records.as_ref();
+    assert_eq!(Batch::parse_all(records.unwrap())[0].records[0].offset, 20);
+    assert_eq!(
+        Monitor::default().records(&mut client, 12, one_batch).len(),
+        1
+    );
+}
+
+#[test]
 fn a_repeated_commit_is_written_only_while_the_topic_is_followed() {
     let (_broker, mut client) = broker_with("orders", 1);
     let epoch = client.call(1, &entry("m")).member_epoch;

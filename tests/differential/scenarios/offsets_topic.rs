@@ -79,6 +79,10 @@ fn pattern(session: &mut Session) {
     });
 }
 
+fn is_blank_group(words: &str) -> bool {
+    words.ends_with(" in generation 0 by null")
+}
+
 fn records(session: &mut Session) {
     let (version, is_mine) = (session.version, session.is_mine());
     let request = fetch::request(version, topic(session), 0, 0);
@@ -91,6 +95,7 @@ fn records(session: &mut Session) {
         wait_until(case, || {
             records.extend(monitor.records(&mut session.client, version, request.clone()));
             seen = Vec::from_iter(records.iter().flat_map(words).filter(|it| is_mine(it)));
+            seen.retain(|it| !is_blank_group(it));
             seen.len() >= count
         });
         session.note::<FetchRequest>(version, case, &seen);
@@ -102,6 +107,9 @@ fn records(session: &mut Session) {
     let records = check(session, "a group and its commit", 2);
     let value_version = records.last().unwrap().value.as_ref().unwrap()[1];
     session.note::<FetchRequest>(version, "the version of an offset", &value_version);
+
+    let has_blank = records.iter().flat_map(words).any(|it| is_blank_group(&it));
+    session.note::<FetchRequest>(version, "the record of a new group", &has_blank);
 
     let simple = Member::outside(session.name("simple"));
     let expiring = commit_request(simple, name, 1, 6).with_retention_time_ms(3_600_000);
