@@ -8,19 +8,20 @@ use bytes::Bytes;
 use kafka_protocol::messages::BrokerId;
 use kafka_protocol::protocol::{Decodable, StrBytes};
 
-use super::data::Covers;
+use super::data::{FetchSessions, LastFetch};
 use super::envelope::{Envelope, Response};
 use super::header::Header;
 use super::pace::Pace;
 use super::security::Login;
 use super::topics::Lookups;
-use super::{Api, Budget, Charge, Refusal, Reply, bounded};
+use super::{Api, Budget, Charge, FIELDS_MAX, Refusal, Reply};
 use crate::auth::acl::Operation;
 use crate::auth::quota::{Quota, Throttle};
 use crate::auth::{ANONYMOUS, Caller, Realm};
 use crate::broker::Broker;
 use crate::metrics::{Client, Meter};
 use crate::store::Pipeline;
+use crate::wire;
 
 /// About what a decoded field and its part of the answer take.
 const FIELD_BYTES: usize = 64;
@@ -66,7 +67,8 @@ pub struct Context {
     /// What the frame takes, if it is large.
     pub(super) frame: Option<Charge>,
     pub(super) frame_bytes: usize,
-    pub(super) last_covers: Covers,
+    pub(super) last_fetch: LastFetch,
+    pub(super) fetch_sessions: Arc<FetchSessions>,
     pub(super) pipeline: Pipeline,
 }
 
@@ -75,6 +77,7 @@ impl Context {
         broker: Arc<Broker>,
         listener: Endpoint,
         budget: Arc<Budget>,
+        fetch_sessions: Arc<FetchSessions>,
         peer: SocketAddr,
     ) -> Self {
         let client = broker.traffic.connect(&listener.name, peer);
@@ -100,7 +103,8 @@ impl Context {
             decoded: None,
             frame: None,
             frame_bytes: 0,
-            last_covers: Covers::default(),
+            last_fetch: LastFetch::default(),
+            fetch_sessions,
             pipeline: Pipeline::default(),
         }
     }
@@ -179,7 +183,8 @@ impl Context {
     /// frames, where they would hold up writes.
     pub(super) async fn decode<M: Decodable>(&mut self, body: Bytes) -> Result<M, Refusal> {
         let frame_bytes = self.frame.as_ref().map_or(0, Charge::bytes);
-        let request = self.decode_with(bounded::decode, body, frame_bytes).await;
+        let decode = |body: &Bytes, version| Ok(wire::decode(body, version, FIELDS_MAX)?);
+        let request = self.decode_with(decode, body, frame_bytes).await;
         self.frame = None;
         request
     }

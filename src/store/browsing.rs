@@ -8,7 +8,7 @@ use std::time::Instant;
 use super::partition::Partition;
 use crate::batch::Record;
 use crate::log::{Log, StorageError};
-use crate::search::{self, FilterCache, Listing, Presence};
+use crate::search::{self, End, FilterCache, Listing, Presence};
 
 /// Gathers records until it is full.
 pub trait Page: Send + 'static {
@@ -36,6 +36,14 @@ impl Browsing<'_> {
         .await
     }
 
+    /// Where the committed records end now, unless the `earlier` answer still holds.
+    pub async fn end(&self, earlier: Option<End>) -> Result<End, StorageError> {
+        let log = self.0.handle.opened().await?;
+        let earlier = earlier.filter(|it| it.holds(log));
+        let end = earlier.unwrap_or_else(|| End::at(log, log.offsets().last_stable));
+        self.0.handle.check_present().and(Ok(end))
+    }
+
     /// Adds live records, and says whether those were the last.
     pub async fn live<P: Page>(
         &self,
@@ -50,11 +58,11 @@ impl Browsing<'_> {
         .await
     }
 
-    /// Those of the distinct `keys` that it knows, by their place.
+    /// Those of `keys` that it knows.
     pub async fn presence(
         &self,
         keys: Arc<[Vec<u8>]>,
-    ) -> Result<HashMap<usize, Presence>, StorageError> {
+    ) -> Result<HashMap<Vec<u8>, Presence>, StorageError> {
         (self.with_log(move |log, filters| search::presence(log, filters, &keys))).await
     }
 

@@ -154,7 +154,7 @@ impl Tools {
         assert_shows(&self.run(&trim), &["partition: load-0 low_watermark: 40"]);
         assert_eq!(
             self.run("kafka-get-offsets --time earliest"),
-            "load:0:40 users:0:0 users:1:0"
+            "__consumer_offsets:0:0 load:0:40 users:0:0 users:1:0"
         );
     }
 
