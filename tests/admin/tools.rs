@@ -32,7 +32,7 @@ fn use_every_tool(version: &str) {
     tools.cluster();
     tools.quorum_and_features();
     tools.run("kafka-topics --delete --topic users");
-    assert_eq!(tools.run("kafka-topics --list"), "load");
+    assert_eq!(tools.run("kafka-topics --list"), "__consumer_offsets load");
 }
 
 struct Tools {
@@ -155,7 +155,7 @@ impl Tools {
         assert_shows(&self.run(&trim), &["partition: load-0 low_watermark: 40"]);
         assert_eq!(
             self.run("kafka-get-offsets --time earliest"),
-            "load:0:40 users:0:0 users:1:0"
+            "__consumer_offsets:0:0 load:0:40 users:0:0 users:1:0"
         );
     }
 
