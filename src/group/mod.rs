@@ -14,6 +14,7 @@ mod coordinator;
 mod driver;
 mod error;
 mod offsets;
+mod pattern;
 mod record;
 pub mod repair;
 mod request;
@@ -27,6 +28,8 @@ mod view;
 pub use consumer_protocol::{assigned_partitions, named_topics};
 pub use driver::{Groups, MetadataFilter};
 pub use error::GroupError;
+#[cfg(feature = "cli")]
+pub use pattern::topic_pattern;
 pub use record::{Client, Protocol, TopicPartition};
 pub use request::{
     CommitOptions, CommitRequest, ConsumerHeartbeat, FetchRequest, Join, Joined, Leaver,

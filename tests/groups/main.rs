@@ -9,4 +9,5 @@ mod java;
 mod librdkafka;
 mod missed_deletes;
 mod offsets;
+mod patterns;
 mod wire;

@@ -1,8 +1,9 @@
 //! The heartbeat, by which a member joins, stays, reports what it owns, and leaves.
 
-use super::{AWAY_EPOCH, ConsumerGroup, target};
+use super::{AWAY_EPOCH, ConsumerGroup};
 use crate::config::GroupConfig;
 use crate::group::error::{GroupError, Refusal};
+use crate::group::pattern::topic_pattern;
 use crate::group::record::{Assignor, ConsumerMember};
 use crate::group::request::{ConsumerHeartbeat, HeartbeatAnswer};
 use crate::group::step::Step;
@@ -74,7 +75,7 @@ impl ConsumerHeartbeat {
         let Some(pattern) = &self.topic_regex else {
             return Ok(());
         };
-        target::compile(pattern).map(drop).map_err(|error| {
+        topic_pattern(pattern).map(drop).map_err(|error| {
             GroupError::InvalidRegex.because(format!(
                 "SubscribedTopicRegex `{pattern}` is not a valid regular expression: {error}."
             ))

@@ -6,31 +6,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::hash::Hasher;
 use std::rc::Rc;
 
-use regex_lite::{Regex, RegexBuilder};
 use siphasher::sip::SipHasher13;
 use uuid::Uuid;
 
 use super::assignor::Subscriber;
 use super::{ConsumerGroup, Member};
 use crate::config::GroupConfig;
+use crate::group::pattern::topic_pattern;
 use crate::group::record::{Assignor, ConsumerMember, ConsumerState, Subscription};
 use crate::group::request::Sight;
 use crate::group::step::{Step, TopicShape, Topics, Usage};
-
-/// Matching takes time in proportion to the compiled size. This is a few thousand states.
-const REGEX_BYTES_MAX: usize = 128 * 1024;
-
-/// Compiles a pattern that must match the whole of a topic's name.
-pub fn compile(pattern: &str) -> Result<Regex, regex_lite::Error> {
-    let build = |pattern: &str| {
-        RegexBuilder::new(pattern)
-            .size_limit(REGEX_BYTES_MAX)
-            .build()
-    };
-    // On its own first, or `a)(b` would pass by closing our parenthesis.
-    build(pattern)?;
-    build(&format!("^(?:{pattern})$"))
-}
 
 /// The topics that the members' subscriptions stand for at this moment.
 #[derive(Default)]
@@ -107,7 +92,7 @@ fn matching(pattern: &str, catalog: &dyn Topics) -> Vec<TopicShape> {
     if pattern.is_empty() {
         return Vec::new();
     }
-    let Ok(regex) = compile(pattern) else {
+    let Ok(regex) = topic_pattern(pattern) else {
         return Vec::new();
     };
     catalog
