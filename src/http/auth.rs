@@ -4,7 +4,7 @@
 //! - With the token, everything else is served.
 //! - With ACLs, a SASL user's password does as well, but gives only that user's rights.
 //! - On loopback the Host must be a loopback name, or a page could reach us by pointing its own
-//!   name at 127.0.0.1.
+//!   name at 127.0.0.1. A probe in HTTP/1.0 may send none, which no browser does.
 //! - Health and metrics need nothing more.
 //! - The rest is served without a token only on loopback, when none is set and no Kafka listener
 //!   asks for authentication.
@@ -106,7 +106,8 @@ impl Guard {
             let password = password.clone();
             return Ok(Pass::Password { user, password });
         }
-        if self.on_loopback && !is_loopback_name(host) {
+        let is_probe = !headers.contains_key(HOST) && PUBLIC_PATHS.contains(&path);
+        if self.on_loopback && !is_loopback_name(host) && !is_probe {
             return Err(Denial::ForeignHost);
         }
         match (&self.token, presented) {
@@ -219,6 +220,13 @@ mod tests {
                 "{host}"
             );
         }
+    }
+
+    #[test]
+    fn a_probe_needs_no_host() {
+        let check = |path| OPEN.check(&Method::GET, path, &HeaderMap::new()).map(drop);
+        assert_eq!(check("/health/ready"), Ok(()));
+        assert_eq!(check("/api/status"), Err(Denial::ForeignHost));
     }
 
     #[test]

@@ -82,7 +82,10 @@ impl Socket {
     ) -> Result<usize, Closed> {
         #[cfg(target_os = "linux")]
         if let (Self::Plain(stream), Some(descriptor)) = (&*self, file.descriptor()) {
-            return at_least_one(linux::send_file(stream, descriptor, position, size).await?);
+            match linux::send_file(stream, descriptor, position, size).await {
+                Err(error) if linux::cannot_send_files(&error) => {}
+                sent => return at_least_one(sent?),
+            }
         }
         self.copy_file(file, position, size).await
     }
@@ -125,6 +128,7 @@ mod linux {
     use std::io::{self, IoSlice};
     use std::os::fd::BorrowedFd;
 
+    use rustix::io::Errno;
     use rustix::net::{SendAncillaryBuffer, SendFlags, sendmsg};
     use tokio::io::Interest;
     use tokio::net::TcpStream;
@@ -140,6 +144,14 @@ mod linux {
             )?)
         };
         stream.async_io(Interest::WRITABLE, send).await
+    }
+
+    /// Some file systems and sandboxes have no `sendfile`, and say so in one of these ways.
+    pub fn cannot_send_files(error: &io::Error) -> bool {
+        matches!(
+            Errno::from_io_error(error),
+            Some(Errno::INVAL | Errno::NOSYS | Errno::OPNOTSUPP | Errno::PERM)
+        )
     }
 
     pub async fn send_file(
@@ -162,6 +174,9 @@ mod linux {
 
 #[cfg(test)]
 mod tests {
+    use std::os::fd::AsFd;
+
+    use rustix::fs::{OFlags, fcntl_setfl};
     use tokio::net::TcpListener;
 
     use super::*;
@@ -176,14 +191,19 @@ mod tests {
         let mut client = TcpStream::connect(listener.local_addr().unwrap())
             .await
             .unwrap();
-        let mut socket = Socket::Plain(listener.accept().await.unwrap().0);
+        let stream = listener.accept().await.unwrap().0;
+        let twin = stream.as_fd().try_clone_to_owned().unwrap();
+        let mut socket = Socket::Plain(stream);
 
         assert_eq!(socket.write_file(&*file, 2, 4).await.unwrap(), 4);
         assert_eq!(socket.copy_file(&*file, 2, 4).await.unwrap(), 4);
-        drop(socket);
+        // With this flag on its output, `sendfile` fails as on a file system that lacks it.
+        fcntl_setfl(&twin, OFlags::APPEND | OFlags::NONBLOCK).unwrap();
+        assert_eq!(socket.write_file(&*file, 6, 4).await.unwrap(), 4);
+        drop((socket, twin));
 
         let mut received = String::new();
         client.read_to_string(&mut received).await.unwrap();
-        assert_eq!(received, "23452345");
+        assert_eq!(received, "234523456789");
     }
 }

@@ -125,7 +125,8 @@ impl DiskReserve {
     }
 
     pub fn look(&self) -> Option<Space> {
-        let space = self.fs.space(&self.dir).ok();
+        // Some network and FUSE file systems give zeros for what they do not know.
+        let space = (self.fs.space(&self.dir).ok()).filter(|it| it.total_bytes > 0);
         *self.space.lock() = space;
         space
     }
@@ -152,6 +153,23 @@ impl DiskReserve {
                 self.take_on_ballast();
             }
             _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fs::sim::SimFs;
+
+    #[test]
+    fn a_file_system_that_reports_no_size_is_not_full() {
+        for (capacity, is_full) in [(0, false), (1, true)] {
+            let fs = SimFs::new(0);
+            fs.set_capacity(Some(capacity));
+            let reserve = DiskReserve::new(Arc::new(fs), "/".into(), Some(1000));
+            assert_eq!(reserve.claim(100, false).is_err(), is_full);
+            assert_eq!(reserve.is_full(), is_full);
         }
     }
 }

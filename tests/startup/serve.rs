@@ -211,6 +211,34 @@ fn systemd_is_told_when_it_is_ready() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn systemd_is_told_on_an_abstract_socket() {
+    use std::os::linux::net::SocketAddrExt;
+
+    let directory = TempDir::new().unwrap();
+    let name = directory.path().to_str().unwrap();
+    let address = std::os::unix::net::SocketAddr::from_abstract_name(name).unwrap();
+    let socket = UnixDatagram::bind_addr(&address).unwrap();
+    socket.set_read_timeout(Some(PATIENCE)).unwrap();
+    let _process = Process::spawn(serve(&directory).env("NOTIFY_SOCKET", format!("@{name}")));
+    let mut message = [0; 64];
+    let length = socket.recv(&mut message).unwrap();
+    assert_eq!(&message[..length], b"READY=1");
+}
+
+#[test]
+fn a_health_probe_in_http_1_0_needs_no_host() {
+    use std::io::{Read, Write};
+
+    let broker = Broker::start();
+    let mut stream = std::net::TcpStream::connect(broker.http_address()).unwrap();
+    stream.write_all(b"GET /health HTTP/1.0\r\n\r\n").unwrap();
+    let mut answer = String::new();
+    stream.read_to_string(&mut answer).unwrap();
+    assert!(answer.starts_with("HTTP/1.0 200"), "{answer}");
+}
+
+#[test]
 fn signals_that_ask_for_a_reload_or_a_dump_do_not_end_it() {
     let mut broker = Broker::start();
     for (signal, name) in [

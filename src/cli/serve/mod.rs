@@ -2,7 +2,8 @@
 
 mod temporary;
 
-use std::os::unix::net::UnixDatagram;
+use std::ffi::OsStr;
+use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::{io, process, thread};
@@ -114,7 +115,7 @@ fn announce(running: &Running, is_image: bool) {
     let config = &running.broker().config;
     if is_image {
         let id = config.node.id;
-        info!(target: READY, "for Testcontainers: [KafkaServer id={id}] started, Transitioning from RECOVERY to RUNNING");
+        info!(target: READY, "for Testcontainers: [KafkaServer id={id}] started, Transitioning from RECOVERY to RUNNING, Creating new log file");
     }
     let (version, directory) = (env!("CARGO_PKG_VERSION"), config.storage.data_dir.display());
     info!(target: READY, "lastword {version} is ready, with data in {directory} (Kafka Server started)");
@@ -122,11 +123,22 @@ fn announce(running: &Running, is_image: bool) {
 
 /// Sends what a unit with `Type=notify` waits for.
 fn tell_systemd() {
-    if let Some(path) = std::env::var_os("NOTIFY_SOCKET")
-        && let Err(error) = UnixDatagram::unbound().and_then(|it| it.send_to(b"READY=1", path))
+    let tell = |name: &OsStr| UnixDatagram::unbound()?.send_to_addr(b"READY=1", &socket_at(name)?);
+    if let Some(name) = std::env::var_os("NOTIFY_SOCKET")
+        && let Err(error) = tell(&name)
     {
         warn!("cannot tell systemd that the broker is ready: {error}");
     }
+}
+
+/// A name that begins with `@` is in Linux's abstract namespace.
+fn socket_at(name: &OsStr) -> io::Result<SocketAddr> {
+    #[cfg(target_os = "linux")]
+    if let Some(name) = name.as_encoded_bytes().strip_prefix(b"@") {
+        use std::os::linux::net::SocketAddrExt;
+        return SocketAddr::from_abstract_name(name);
+    }
+    SocketAddr::from_pathname(name)
 }
 
 struct StopSignals {
