@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 
+use super::listeners::ADVERTISED;
 use super::setting::{Effect, Setting};
 use super::value::{Kind, split_list};
 use super::values::Values;
@@ -127,7 +128,14 @@ impl Config {
 
     /// Checks all the overrides that the broker is to have. As in Kafka, unknown names pass.
     pub fn check_broker(&self, broker: &BrokerOverrides) -> Result<(), InvalidConfig> {
-        for overrides in [&broker.this_broker, &broker.cluster_default] {
+        let mut own = broker.this_broker.clone();
+        if self.can_readvertise()
+            && let Some(text) = own.remove(ADVERTISED)
+        {
+            (self.parse_readvertised(&text))
+                .map_err(|reason| InvalidConfig(format!("{ADVERTISED}: {reason}")))?;
+        }
+        for overrides in [&own, &broker.cluster_default] {
             let fixed: Vec<&str> = overrides
                 .keys()
                 .map(String::as_str)

@@ -80,8 +80,10 @@ pub(super) fn collect(
         }
         match settings::on_broker(&name) {
             Some(setting) => {
-                let value = check(setting, &name, &text, &origin, warnings)?;
-                values.set(name, value, origin);
+                if let Some(text) = settings::older::respell(setting.name, text.trim()) {
+                    let value = check(setting, &name, &text, &origin, warnings)?;
+                    values.set(name, value, origin);
+                }
             }
             // Without a misspelt field, the rest would allow more or deny less.
             None if name.starts_with(settings::access::ACL_PREFIX) => {
@@ -93,8 +95,11 @@ pub(super) fn collect(
                 let why = format!("unknown setting {name:?}; the nearest is {nearest}");
                 return Err(ConfigError::at(&origin, why));
             }
-            None if settings::ignored::covers(&name) => {}
-            None => warnings.push(format!("{origin}: {}", unknown(&name))),
+            None => match settings::ignored::loss(&name, unquote(text.trim())) {
+                Some(loss) => warnings.push(format!("{origin}: {name} has no effect: {loss}")),
+                None if settings::ignored::covers(&name) => {}
+                None => warnings.push(format!("{origin}: {}", unknown(&name))),
+            },
         }
     }
     Ok(values)

@@ -1,7 +1,8 @@
 //! Where the broker listens, and which address it gives to the clients of each listener.
 
+use super::value::split_list;
 use super::values::Values;
-use super::{ConfigError, HostPort};
+use super::{BrokerOverrides, Config, ConfigError, HostPort};
 
 /// What a listener asks of a connection before it serves requests.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,7 +48,7 @@ pub struct Listener {
 }
 
 const LISTENERS: &str = "listeners";
-const ADVERTISED: &str = "advertised.listeners";
+pub(super) const ADVERTISED: &str = "advertised.listeners";
 const PROTOCOL_MAP: &str = "listener.security.protocol.map";
 
 /// The listeners to open. There is at least one.
@@ -84,6 +85,56 @@ pub(super) fn resolve(values: &Values) -> Result<Vec<Listener>, ConfigError> {
         })
     };
     bound.into_iter().map(listener).collect()
+}
+
+/// Kafka listens on every interface unless it is told otherwise, and we do not.
+pub(super) fn check(values: &Values, warnings: &mut Vec<String>) {
+    let origin = (values.origin(ADVERTISED)).or(values.origin("advertised.host.name"));
+    let Some(origin) = origin.filter(|_| !values.is_set(LISTENERS)) else {
+        return;
+    };
+    let is_elsewhere = |host: &String| match host.parse::<std::net::IpAddr>() {
+        Ok(address) => !address.is_loopback(),
+        Err(_) => !host.eq_ignore_ascii_case("localhost"),
+    };
+    for listener in resolve(values).unwrap_or_default() {
+        if let Some(host) = listener.advertised_host.filter(is_elsewhere) {
+            let Listener { name, bind, .. } = listener;
+            warnings.push(format!(
+                "{origin}: clients are sent to {host}, but the broker listens only on {bind}. To \
+                 listen on every interface, as Kafka would, set {LISTENERS}={name}://:{}",
+                bind.port
+            ));
+        }
+    }
+}
+
+impl Config {
+    /// Kafka lets a broker with ZooKeeper change its advertised addresses while it runs, and
+    /// Testcontainers for Rust does. Brokers on one bucket would share the change, so they cannot.
+    pub(super) fn can_readvertise(&self) -> bool {
+        self.values.is_set("zookeeper.connect") && self.bucket.url.is_none()
+    }
+
+    /// The address that a change at run time has given the listener `name`.
+    pub fn readvertised(&self, broker: &BrokerOverrides, name: &str) -> Option<HostPort> {
+        let text = (broker.this_broker.get(ADVERTISED)).filter(|_| self.can_readvertise())?;
+        let mut endpoints = self.parse_readvertised(text).ok()?.into_iter();
+        endpoints.find_map(|(listener, address)| (listener == name).then_some(address))
+    }
+
+    pub(super) fn parse_readvertised(&self, text: &str) -> Result<Vec<(String, HostPort)>, String> {
+        let endpoint = |text: &String| match parse_endpoint(text)? {
+            (name, _) if !self.network.listeners.iter().any(|it| it.name == name) => {
+                Err(format!("{name} is not named in {LISTENERS}"))
+            }
+            (_, address) if address.is_wildcard() || address.port == 0 => {
+                Err(format!("clients cannot connect to {address}"))
+            }
+            endpoint => Ok(endpoint),
+        };
+        split_list(text).iter().map(endpoint).collect()
+    }
 }
 
 fn advertised_by_default(values: &Values, bind: &HostPort) -> HostPort {

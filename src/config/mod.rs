@@ -73,8 +73,8 @@ impl Config {
     fn new(
         assignments: Vec<Assignment>,
         declared_topics: Vec<DeclaredTopic>,
+        mut warnings: Vec<String>,
     ) -> Result<Self, ConfigError> {
-        let mut warnings = Vec::new();
         let values = assign::collect(assignments, &mut warnings)?;
         settings::node::check(&values)?;
         let mut config = Self {
@@ -94,6 +94,12 @@ impl Config {
         };
         config.groups.check(&config.values)?;
         config.check_topics()?;
+        listeners::check(&config.values, &mut config.warnings);
+        settings::topic::note_small_segments(
+            &config.values,
+            &config.declared_topics,
+            &mut config.warnings,
+        );
         settings::security::check(&config.values, &config.network, &mut config.warnings);
         settings::access::check(&config.values, &mut config.warnings);
         let declared = config.declared_topics.iter();
@@ -143,7 +149,7 @@ impl Config {
     #[cfg(test)]
     pub fn try_with(pairs: &[(&str, &str)]) -> Result<Self, ConfigError> {
         let assign = |(name, value): &(&str, &str)| Assignment::new(*name, *value, Origin::Code);
-        Self::new(pairs.iter().map(assign).collect(), Vec::new())
+        Self::new(pairs.iter().map(assign).collect(), Vec::new(), Vec::new())
     }
 
     fn check_topics(&self) -> Result<(), ConfigError> {
@@ -164,7 +170,7 @@ impl Config {
 
 impl Default for Config {
     fn default() -> Self {
-        Self::new(Vec::new(), Vec::new()).expect("the defaults are valid")
+        Self::new(Vec::new(), Vec::new(), Vec::new()).expect("the defaults are valid")
     }
 }
 

@@ -344,3 +344,48 @@ fn listeners_that_cannot_work_are_refused() {
         assert!(refusal.contains(reason), "{refusal}");
     }
 }
+
+#[test]
+fn an_advertised_address_that_nothing_listens_on_is_warned_of() {
+    let public = ("advertised.listeners", "PLAINTEXT://broker.test:9092");
+    let warnings = |pairs: &[_]| Config::with(pairs).warnings.join("\n");
+    assert!(warnings(&[public]).ends_with("set listeners=PLAINTEXT://:9092"));
+    assert!(warnings(&[("advertised.host.name", "192.0.2.1")]).contains("192.0.2.1"));
+    assert_eq!(
+        warnings(&[public, ("listeners", "PLAINTEXT://localhost:1")]),
+        ""
+    );
+    assert_eq!(
+        warnings(&[("advertised.listeners", "PLAINTEXT://127.0.0.1:1")]),
+        ""
+    );
+}
+
+#[test]
+fn what_kafka_3_starts_with_is_taken() {
+    let config = Config::with(&[
+        ("log.segment.bytes", "1024"),
+        ("node.id", "-1"),
+        ("broker.id", "7"),
+        ("log.retention.ms", "-2"),
+        ("default.replication.factor", "-1"),
+        (
+            "group.consumer.assignors",
+            "org.apache.kafka.coordinator.group.assignor.RangeAssignor",
+        ),
+        ("log.message.timestamp.difference.max.ms", "5"),
+        ("password.encoder.secret", "x"),
+    ]);
+    let [note] = &config.warnings[..] else {
+        panic!("{:?}", config.warnings)
+    };
+    assert!(note.contains("needs no small segments"));
+    assert_eq!(config.node.id, 7);
+    assert_eq!(config.groups.consumer_assignors, ["range"]);
+    let topic = topic(&config, &[("message.timestamp.after.max.ms", "6")]);
+    assert_eq!((topic.segment_bytes, topic.retention_ms), (1024, -1));
+    assert_eq!(
+        (topic.timestamp_before_max_ms, topic.timestamp_after_max_ms),
+        (5, 6)
+    );
+}

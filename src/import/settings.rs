@@ -102,7 +102,7 @@ mod tests {
             ("remote.storage.enable", "true", Source::Topic),
             // As Kafka reports log.retention.hours=-1.
             ("retention.ms", "-1", Source::Default),
-            ("segment.bytes", "1024", Source::Topic),
+            ("segment.bytes", "13", Source::Topic),
         ])
         .unwrap();
         assert_eq!(

@@ -89,8 +89,10 @@ impl Listener {
         self.security.realm.clone()
     }
 
-    fn endpoint(&self, config: &Config, local: SocketAddr) -> Endpoint {
-        let advertised = self.advice.advertised_at(local);
+    fn endpoint(&self, broker: &Broker, local: SocketAddr) -> Endpoint {
+        let config = &broker.config;
+        let changed = config.readvertised(&broker.catalog.broker_overrides(), &self.address.name);
+        let advertised = changed.unwrap_or_else(|| self.advice.advertised_at(local));
         Endpoint {
             name: self.address.name.clone(),
             node_id: config.node.id.into(),
@@ -176,7 +178,7 @@ impl Listener {
         let opened = tokio::time::timeout(login_time, self.security.open(stream)).await;
         let (socket, certified_name) = opened.map_err(|_| Closed::NotAuthenticated)??;
 
-        let endpoint = self.endpoint(&broker.config, local);
+        let endpoint = self.endpoint(broker, local);
         let mut context = Context::new(
             Arc::clone(broker),
             endpoint,

@@ -147,6 +147,13 @@ async fn alter(context: &Context, alteration: &Alteration, mode: Mode) -> Result
     }?;
     if mode == Mode::Apply {
         context.caller.audit(format_args!("{change}"));
+        if (alteration.edits.iter()).any(|(name, ..)| name.as_str() == "advertised.listeners") {
+            // Testcontainers for Rust makes this change, and then waits for these words of Kafka's.
+            tracing::info!(
+                "advertised.listeners has changed for new connections (Checking need to trigger \
+                 auto leader balancing)"
+            );
+        }
     }
     Ok(())
 }

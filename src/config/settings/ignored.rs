@@ -1,6 +1,7 @@
-//! Kafka's settings that mean nothing here, and so are accepted without a warning.
+//! Kafka's settings that mean nothing here. Only those that ask for something get a warning.
 
-use crate::config::setting::{Setting, int, string};
+use crate::config::setting::{INT_MAX, Setting, int, string};
+use crate::config::value::split_list;
 use crate::config::values::LISTENER_PREFIX;
 
 const THREADS: &str = "Threads follow the number of cores.";
@@ -33,7 +34,6 @@ pub(super) const ROWS: &[Setting] = &[
         .doc(THREADS),
     int("num.replica.fetchers")
         .default("1")
-        .at_least(1)
         .dynamic()
         .inert()
         .doc("There is no replication."),
@@ -50,6 +50,7 @@ pub(super) const ROWS: &[Setting] = &[
 /// The rest. A name that ends in a dot stands for all that begin with it.
 pub(in crate::config) const NAMES: &[&str] = &[
     // Clusters, replication and ZooKeeper.
+    "alter.config.policy.kraft.compatibility.enable",
     "auto.leader.rebalance.enable",
     "broker.heartbeat.interval.ms",
     "broker.id.generation.enable",
@@ -59,6 +60,7 @@ pub(in crate::config) const NAMES: &[&str] = &[
     "controller.",
     "cordoned.log.dirs",
     "early.start.listeners",
+    "eligible.leader.replicas.enable",
     "follower.",
     "initial.broker.registration.timeout.ms",
     "inter.broker.protocol.version",
@@ -66,6 +68,7 @@ pub(in crate::config) const NAMES: &[&str] = &[
     "leader.",
     "metadata.",
     "num.replica.alter.log.dirs.threads",
+    "password.encoder.",
     "replica.",
     "request.timeout.ms",
     "reserved.broker.max.id",
@@ -88,7 +91,9 @@ pub(in crate::config) const NAMES: &[&str] = &[
     "unstable.",
     // Metrics and quotas.
     "alter.log.dirs.replication.quota.",
+    "auto.include.jmx.reporter",
     "kafka.metrics.",
+    "max.connection.creation.rate",
     "metric.reporters",
     "metrics.",
     "quota.window.",
@@ -111,8 +116,6 @@ pub(in crate::config) const NAMES: &[&str] = &[
     "log.flush.offset.checkpoint.interval.ms",
     "log.flush.start.offset.checkpoint.interval.ms",
     "log.initial.task.delay.ms",
-    "log.message.downconversion.enable",
-    "log.message.format.version",
     "max.incremental.fetch.session.cache.slots",
     "offsets.commit.required.acks",
     "offsets.load.buffer.size",
@@ -139,17 +142,83 @@ pub(in crate::config) const NAMES: &[&str] = &[
     "ssl.secure.random.implementation",
 ];
 
-/// Confluent's access rules and audit log. Whoever sets them must hear that they do nothing.
-const WARNED_OF: [&str; 2] = ["confluent.authorizer.", "confluent.security."];
+/// Those that ask for something: the name, the value that asks for nothing, and what is lost.
+const WARNED_OF: &[(&str, &str, &str)] = &[
+    (
+        "confluent.authorizer.",
+        "",
+        "only Kafka's own ACLs are enforced",
+    ),
+    (
+        "confluent.security.",
+        "",
+        "there is neither RBAC nor Confluent's audit log",
+    ),
+    (
+        "confluent.schema.registry.url",
+        "",
+        "records are not checked against schemas",
+    ),
+    (
+        "delegation.token.master.key",
+        "",
+        "there are no delegation tokens",
+    ),
+    (
+        "delegation.token.secret.key",
+        "",
+        "there are no delegation tokens",
+    ),
+    (
+        "group.consumer.migration.policy",
+        "bidirectional",
+        "groups may change their protocol either way",
+    ),
+    ("group.share.enable", "false", "there are no share groups"),
+    ("kafka.metrics.reporters", "", NO_REPORTERS),
+    (
+        "max.connection.creation.rate",
+        INT_MAX,
+        "only max.connections and max.connections.per.ip limit connections",
+    ),
+    (
+        "metric.reporters",
+        "org.apache.kafka.common.metrics.JmxReporter",
+        NO_REPORTERS,
+    ),
+    (
+        "remote.log.storage.system.enable",
+        "false",
+        "tiered storage needs bucket.url, and no plug-in",
+    ),
+    (
+        "transaction.two.phase.commit.enable",
+        "false",
+        "there is no two-phase commit",
+    ),
+];
+
+const NO_REPORTERS: &str =
+    "Java classes cannot be loaded. Prometheus can scrape /metrics on http.listen";
+
+/// What this assignment asks for and does not get, if anything.
+pub(in crate::config) fn loss(name: &str, text: &str) -> Option<&'static str> {
+    if name == "group.coordinator.rebalance.protocols" {
+        let mut protocols = split_list(&text.to_lowercase());
+        protocols.sort();
+        return (protocols != ["classic", "consumer"])
+            .then_some("the protocols are always classic and consumer");
+    }
+    let (_, harmless, loss) = WARNED_OF.iter().find(|(known, ..)| is_named(known, name))?;
+    (!text.is_empty() && !text.eq_ignore_ascii_case(harmless)).then_some(loss)
+}
 
 pub(in crate::config) fn covers(name: &str) -> bool {
-    let name = match name
-        .strip_prefix(LISTENER_PREFIX)
-        .and_then(|rest| rest.split_once('.'))
-    {
-        Some((_listener, plain)) => plain,
-        None => name,
-    };
-    let is_it = |known: &&str| name == *known || (known.ends_with('.') && name.starts_with(known));
-    NAMES.iter().any(is_it) && !WARNED_OF.iter().any(is_it)
+    NAMES.iter().any(|known| is_named(known, name))
+}
+
+fn is_named(known: &str, name: &str) -> bool {
+    let of_listener = name.strip_prefix(LISTENER_PREFIX);
+    let name = (of_listener.and_then(|rest| rest.split_once('.'))).map_or(name, |(_, plain)| plain);
+    name == known || (known.ends_with('.') && name.starts_with(known))
 }

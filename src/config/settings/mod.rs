@@ -8,6 +8,7 @@ pub(super) mod http;
 pub(super) mod ignored;
 pub(super) mod network;
 pub(super) mod node;
+pub(super) mod older;
 pub(super) mod security;
 pub(super) mod storage;
 pub(super) mod topic;
@@ -77,8 +78,8 @@ pub(super) fn on_broker(name: &str) -> Option<&'static Setting> {
         let (mechanism, name) = rest.split_once('.')?;
         // Not any word: the variables of the listener SASL_SSL have this shape too.
         let is_mechanism = security::MECHANISMS.contains(&mechanism);
-        let fits = name.starts_with("sasl.") || (name == security::REAUTHENTICATE && is_mechanism);
-        by_name(name).filter(|_| fits)
+        let fits = name.starts_with("sasl.") || name == security::REAUTHENTICATE;
+        by_name(name).filter(|_| is_mechanism && fits)
     };
     by_name(rest)
         .or_else(of_mechanism)

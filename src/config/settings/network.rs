@@ -56,6 +56,8 @@ section! {
         _ = string("advertised.host.name").hidden(),
         /// The port to advertise where `advertised.listeners` gives none, as in older Kafkas.
         _ = int("advertised.port").between(1, 65535).hidden(),
+        /// There is no ZooKeeper. As on Kafka 3, setting this lets `advertised.listeners` be changed at run time.
+        _ = string("zookeeper.connect").hidden(),
         /// The memory for all requests and replies in flight. There is always a budget: -1 or 0 means 128 MiB.
         _ = long("queued.max.request.bytes").default("-1").at_least(-1),
         /// The kernel sizes socket buffers.

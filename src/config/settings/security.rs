@@ -154,26 +154,42 @@ pub(in crate::config) fn java_property<'a>(options: &'a str, name: &str) -> Opti
     })
 }
 
-/// Warns of what is asked of clients' certificates on a listener with no TLS, or on none.
+/// Warns of what is asked of a listener that is not there, and of TLS or SASL where it is not in use.
 pub(in crate::config) fn check(
     values: &Values,
     network: &NetworkConfig,
     warnings: &mut Vec<String>,
 ) {
     let controllers: Vec<String> = values.get("controller.listener.names");
-    let with_tls = network.listeners.iter().filter(|it| it.protocol.has_tls());
-    let known = Vec::from_iter(with_tls.map(|it| &it.name).chain(&controllers));
-    for (name, _, origin) in values.iter() {
-        if let Some(listener) = name.strip_prefix(LISTENER_PREFIX).and_then(|it| {
-            (it.strip_suffix(".ssl.client.auth"))
-                .or(it.strip_suffix(".ssl.principal.mapping.rules"))
-        }) && !known
-            .iter()
-            .any(|known| known.eq_ignore_ascii_case(listener))
+    let mut has_named_users = false;
+    for (name, value, origin) in values.iter() {
+        let listener = name.strip_prefix(LISTENER_PREFIX);
+        let listener = listener.and_then(|it| Some(it.split_once('.')?.0));
+        let is_named = |it: &str| listener.is_none_or(|name| it.eq_ignore_ascii_case(name));
+        let is_for_controller = listener.is_some() && controllers.iter().any(|it| is_named(it));
+        if is_for_controller || *origin == Origin::Image {
+            continue;
+        }
+        let (kind, fits): (_, fn(Protocol) -> bool) = match super::on_broker(name).map(|it| it.name)
         {
-            warnings.push(format!(
-                "{origin}: {name} has no effect, since no TLS listener has that name"
-            ));
+            Some("ssl.client.auth") if listener.is_none() && value.to_string() == "none" => {
+                continue;
+            }
+            Some("ssl.client.auth" | "ssl.principal.mapping.rules" | "ssl.keystore.location") => {
+                ("TLS listener", Protocol::has_tls)
+            }
+            Some("sasl.users.NAME") if std::mem::replace(&mut has_named_users, true) => continue,
+            Some("sasl.users.NAME" | "sasl.jaas.config" | "java.security.auth.login.config") => {
+                ("SASL listener", Protocol::has_sasl)
+            }
+            _ => ("listener", |_| true),
+        };
+        if !(network.listeners.iter()).any(|it| is_named(&it.name) && fits(it.protocol)) {
+            let why = match listener {
+                Some(_) => format!("no {kind} has that name"),
+                None => format!("there is no {kind}"),
+            };
+            warnings.push(format!("{origin}: {name} has no effect, since {why}"));
         }
     }
 }

@@ -1,15 +1,20 @@
 //! The settings that each topic has, with the broker settings that are their defaults.
 
-use crate::config::ConfigError;
 use crate::config::setting::{
     LONG_MAX, Setting, boolean, double, int, list, long, section, string,
 };
 use crate::config::value::{FromValue, Value};
 use crate::config::values::Values;
+use crate::config::{ConfigError, DeclaredTopic};
 
 const MINUTE_MS: i64 = 60_000;
 const HOUR_MS: i64 = 60 * MINUTE_MS;
 const FLUSH_MESSAGES: &str = "log.flush.interval.messages";
+const TIMESTAMP_BEFORE: &str = "log.message.timestamp.before.max.ms";
+const TIMESTAMP_AFTER: &str = "log.message.timestamp.after.max.ms";
+const TIMESTAMP_DIFFERENCE: &str = "log.message.timestamp.difference.max.ms";
+/// Kafka 4 takes no less.
+const SMALL_SEGMENT_BYTES: u64 = 1 << 20;
 const REMOTE_STORAGE: &str = "remote.storage.enable";
 const REPLICA_LIST: &str = "* or a list of PARTITION:BROKER";
 
@@ -71,12 +76,6 @@ section! {
         /// The level at which the broker compresses with zstd.
         zstd_level: i32 = int("compression.zstd.level").topic("compression.zstd.level")
             .default("3").between(-131_072, 22),
-        /// How far before the broker's clock a record's timestamp may be.
-        timestamp_before_max_ms: i64 = long("log.message.timestamp.before.max.ms")
-            .topic("message.timestamp.before.max.ms").default(LONG_MAX).at_least(0),
-        /// How far after the broker's clock a record's timestamp may be.
-        timestamp_after_max_ms: i64 = long("log.message.timestamp.after.max.ms")
-            .topic("message.timestamp.after.max.ms").default("3600000").at_least(0),
         /// The replicas that `acks=all` needs. There is one.
         min_insync_replicas: i32 = int("min.insync.replicas").topic("min.insync.replicas").always_one(),
     }
@@ -89,6 +88,10 @@ section! {
         segment_bytes: u64 = segment_bytes,
         /// Sync after this many records. It is `i64::MAX` if only `flush.ms` is set.
         flush_messages: i64 = |values| Ok(flush_messages(values)),
+        /// How far before the broker's clock a record's timestamp may be.
+        timestamp_before_max_ms: i64 = |values| Ok(timestamp_max_ms(values, TIMESTAMP_BEFORE)),
+        /// How far after the broker's clock a record's timestamp may be.
+        timestamp_after_max_ms: i64 = |values| Ok(timestamp_max_ms(values, TIMESTAMP_AFTER)),
         /// Records carry the broker's time.
         log_append_time: bool = log_append_time,
     }
@@ -98,13 +101,23 @@ section! {
         /// Sync after this many records. At 1, every write is on disk before it is acknowledged.
         /// Kafka's default is never.
         _ = long(FLUSH_MESSAGES).topic("flush.messages").default("1").at_least(1),
-        /// The size at which a new segment begins. Compacted topics use at most 8 MiB.
-        _ = int("log.segment.bytes").topic("segment.bytes").default("1073741824").at_least(1_048_576),
+        /// The size at which a new segment begins. Compacted topics use at most 8 MiB. No batch may be larger.
+        _ = int("log.segment.bytes").topic("segment.bytes").default("1073741824").at_least(14),
         /// Takes the place of `segment.bytes`, and may be smaller. For tests.
         _ = int("internal.segment.bytes").topic_only().at_least(1).hidden(),
         /// Whether records keep the producer's timestamp or get the broker's.
         _ = string("log.message.timestamp.type").topic("message.timestamp.type").default("CreateTime")
             .one_of(&["CreateTime", "LogAppendTime"]),
+        /// How far before the broker's clock a record's timestamp may be.
+        _ = long(TIMESTAMP_BEFORE).topic("message.timestamp.before.max.ms").default(LONG_MAX).at_least(0),
+        /// How far after the broker's clock a record's timestamp may be.
+        _ = long(TIMESTAMP_AFTER).topic("message.timestamp.after.max.ms").default("3600000").at_least(0),
+        /// Stands in for both of those, as in Kafka 3.
+        _ = long(TIMESTAMP_DIFFERENCE).topic("message.timestamp.difference.max.ms").at_least(0).hidden(),
+        /// Batches are stored in format 2. Kafka 3 has this setting.
+        _ = string("log.message.format.version").topic("message.format.version").hidden().inert(),
+        /// No client of an older format is served. Kafka 3 has this setting.
+        _ = boolean("log.message.downconversion.enable").topic("message.downconversion.enable").hidden().inert(),
         /// Stands in for `log.roll.ms`.
         _ = int("log.roll.hours").default("168").at_least(1),
         /// Stands in for `log.retention.ms`.
@@ -195,6 +208,9 @@ impl FromValue for Compression {
 pub(in crate::config) fn effective(values: &Values, setting: &Setting) -> Value {
     match setting.name {
         FLUSH_MESSAGES => Value::Number(flush_messages(values)),
+        name @ (TIMESTAMP_BEFORE | TIMESTAMP_AFTER) => {
+            Value::Number(timestamp_max_ms(values, name))
+        }
         _ => values.effective(setting),
     }
 }
@@ -236,6 +252,35 @@ pub(in crate::config) fn check(values: &Values) -> Result<(), String> {
         ));
     }
     Ok(())
+}
+
+/// On Kafka, people shrink segments to make the cleaner run.
+pub(in crate::config) fn note_small_segments(
+    values: &Values,
+    topics: &[DeclaredTopic],
+    warnings: &mut Vec<String>,
+) {
+    const NAME: &str = "log.segment.bytes";
+    let of_broker = values.origin(NAME).map(|it| (it, values.get(NAME)));
+    let of_topics = topics.iter().filter_map(|topic| {
+        Some((
+            &topic.origin,
+            topic.overrides.get("segment.bytes")?.parse().ok()?,
+        ))
+    });
+    for (origin, bytes) in of_broker.into_iter().chain(of_topics) {
+        if SMALL_SEGMENT_BYTES > bytes {
+            warnings.push(format!(
+                "{origin}: with segments of {bytes} bytes, larger batches are refused. lastword \
+                 needs no small segments: it compacts and expires the active segment too"
+            ));
+        }
+    }
+}
+
+fn timestamp_max_ms(values: &Values, name: &str) -> i64 {
+    let either_way: Option<i64> = values.get(TIMESTAMP_DIFFERENCE);
+    (either_way.filter(|_| !values.is_set(name))).unwrap_or_else(|| values.get(name))
 }
 
 fn has_policy(values: &Values, policy: &str) -> Result<bool, ConfigError> {

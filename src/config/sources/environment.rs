@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Sources, secrets};
+use super::{Sources, backslashes, secrets, unread};
 use crate::config::assign::unquote;
 use crate::config::value::split_list;
 use crate::config::{ConfigError, Origin, settings};
@@ -52,6 +52,10 @@ impl Environment {
         self.0.iter()
     }
 
+    pub(super) fn insert(&mut self, name: &str, text: &str) {
+        self.0.insert(name.to_owned(), text.trim().to_owned());
+    }
+
     pub(super) fn get(&self, name: &str) -> Option<(&str, Origin)> {
         let value = self.0.get(name)?;
         Some((value, Origin::Variable(name.to_owned())))
@@ -69,6 +73,7 @@ impl FromIterator<(String, String)> for Environment {
 
 impl Sources {
     pub fn add_environment(&mut self, environment: &Environment) -> Result<(), ConfigError> {
+        let environment = &secrets::with_files_read(environment)?;
         for name in ["CLUSTER_ID", "KAFKA_KRAFT_CLUSTER_ID"] {
             if let Some((id, origin)) = environment.get(name) {
                 self.set("cluster.id", id, origin);
@@ -87,11 +92,14 @@ impl Sources {
         variables.sort_by_key(|(name, _)| name.starts_with("KAFKA_CFG_"));
         for (variable, text) in variables {
             if let Some(name) = setting_name(variable, text) {
-                self.set(&name, text, Origin::Variable(variable.clone()));
+                let origin = Origin::Variable(variable.clone());
+                let text = backslashes::read(self, &name, text, &origin)?;
+                self.set(&name, text, origin);
             }
         }
         secrets::add_bitnami_client_auth(self, environment);
         self.listen_where_advertised();
+        unread::warn(self, environment)?;
         self.add_created_topics(environment)
     }
 
@@ -129,6 +137,12 @@ impl Sources {
             if fields.len() > 4 || bad_replicas {
                 let reason = format!("{entry:?} is not NAME:PARTITIONS:REPLICAS[:CLEANUP_POLICY]");
                 return Err(ConfigError::at(&origin, reason));
+            }
+            if let Some(replicas @ 2..) = fields.get(2).and_then(|it| it.parse::<i16>().ok()) {
+                self.warnings.push(format!(
+                    "{origin}: {} asks for {replicas} replicas, but there is one broker: using 1",
+                    fields[0]
+                ));
             }
             let settings = [
                 ("partitions", fields.get(1)),

@@ -6,11 +6,19 @@ use std::path::Path;
 use super::{Environment, Sources};
 use crate::config::Origin;
 
-/// Where we, the apache image and the bitnami image look for a settings file.
-const FILES: [&str; 3] = [
+/// Where we and the apache, bitnami and wurstmeister images look for a settings file.
+const FILES: [&str; 5] = [
     "/etc/lastword/lastword.toml",
     "/mnt/shared/config/server.properties",
     "/bitnami/kafka/config/server.properties",
+    "/opt/bitnami/kafka/config/server.properties",
+    "/opt/kafka/config/server.properties",
+];
+
+/// The bitnami image reads one of these without being told to.
+const JAAS_FILES: [&str; 2] = [
+    "/bitnami/kafka/config/kafka_jaas.conf",
+    "/opt/bitnami/kafka/config/kafka_jaas.conf",
 ];
 
 impl Environment {
@@ -35,6 +43,9 @@ impl Sources {
             // A published port does not reach the container's loopback, yet is the host's localhost.
             self.set("listeners", "PLAINTEXT://:9092", Origin::Image);
             self.set_if_unset("advertised.host.name", "localhost", Origin::Image);
+        }
+        if let Some(file) = JAAS_FILES.into_iter().find(|it| Path::new(it).exists()) {
+            self.set_if_unset("java.security.auth.login.config", file, Origin::Image);
         }
         // Data goes where the compose file has its volume, whichever image that was written for.
         let directory = if is_on_a_volume("/bitnami/kafka") || is_on_a_volume("/bitnami") {

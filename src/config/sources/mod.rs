@@ -1,11 +1,13 @@
 //! The places that settings are written in: files, the environment and flags.
 
+mod backslashes;
 mod environment;
 mod image;
 mod properties;
 mod secrets;
 mod temporary;
 mod toml;
+mod unread;
 
 use std::io::Read;
 use std::path::Path;
@@ -23,6 +25,7 @@ const FILE_BYTES_MAX: u64 = 16 << 20;
 pub struct Sources {
     assignments: Vec<Assignment>,
     topics: Vec<DeclaredTopic>,
+    warnings: Vec<String>,
 }
 
 impl Sources {
@@ -82,6 +85,13 @@ impl Sources {
         self.last(name).map(|assignment| assignment.text.as_str())
     }
 
+    /// The text that each name has so far.
+    #[cfg(feature = "cli")]
+    pub fn texts(&self) -> std::collections::BTreeMap<&str, &str> {
+        let assignments = self.assignments.iter();
+        assignments.map(|it| (&*it.name, &*it.text)).collect()
+    }
+
     /// The TLS settings in a client's file. They have the names that a listener's have.
     #[cfg(feature = "cli")]
     pub fn client_tls(&self) -> Result<super::ListenerSecurity, ConfigError> {
@@ -97,7 +107,7 @@ impl Sources {
     }
 
     pub fn into_config(self) -> Result<Config, ConfigError> {
-        Config::new(self.assignments, self.topics)
+        Config::new(self.assignments, self.topics, self.warnings)
     }
 
     fn last(&self, name: &str) -> Option<&Assignment> {

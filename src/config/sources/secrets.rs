@@ -17,7 +17,10 @@ const BITNAMI_CERTIFICATES: [&str; 2] = [
 
 /// Whether a variable is read here. `KAFKA_OPTS` is too.
 pub(super) fn reads(variable: &str) -> bool {
-    VARIABLES.contains(&variable) || listener_of_client_auth(variable).is_some()
+    let name_of_file = variable.strip_suffix("_FILE");
+    VARIABLES.contains(&variable)
+        || name_of_file.is_some_and(|it| IN_FILES.contains(&it))
+        || listener_of_client_auth(variable).is_some()
 }
 
 const VARIABLES: &[&str] = &[
@@ -30,17 +33,39 @@ const VARIABLES: &[&str] = &[
     "KAFKA_TLS_CLIENT_AUTH",
     "KAFKA_TLS_TRUSTSTORE_FILE",
     "KAFKA_CERTIFICATE_PASSWORD",
-    "KAFKA_CERTIFICATE_PASSWORD_FILE",
     "KAFKA_CLIENT_USERS",
-    "KAFKA_CLIENT_USERS_FILE",
     "KAFKA_CLIENT_PASSWORDS",
-    "KAFKA_CLIENT_PASSWORDS_FILE",
 ];
+
+/// For each of these, the bitnami image takes the value from the file that `NAME_FILE` names.
+const IN_FILES: [&str; 9] = [
+    "KAFKA_CERTIFICATE_PASSWORD",
+    "KAFKA_CFG_SASL_ENABLED_MECHANISMS",
+    "KAFKA_CLIENT_PASSWORDS",
+    "KAFKA_CLIENT_USERS",
+    "KAFKA_KRAFT_CLUSTER_ID",
+    "KAFKA_OPTS",
+    "KAFKA_TLS_CLIENT_AUTH",
+    "KAFKA_TLS_TRUSTSTORE_FILE",
+    "KAFKA_TLS_TYPE",
+];
+
+/// The environment in which the content of each `NAME_FILE` has replaced `NAME`.
+pub(super) fn with_files_read(environment: &Environment) -> Result<Environment, ConfigError> {
+    let mut environment = environment.clone();
+    for name in IN_FILES {
+        if let Some((path, origin)) = environment.get(&format!("{name}_FILE")) {
+            let text = read(Path::new(path), &origin)?;
+            environment.insert(name, &text);
+        }
+    }
+    Ok(environment)
+}
 
 pub(super) fn add(sources: &mut Sources, environment: &Environment) -> Result<(), ConfigError> {
     add_jaas_file(sources, environment);
     add_named_files(sources, environment)?;
-    add_bitnami_tls(sources, environment)?;
+    add_bitnami_tls(sources, environment);
     add_bitnami_users(sources, environment)
 }
 
@@ -79,18 +104,18 @@ fn add_named_files(sources: &mut Sources, environment: &Environment) -> Result<(
     Ok(())
 }
 
-fn add_bitnami_tls(sources: &mut Sources, environment: &Environment) -> Result<(), ConfigError> {
-    if let Some((password, origin)) = value_or_file(environment, "KAFKA_CERTIFICATE_PASSWORD")? {
+fn add_bitnami_tls(sources: &mut Sources, environment: &Environment) {
+    if let Some((password, origin)) = environment.get("KAFKA_CERTIFICATE_PASSWORD") {
         for name in [
             "ssl.key.password",
             "ssl.keystore.password",
             "ssl.truststore.password",
         ] {
-            sources.set(name, &password, origin.clone());
+            sources.set(name, password, origin.clone());
         }
     }
     let Some((kind, origin)) = bitnami_tls_type(environment) else {
-        return Ok(());
+        return;
     };
     for store in ["keystore", "truststore"] {
         sources.set(&format!("ssl.{store}.type"), kind, origin.clone());
@@ -115,7 +140,6 @@ fn add_bitnami_tls(sources: &mut Sources, environment: &Environment) -> Result<(
             sources.set(name, path.to_string_lossy(), origin.clone());
         }
     }
-    Ok(())
 }
 
 /// The kind of key store, if TLS is set up in bitnami's way.
@@ -155,13 +179,14 @@ fn listener_of_client_auth(variable: &str) -> Option<&str> {
 }
 
 fn add_bitnami_users(sources: &mut Sources, environment: &Environment) -> Result<(), ConfigError> {
-    let Some((users, origin)) = value_or_file(environment, "KAFKA_CLIENT_USERS")? else {
+    let Some((users, origin)) = environment.get("KAFKA_CLIENT_USERS") else {
         return Ok(());
     };
-    let passwords = value_or_file(environment, "KAFKA_CLIENT_PASSWORDS")?
+    let passwords = environment
+        .get("KAFKA_CLIENT_PASSWORDS")
         .map(|(text, _)| text)
         .unwrap_or_default();
-    let (users, passwords) = (items(&users), items(&passwords));
+    let (users, passwords) = (items(users), items(passwords));
     if users.len() != passwords.len() {
         let reason = format!(
             "it has {} users, but KAFKA_CLIENT_PASSWORDS has {} passwords",
@@ -185,19 +210,6 @@ fn items(text: &str) -> Vec<&str> {
         .map(str::trim)
         .filter(|item| !item.is_empty())
         .collect()
-}
-
-/// The content of the file that `NAME_FILE` names, or else the value of `NAME`.
-fn value_or_file(
-    environment: &Environment,
-    name: &str,
-) -> Result<Option<(String, Origin)>, ConfigError> {
-    match environment.get(&format!("{name}_FILE")) {
-        Some((path, origin)) => Ok(Some((read(Path::new(path), &origin)?, origin))),
-        None => Ok(environment
-            .get(name)
-            .map(|(text, origin)| (text.to_owned(), origin))),
-    }
 }
 
 fn read(path: &Path, origin: &Origin) -> Result<String, ConfigError> {

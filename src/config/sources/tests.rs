@@ -189,6 +189,10 @@ fn variables_map_to_settings_by_each_images_rules() {
             "listener.name.sasl_ssl.connections.max.reauth.ms",
         ),
         (
+            "KAFKA_LISTENER_NAME_SASL_SSL_SASL_ENABLED_MECHANISMS",
+            "listener.name.sasl_ssl.sasl.enabled.mechanisms",
+        ),
+        (
             "KAFKA_LISTENER_NAME_SASL_SSL_CLIENT_AUTH",
             "listener.name.sasl.ssl.client.auth",
         ),
@@ -209,8 +213,8 @@ fn variables_map_to_settings_by_each_images_rules() {
 fn variables_that_are_not_for_us_pass_in_silence() {
     let config = from_variables(&[
         ("KAFKA_HEAP_OPTS", "-Xmx1G"),
-        ("KAFKA_JMX_PORT", "9101"),
-        ("KAFKA_ZOOKEEPER_CONNECT", "zookeeper:2181"),
+        ("KAFKA_JMX_HOSTNAME", "localhost"),
+        ("KAFKA_ZOOKEEPER_SET_ACL", "false"),
         ("KAFKA_CONFLUENT_SUPPORT_METRICS_ENABLE", "false"),
         ("KAFKA_PORT", "tcp://10.0.0.1:9092"),
         ("KAFKA_UI_SERVICE_HOST", "10.0.0.2"),
@@ -312,6 +316,150 @@ fn users_and_passwords_come_from_variables_and_the_files_they_name() {
     assert!(
         sources_of(&[("KAFKA_CLIENT_USERS", "alice")]).is_err_and(|it| it.contains("0 passwords"))
     );
+}
+
+#[test]
+fn a_properties_file_is_read_as_java_reads_it() {
+    for (text, value) in [
+        (r"a=\ud83d\ude00\t\:\\", "😀\t:\\"),
+        ("a\x0c=  = b", "= b"),
+        ("a b\\\r\n   #c\\\\\nd", "b#c\\"),
+        ("a=b\\\n\nc", "b"),
+        ("# no\\\na=b", "b"),
+        ("\\\n  \\a\\=x=1\n\\u0061", ""),
+    ] {
+        let mut sources = Sources::default();
+        sources.add_text(Path::new("a.properties"), text).unwrap();
+        assert_eq!(sources.text_of("a"), Some(value), "{text}");
+    }
+}
+
+#[test]
+fn a_variable_is_unescaped_where_a_backslash_can_mean_nothing_else() {
+    for (name, text, value) in [
+        (
+            "sasl.jaas.config",
+            "M required \\\n  a=\"1\" \\\r\n  b=\"2\";\\",
+            r#"M required a="1" b="2";"#,
+        ),
+        (
+            "sasl.jaas.config",
+            r#"M required \ a="1";"#,
+            r#"M required  a="1";"#,
+        ),
+        (
+            "sasl.jaas.config",
+            r#"M required a=\"\\\\\";"#,
+            r#"M required a="\\";"#,
+        ),
+        (
+            "sasl.jaas.config",
+            r#"M required a="1"\nb=2;"#,
+            "M required a=\"1\"\nb=2;",
+        ),
+        ("listeners", "A\\://\\:1,\\\n B://:2", "A://:1,B://:2"),
+        ("ssl.keystore.key", "AB\\n\\\nCD\\n", "AB\nCD\n"),
+        ("log.cleanup.policy", r"\u0063ompact", "compact"),
+        ("num.partitions", "1\\\n 0", "10"),
+        ("super.users", r"User\:CN\=a\\,b", r"User:CN=a\,b"),
+        ("super.users", "User:a;\\\n User:b", "User:a;User:b"),
+    ] {
+        let variable = format!("KAFKA_{}", name.replace('.', "_").to_uppercase());
+        let sources = sources_of(&[(&variable, text)]).unwrap();
+        assert_eq!(sources.text_of(name), Some(value));
+        assert_eq!(sources.warnings, [""; 0]);
+    }
+}
+
+#[test]
+fn other_backslashes_stay_with_a_warning() {
+    for (name, text) in [
+        ("sasl.jaas.config", r#"M required a="x\"y\\" b='\'' c=x\y;"#),
+        ("ssl.keystore.password", r"a\tb\"),
+        ("ssl.principal.mapping.rules", r"RULE:^CN=(\w+)$/$1/"),
+        ("super.users", r"User:CN=a\,b"),
+        ("log.dirs", r"C:\users"),
+    ] {
+        let variable = format!("KAFKA_{}", name.replace('.', "_").to_uppercase());
+        let sources = sources_of(&[(&variable, text)]).unwrap();
+        assert_eq!(sources.text_of(name), Some(text));
+        assert!(sources.warnings[0].contains("backslashes"));
+    }
+}
+
+#[test]
+fn a_variable_that_asks_for_what_it_does_not_get_is_warned_of() {
+    for (variable, text, advice) in [
+        ("HOSTNAME_COMMAND", "hostname", "KAFKA_ADVERTISED_LISTENERS"),
+        ("BROKER_ID_COMMAND", "echo 1", "KAFKA_NODE_ID"),
+        ("CUSTOM_INIT_SCRIPT", "true", "no commands"),
+        ("KAFKA_PORT", "9093", "KAFKA_LISTENERS"),
+        ("KAFKA_JMX_PORT", "9101", "/metrics"),
+        ("KAFKA_OPTS", "-javaagent:jmx.jar=7071", "/metrics"),
+        (
+            "EXTRA_ARGS",
+            "-Djava.security.auth.login.config=a",
+            "KAFKA_OPTS",
+        ),
+        ("KAFKA_INTER_BROKER_USER", "admin", "KAFKA_CLIENT_USERS"),
+        ("KAFKA_CLIENT_PASSWORDS", "secret", "no default user"),
+        ("KAFKA_CREATE_TOPICS", "a:1:3", "using 1"),
+        ("KAFKA_TLS_CLIENT_AUTH", "required", "no TLS listener"),
+        (
+            "KAFKA_OPTS",
+            "-Djava.security.auth.login.config=a",
+            "no SASL listener",
+        ),
+        (
+            "KAFKA_LISTENER_NAME_A_MAX_CONNECTIONS",
+            "1",
+            "no listener has",
+        ),
+        ("KAFKA_MAX_CONNECTION_CREATION_RATE", "5", "max.connections"),
+        (
+            "KAFKA_REMOTE_LOG_STORAGE_SYSTEM_ENABLE",
+            "true",
+            "bucket.url",
+        ),
+        (
+            "KAFKA_GROUP_COORDINATOR_REBALANCE_PROTOCOLS",
+            "classic",
+            "consumer",
+        ),
+        (
+            "KAFKA_CONFLUENT_AUTHORIZER_ACCESS_RULE_PROVIDERS",
+            "x",
+            "ACLs",
+        ),
+    ] {
+        let warnings = from_variables(&[(variable, text)]).warnings;
+        let [warning] = &warnings[..] else {
+            panic!("{variable}: {warnings:?}")
+        };
+        assert!(
+            warning.starts_with(&format!("${variable}")) && warning.contains(advice),
+            "{warning}"
+        );
+    }
+    let harmless = [
+        ("KAFKA_PORT", "9092"),
+        ("KAFKA_GROUP_SHARE_ENABLE", "false"),
+    ];
+    assert_eq!(from_variables(&harmless).warnings, [""; 0]);
+    let unknown_host = [("KAFKA_ADVERTISED_LISTENERS", "A://_{HOSTNAME_COMMAND}:1")];
+    assert!(sources_of(&unknown_host).is_err_and(|it| it.contains("runs no commands")));
+}
+
+#[test]
+fn bitnamis_variables_may_be_in_files() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, "required\n").unwrap();
+    let variables = [
+        ("KAFKA_TLS_CLIENT_AUTH", "none"),
+        ("KAFKA_TLS_CLIENT_AUTH_FILE", file.path().to_str().unwrap()),
+    ];
+    let sources = sources_of(&variables).unwrap();
+    assert_eq!(sources.text_of("ssl.client.auth"), Some("required"));
 }
 
 #[test]

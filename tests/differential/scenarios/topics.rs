@@ -76,7 +76,7 @@ pub fn create(session: &mut Session) {
             with_setting("log.cleaner.delete.retention.ms", "1"),
         ),
         ("a bad number", with_setting("retention.ms", "soon")),
-        ("a number out of range", with_setting("segment.bytes", "14")),
+        ("a number out of range", with_setting("segment.bytes", "13")),
         ("a bad policy", with_setting("cleanup.policy", "Compact")),
         (
             "tiered storage",
