@@ -39,12 +39,7 @@ impl Hash {
             .to_vec()
     }
 
-    pub(super) fn salt_password(
-        self,
-        password: &str,
-        salt: &[u8],
-        iterations: NonZeroU32,
-    ) -> Vec<u8> {
+    pub fn salt_password(self, password: &str, salt: &[u8], iterations: NonZeroU32) -> Vec<u8> {
         let algorithm = match self {
             Self::Sha256 => pbkdf2::PBKDF2_HMAC_SHA256,
             Self::Sha512 => pbkdf2::PBKDF2_HMAC_SHA512,

@@ -75,3 +75,14 @@ fn it_adds_under_25_mb_to_its_base() {
     let added = kilobytes(image()) - kilobytes("debian:bookworm-slim");
     assert!(added * 1024 < 25_000_000, "{added} KiB");
 }
+
+#[test]
+#[ignore = "needs Docker"]
+fn kafkas_start_script_can_go_to_the_background() {
+    let printed = Container::start(&[]).shell(
+        "cd /tmp && printf 'listeners=PLAINTEXT://localhost:1234\\nlog.dirs=second\\nhttp.listen=off' >a.properties \
+         && kafka-server-start.sh -daemon a.properties && cub kafka-ready -b localhost:1234 1 60 \
+         && kafka-server-start --version",
+    );
+    assert!(printed.starts_with("4.4.0"), "{printed}");
+}

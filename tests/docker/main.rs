@@ -41,5 +41,5 @@ fn testcontainers_for_python_round_trips_a_tombstone() {
 #[ignore = "needs Docker"]
 fn testcontainers_for_rust_round_trips_a_tombstone() {
     let report = testcontainers("rust");
-    assert!(report.contains("1 passed"), "{report}");
+    assert!(report.contains("2 passed"), "{report}");
 }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::process::CommandExt;
 
-use crate::support::{Broker, Finished, Port, Process, lastword, run};
+use crate::support::{Broker, Finished, Port, Process, kafka, lastword, run};
 
 /// Runs a command line in which `@` is the broker's address.
 fn call(broker: &Broker, line: &str) -> Finished {
@@ -148,4 +148,219 @@ fn kafka_storage_makes_ids_and_refuses_to_lose_users() {
             .failure()
             .contains("sasl.users")
     );
+}
+
+#[test]
+fn the_older_tools_take_version_single_dashes_and_stray_words() {
+    let mut broker = Broker::start();
+    broker.client().create_topic("users", 1, &[]);
+    let list = format!(
+        "kafka-topics -list true -bootstrap-server :{}",
+        broker.port()
+    );
+    assert_eq!(call(&broker, &list).success(), "users\n");
+    broker.kill();
+    for tool in ["broker-api-versions", "topics", "configs"] {
+        for arguments in ["--version", "--bootstrap-server @ --version"] {
+            let printed = call(&broker, &format!("kafka-{tool} {arguments}")).success();
+            assert_eq!(printed.split(' ').next(), Some(kafka::CURRENT));
+        }
+    }
+}
+
+#[test]
+fn kafka_topics_takes_assignments_and_narrows_its_description() {
+    let broker = Broker::start();
+    let topics = |it: &str| call(&broker, &format!("kafka-topics --bootstrap-server @ {it}"));
+    topics("--create --topic a --replica-assignment 1,1").success();
+    topics("--alter --topic a --partitions 3 --replica-assignment 1,1,1").success();
+    topics("--create --topic b --config segment.bytes=100 --config message.format.version=3.0")
+        .success();
+    for bad in [
+        "--create --topic c --replica-assignment 2",
+        "--alter --topic b --partitions 2 --replica-assignment 1,2",
+    ] {
+        assert!(topics(bad).failure().contains("broker 2"));
+    }
+    let lines = |it: &str| {
+        topics(&format!("--describe {it}"))
+            .success()
+            .lines()
+            .count()
+    };
+    assert_eq!(lines("--partition-size-limit-per-response 1"), 6);
+    assert_eq!(lines("--at-min-isr-partitions"), 4);
+    assert_eq!(lines("--topics-with-overrides"), 1);
+    assert_eq!(
+        lines("--unavailable-partitions --under-replicated-partitions --under-min-isr-partitions"),
+        0
+    );
+    assert_eq!(lines(r"--topic '\Qb\E'"), 2);
+    let described = topics("--describe --topic a").success();
+    let id = described.split_whitespace().nth(3).unwrap();
+    assert_eq!(
+        topics(&format!("--describe --topic-id={id}")).success(),
+        described
+    );
+}
+
+#[test]
+fn kafka_configs_serves_the_broker_and_quotas() {
+    let broker = Broker::start();
+    let configs = |it: &str| call(&broker, &format!("kafka-configs --bootstrap-server @ {it}"));
+    let file = broker.scratch().join("more.properties");
+    fs::write(&file, "log.retention.ms=7\n").unwrap();
+    configs(&format!(
+        "--alter --broker 1 --force --add-config-file {}",
+        file.display()
+    ))
+    .success();
+    configs("--alter --entity-type brokers --entity-default --add-config log.roll.ms=9").success();
+    assert_eq!(
+        configs("--describe --entity-type brokers").success(),
+        "Dynamic configs for broker 1 are:\n  log.retention.ms=7\n\
+         Default configs for brokers in the cluster are:\n  log.roll.ms=9\n"
+    );
+
+    let both = "--entity-type clients --entity-default --entity-type users --entity-name ann";
+    configs(&format!(
+        "--alter {both} --add-config producer_byte_rate=1024"
+    ))
+    .success();
+    let quota = || configs("--describe --user ann --client-defaults").success();
+    assert_eq!(
+        quota(),
+        "Quota configs for user-principal 'ann', the default client-id are producer_byte_rate=1024.0\n"
+    );
+    configs(&format!(
+        "--alter {both} --delete-config producer_byte_rate"
+    ))
+    .success();
+    assert_eq!(quota(), "");
+
+    for (line, reason) in [
+        (
+            "--alter --entity-type brokers --add-config a=1",
+            "--entity-name",
+        ),
+        ("--alter --group g --add-config a=1", "single groups"),
+        ("--describe --entity-type queues", "no entity type"),
+        ("--describe --topic a --user b", "together"),
+    ] {
+        assert!(configs(line).failure().contains(reason), "{line}");
+    }
+}
+
+#[test]
+fn a_user_that_kafka_configs_adds_can_log_in() {
+    let (open, guarded) = (Port::reserve(), Port::reserve());
+    let (open, guarded) = (open.address(), guarded.address());
+    let broker = Broker::with(&[&format!(
+        "listeners=PLAINTEXT://{open},SASL_PLAINTEXT://{guarded}"
+    )]);
+    let ann = |it: &str| {
+        call(
+            &broker,
+            &format!("kafka-configs --bootstrap-server {open} --user ann {it}"),
+        )
+    };
+    let file = broker.scratch().join("client.properties");
+    let login = "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=SCRAM-SHA-512\nsasl.username=ann\nsasl.password=a,b";
+    fs::write(&file, format!("{login}\nbootstrap.servers={guarded}")).unwrap();
+    let log_in = || {
+        call(
+            &broker,
+            &format!("cub kafka-ready -c {} 1 60", file.display()),
+        )
+    };
+
+    ann("--alter --add-config SCRAM-SHA-256=[password=x],SCRAM-SHA-512=[iterations=4097,password=a,b]").success();
+    log_in().success();
+    ann("--alter --delete-config SCRAM-SHA-512").success();
+    assert!(log_in().failure().contains("cannot log in"));
+    assert_eq!(
+        ann("--describe").success(),
+        "SCRAM credential configs for user-principal 'ann' are SCRAM-SHA-256=iterations=4096\n"
+    );
+}
+
+#[test]
+fn the_other_probes_answer_or_say_why_not() {
+    let broker = Broker::start();
+    let file = broker.scratch().join("server.properties");
+    fs::write(&file, format!("log.dirs={}", broker.data_dir().display())).unwrap();
+    for (line, expected) in [
+        (
+            "kafka-cluster list-endpoints -b @ --include-fenced-brokers",
+            "unfenced",
+        ),
+        (
+            "kafka-cluster api-versions --bootstrap-server @",
+            "Fetch(1)",
+        ),
+        (
+            &format!("kafka-storage info -c {}", file.display()),
+            "Found log directory",
+        ),
+        (
+            &format!("nc -4nzv 127.0.0.1 {}", broker.port()),
+            "succeeded",
+        ),
+        ("cub zk-ready @ 60", ""),
+    ] {
+        assert!(call(&broker, line).success().contains(expected), "{line}");
+    }
+    for line in [
+        "kafka-cluster cluster-id --bootstrap-controller @",
+        "kafka-configs --zookeeper @ --describe --entity-type users",
+        "cub kafka-ready -z @ 1 60",
+    ] {
+        assert!(
+            call(&broker, line).failure().contains("neither ZooKeeper"),
+            "{line}"
+        );
+    }
+}
+
+/// Testcontainers for Node waits for ZooKeeper's port.
+#[test]
+fn zookeeper_server_start_opens_its_port() {
+    let (port, file) = (Port::reserve(), tempfile::NamedTempFile::new().unwrap());
+    let address = port.address();
+    let (host, number) = address.split_once(':').unwrap();
+    fs::write(
+        &file,
+        format!("clientPort={number}\nclientPortAddress={host}\n"),
+    )
+    .unwrap();
+    let mut process = Process::spawn(lastword().arg0("zookeeper-server-start").arg(file.path()));
+    process.wait_for_output("is open");
+    std::net::TcpStream::connect(&address).unwrap();
+}
+
+/// The steps of the default module of Testcontainers for Rust.
+#[test]
+fn a_broker_that_names_a_zookeeper_can_be_readvertised() {
+    let alter = "kafka-configs --alter --bootstrap-server @ --entity-type brokers --entity-name 1 --add-config advertised.listeners=";
+    let readvertise = |broker: &Broker, to: &str| call(broker, &format!("{alter}[{to}]"));
+    assert!(
+        readvertise(&Broker::start(), "PLAINTEXT://127.0.0.1:1")
+            .failure()
+            .contains("dynamically")
+    );
+
+    let mut broker = Broker::builder()
+        .env("LASTWORD_IMAGE", "1")
+        .env("KAFKA_ZOOKEEPER_CONNECT", "localhost:2181")
+        .start();
+    broker.wait_for_log("Creating new log file");
+    assert!(
+        readvertise(&broker, "OTHER://127.0.0.1:1")
+            .failure()
+            .contains("not named in listeners")
+    );
+    readvertise(&broker, "PLAINTEXT://127.0.0.1:1").success();
+    broker.wait_for_log("Checking need to trigger auto leader balancing");
+    let told = call(&broker, "kafka-broker-api-versions --bootstrap-server @").success();
+    assert!(told.starts_with("127.0.0.1:1 "), "{told}");
 }

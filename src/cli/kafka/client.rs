@@ -10,17 +10,26 @@ use kafka_protocol::messages::{DescribeConfigsRequest, MetadataRequest, Metadata
 use kafka_protocol::protocol::Request;
 
 use super::Failure;
-use crate::client::{ClientSettings, Connection, TOPIC_RESOURCE, address_of, check, open, text};
+use crate::client::{ClientSettings, Connection, address_of, check, open, text};
 use crate::config::Source;
 
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
+pub(super) const NO_OTHER_PORT: &str = "lastword has neither ZooKeeper nor a controller's port: name a listener for clients as the bootstrap server";
 
 /// How to reach the broker.
 #[derive(Args)]
 pub(super) struct Target {
     /// The broker's listener; of several, the first that answers is used
-    #[arg(long, value_name = "HOST:PORT", required = true, value_delimiter = ',')]
+    #[arg(
+        long,
+        alias = "bootstrap",
+        value_name = "HOST:PORT",
+        value_delimiter = ','
+    )]
+    #[arg(required_unless_present = "elsewhere")]
     bootstrap_server: Vec<String>,
+    #[arg(long = "bootstrap-controller", alias = "zookeeper", hide = true)]
+    elsewhere: Option<String>,
     /// Client properties, of which those for TLS and SASL, and default.api.timeout.ms, are read
     #[arg(long, value_name = "FILE")]
     command_config: Option<PathBuf>,
@@ -28,6 +37,9 @@ pub(super) struct Target {
 
 impl Target {
     pub fn connect(&self) -> Result<Client, Failure> {
+        if self.elsewhere.is_some() {
+            return Err(NO_OTHER_PORT.to_owned());
+        }
         let settings = ClientSettings::read(self.command_config.as_deref())?;
         Client::connect(&self.bootstrap_server, &settings)
     }
@@ -40,7 +52,12 @@ impl Client {
     pub fn connect(servers: &[String], settings: &ClientSettings) -> Result<Self, Failure> {
         let (started, patience) = (Instant::now(), settings.patience.max(RETRY_PAUSE));
         let mut failure = "no server was given".to_owned();
-        for address in servers.iter().map(|it| address_of(it)).cycle() {
+        let with_host = |server: &String| match address_of(server) {
+            port if port.starts_with(':') => format!("localhost{port}"),
+            address => address.to_owned(),
+        };
+        for address in Vec::from_iter(servers.iter().map(with_host)).iter().cycle() {
+            let address = address.as_str();
             match open(address, patience.min(Duration::from_secs(5))) {
                 Ok(socket) => return Connection::over(socket, address, settings).map(Self),
                 Err(error) => {
@@ -73,15 +90,16 @@ impl Client {
         )
     }
 
-    /// The settings of a topic whose source `wanted` accepts, as sorted `name=value`.
-    pub fn topic_settings(
+    /// The settings of a resource whose source `wanted` accepts, as sorted `name=value`.
+    pub fn settings(
         &mut self,
-        topic: &str,
+        resource_type: i8,
+        name: &str,
         wanted: impl Fn(i8) -> bool,
     ) -> Result<Vec<String>, Failure> {
         let resource = DescribeConfigsResource::default()
-            .with_resource_type(TOPIC_RESOURCE)
-            .with_resource_name(text(topic))
+            .with_resource_type(resource_type)
+            .with_resource_name(text(name))
             .with_configuration_keys(None);
         let mut settings = Vec::new();
         for result in self

@@ -5,9 +5,11 @@
 
 mod client;
 mod configs;
+mod options;
 mod probes;
 mod storage;
 mod topics;
+mod zookeeper;
 
 use std::process::ExitCode;
 
@@ -19,12 +21,13 @@ type Failure = String;
 /// Runs the command called `program`, if there is one.
 pub(super) fn run_as(program: &str) -> Option<ExitCode> {
     let printed = match program.trim_end_matches(".sh") {
-        "kafka-topics" => topics::Arguments::parse().run(),
-        "kafka-configs" => configs::Arguments::parse().run(),
+        "kafka-topics" => options::run(topics::Arguments::run),
+        "kafka-configs" => options::run(configs::Arguments::run),
         "kafka-storage" => storage::Command::parse().run(),
         "kafka-cluster" => probes::Cluster::parse().run(),
-        "kafka-broker-api-versions" => probes::ApiVersions::parse().run(),
+        "kafka-broker-api-versions" => options::run(probes::ApiVersions::run),
         "kafka-metadata-quorum" => probes::Quorum::parse().run(),
+        "zookeeper-server-start" => zookeeper::run(),
         "cub" => probes::Cub::parse().run(),
         "nc" => probes::Netcat::parse().run(),
         _ => return None,

@@ -4,9 +4,15 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use clap::{ArgGroup, Parser};
 use kafka_protocol::ResponseError;
-use kafka_protocol::messages::create_partitions_request::CreatePartitionsTopic;
-use kafka_protocol::messages::create_topics_request::{CreatableTopic, CreatableTopicConfig};
-use kafka_protocol::messages::metadata_response::MetadataResponseTopic;
+use kafka_protocol::messages::create_partitions_request::{
+    CreatePartitionsAssignment, CreatePartitionsTopic,
+};
+use kafka_protocol::messages::create_topics_request::{
+    CreatableReplicaAssignment, CreatableTopic, CreatableTopicConfig,
+};
+use kafka_protocol::messages::metadata_response::{
+    MetadataResponsePartition, MetadataResponseTopic,
+};
 use kafka_protocol::messages::{
     BrokerId, CreatePartitionsRequest, CreateTopicsRequest, DeleteTopicsRequest, TopicName,
 };
@@ -14,7 +20,8 @@ use kafka_protocol::messages::{
 use super::Failure;
 use super::client::{Client, Target, is_not_default};
 use crate::cli::key_and_value;
-use crate::client::{check, text};
+use crate::client::{TOPIC_RESOURCE, check, text};
+use crate::group::topic_pattern;
 
 const TIMEOUT_MS: i32 = 30_000;
 
@@ -42,12 +49,19 @@ pub(super) struct Arguments {
     /// The topic; except with --create, a regular expression
     #[arg(long)]
     topic: Option<String>,
+    /// With --describe, the topic's id
+    #[arg(long, conflicts_with_all = ["list", "create", "alter", "delete"])]
+    topic_id: Option<String>,
     /// How many partitions it is to have
-    #[arg(long)]
+    #[arg(long, alias = "partition")]
     partitions: Option<i32>,
     /// How many copies are asked for; there will be one
     #[arg(long)]
     replication_factor: Option<i16>,
+    /// Each partition's brokers, as in 1,1,1
+    #[arg(long, value_name = "BROKERS", value_delimiter = ',', value_parser = brokers)]
+    #[arg(conflicts_with = "replication_factor")]
+    replica_assignment: Vec<Brokers>,
     /// A setting of the new topic
     #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
     config: Vec<(String, String)>,
@@ -60,6 +74,61 @@ pub(super) struct Arguments {
     /// Leave out Kafka's internal topics
     #[arg(long)]
     exclude_internal: bool,
+    #[command(flatten)]
+    only: Only,
+    /// Every partition comes in one answer, with or without it
+    #[arg(long, value_name = "COUNT")]
+    partition_size_limit_per_response: Option<u32>,
+    /// Kafka ignores it too: kafka-configs deletes settings
+    #[arg(long, value_name = "KEY", conflicts_with = "alter")]
+    delete_config: Vec<String>,
+}
+
+/// What narrows `--describe`.
+#[derive(clap::Args)]
+#[group(conflicts_with_all = ["list", "create", "alter", "delete"])]
+struct Only {
+    /// Only topics with settings that are not the default, and not their partitions
+    #[arg(long)]
+    topics_with_overrides: bool,
+    /// Only partitions with no leader
+    #[arg(long)]
+    unavailable_partitions: bool,
+    /// Only partitions with a replica out of sync
+    #[arg(long)]
+    under_replicated_partitions: bool,
+    /// Only partitions with fewer replicas in sync than min.insync.replicas
+    #[arg(long)]
+    under_min_isr_partitions: bool,
+    /// Only partitions with just that many
+    #[arg(long)]
+    at_min_isr_partitions: bool,
+}
+
+impl Only {
+    /// Whether any option that is given picks the partition. `None` if there is no such option.
+    fn picks(&self, partition: &MetadataResponsePartition, min_isr: usize) -> Option<bool> {
+        let (in_sync, is_led) = (partition.isr_nodes.len(), partition.leader_id.0 >= 0);
+        let tests = [
+            (self.unavailable_partitions, !is_led),
+            (
+                self.under_replicated_partitions,
+                in_sync < partition.replica_nodes.len(),
+            ),
+            (self.under_min_isr_partitions, !is_led || in_sync < min_isr),
+            (self.at_min_isr_partitions, in_sync == min_isr),
+        ];
+        let given = tests.into_iter().filter(|(is_given, _)| *is_given);
+        given.map(|(_, holds)| holds).reduce(|a, b| a || b)
+    }
+}
+
+type Brokers = Vec<BrokerId>;
+
+fn brokers(text: &str) -> Result<Brokers, std::num::ParseIntError> {
+    text.split(':')
+        .map(|id| id.trim().parse().map(BrokerId))
+        .collect()
 }
 
 impl Arguments {
@@ -73,11 +142,12 @@ impl Arguments {
             if self.list {
                 printed += &format!("{}\n", name.0);
             } else if self.describe {
-                printed += &describe(&mut client, &name, &topic)?;
+                printed += &describe(&mut client, &name, &topic, &self.only)?;
             } else if self.delete {
                 delete(&mut client, name)?;
             } else if let Some(count) = self.partitions {
-                grow(&mut client, name, count)?;
+                let added = self.replica_assignment.get(topic.partitions.len()..);
+                grow(&mut client, name, count, added.filter(|it| !it.is_empty()))?;
             }
         }
         Ok(printed)
@@ -88,15 +158,24 @@ impl Arguments {
         client: &mut Client,
     ) -> Result<Vec<(TopicName, MetadataResponseTopic)>, Failure> {
         let wanted = self.topic.as_deref().unwrap_or(".*");
-        let pattern = regex_lite::Regex::new(&format!("^(?:{})$", wanted.replace(',', "|")))
-            .map_err(|_| format!("{wanted} is an invalid regex."))?;
+        let pattern = wanted.replace(',', "|").replace(' ', "");
+        let pattern = topic_pattern(pattern.trim_matches(['"', '\'']))
+            .map_err(|reason| format!("{wanted} is an invalid regex: {reason}"))?;
+        let has_id = |topic: &MetadataResponseTopic| {
+            (self.topic_id.as_ref()).map(|id| *id == URL_SAFE_NO_PAD.encode(topic.topic_id))
+        };
         let mut topics: Vec<_> = (client.metadata()?.topics.into_iter())
             .filter_map(|topic| Some((topic.name.clone()?, topic)))
             .filter(|(name, topic)| {
-                pattern.is_match(name) && !(self.exclude_internal && topic.is_internal)
+                has_id(topic).unwrap_or_else(|| pattern.is_match(name))
+                    && !(self.exclude_internal && topic.is_internal)
             })
             .collect();
-        if topics.is_empty() && self.topic.is_some() && !self.list && !self.if_exists {
+        if let Some(wanted) = self.topic_id.as_ref().or(self.topic.as_ref())
+            && topics.is_empty()
+            && !self.list
+            && !self.if_exists
+        {
             return Err(format!("Topic '{wanted}' does not exist as expected"));
         }
         topics.sort_by(|a, b| a.0.cmp(&b.0));
@@ -110,7 +189,13 @@ impl Arguments {
                 .with_name(text(name))
                 .with_value(Some(text(value)))
         };
+        let assignments = (0..).zip(&self.replica_assignment).map(|(index, brokers)| {
+            CreatableReplicaAssignment::default()
+                .with_partition_index(index)
+                .with_broker_ids(brokers.clone())
+        });
         let topic = CreatableTopic::default()
+            .with_assignments(assignments.collect())
             .with_name(TopicName(text(name)))
             .with_num_partitions(self.partitions.unwrap_or(-1))
             .with_replication_factor(self.replication_factor.unwrap_or(-1))
@@ -132,7 +217,12 @@ fn describe(
     client: &mut Client,
     name: &str,
     topic: &MetadataResponseTopic,
+    only: &Only,
 ) -> Result<String, Failure> {
+    let settings = client.settings(TOPIC_RESOURCE, name, is_not_default)?;
+    let min_isr =
+        (settings.iter()).find_map(|it| it.strip_prefix("min.insync.replicas=")?.parse().ok());
+    let picks = |partition| only.picks(partition, min_isr.unwrap_or(1));
     let mut lines = format!(
         "Topic: {name}\tTopicId: {}\tPartitionCount: {}\tReplicationFactor: {}\tConfigs: {}\n",
         URL_SAFE_NO_PAD.encode(topic.topic_id),
@@ -141,10 +231,24 @@ fn describe(
             .partitions
             .first()
             .map_or(0, |it| it.replica_nodes.len()),
-        client.topic_settings(name, is_not_default)?.join(","),
+        settings.join(","),
     );
+    if only.topics_with_overrides {
+        return Ok(if settings.is_empty() {
+            String::new()
+        } else {
+            lines
+        });
+    }
+    if topic.partitions.first().and_then(picks).is_some() {
+        lines.clear();
+    }
     let listed = |ids: &[BrokerId]| Vec::from_iter(ids.iter().map(|id| id.0.to_string())).join(",");
-    for partition in &topic.partitions {
+    for partition in topic
+        .partitions
+        .iter()
+        .filter(|it| picks(it) != Some(false))
+    {
         lines += &format!(
             "\tTopic: {name}\tPartition: {}\tLeader: {}\tReplicas: {}\tIsr: {}\n",
             partition.partition_index,
@@ -166,11 +270,18 @@ fn delete(client: &mut Client, name: TopicName) -> Result<(), Failure> {
         .try_for_each(|it| check(it.error_code, &it.error_message))
 }
 
-fn grow(client: &mut Client, name: TopicName, count: i32) -> Result<(), Failure> {
+fn grow(
+    client: &mut Client,
+    name: TopicName,
+    count: i32,
+    added: Option<&[Brokers]>,
+) -> Result<(), Failure> {
+    let assignment =
+        |it: &Brokers| CreatePartitionsAssignment::default().with_broker_ids(it.clone());
     let topic = CreatePartitionsTopic::default()
         .with_name(name)
         .with_count(count)
-        .with_assignments(None);
+        .with_assignments(added.map(|it| it.iter().map(assignment).collect()));
     let request = CreatePartitionsRequest::default()
         .with_topics(vec![topic])
         .with_timeout_ms(TIMEOUT_MS);

@@ -5,20 +5,28 @@ use rskafka::chrono::DateTime;
 use rskafka::client::ClientBuilder;
 use rskafka::client::partition::{Compression, UnknownTopicHandling};
 use rskafka::record::Record;
-use testcontainers_modules::kafka::apache::{KAFKA_PORT, Kafka};
-use testcontainers_modules::testcontainers::ImageExt;
+use testcontainers_modules::kafka::{self, apache};
+use testcontainers_modules::testcontainers::core::ContainerPort;
 use testcontainers_modules::testcontainers::runners::AsyncRunner;
+use testcontainers_modules::testcontainers::{Image, ImageExt};
+
+type Outcome = Result<(), Box<dyn std::error::Error>>;
 
 #[tokio::test]
-async fn a_tombstone_comes_back() -> Result<(), Box<dyn std::error::Error>> {
+async fn the_apache_module_starts_it() -> Outcome {
+    round_trip(apache::Kafka::default(), apache::KAFKA_PORT).await
+}
+
+#[tokio::test]
+async fn the_default_module_starts_it() -> Outcome {
+    round_trip(kafka::Kafka::default(), kafka::KAFKA_PORT).await
+}
+
+async fn round_trip(module: impl Image, port: ContainerPort) -> Outcome {
     let image = std::env::var("IMAGE")?;
     let (name, tag) = image.rsplit_once(':').ok_or("IMAGE has no tag")?;
-    let kafka = Kafka::default()
-        .with_name(name)
-        .with_tag(tag)
-        .start()
-        .await?;
-    let port = kafka.get_host_port_ipv4(KAFKA_PORT).await?;
+    let kafka = module.with_name(name).with_tag(tag).start().await?;
+    let port = kafka.get_host_port_ipv4(port).await?;
 
     let client = ClientBuilder::new(vec![format!("127.0.0.1:{port}")])
         .build()
