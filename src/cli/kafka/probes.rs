@@ -17,7 +17,8 @@ use crate::config::Sources;
 #[command(infer_subcommands = true, mut_subcommands(with_short_options))]
 pub(super) enum Cluster {
     /// Print the cluster's id
-    ClusterId(Target),
+    #[command(name = "cluster-id")]
+    Id(Target),
     /// Print the broker's address
     ListEndpoints {
         #[command(flatten)]
@@ -40,7 +41,7 @@ fn with_short_options(command: clap::Command) -> clap::Command {
 impl Cluster {
     pub fn run(self) -> Result<String, Failure> {
         match self {
-            Self::ClusterId(target) => {
+            Self::Id(target) => {
                 let id = target.connect()?.cluster()?.cluster_id;
                 Ok(format!("Cluster ID: {}\n", id.unwrap_or_default()))
             }
