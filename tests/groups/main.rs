@@ -21,4 +21,5 @@ mod missed_deletes;
 mod monitor;
 mod offsets;
 mod offsets_topic;
+mod patterns;
 mod wire;
