@@ -12,7 +12,6 @@
 //! Strings and bytes in a request are slices of its frame: copy what outlives the handler.
 
 mod admin;
-mod bounded;
 mod budget;
 mod codes;
 mod context;
@@ -34,19 +33,26 @@ use kafka_protocol::protocol::StrBytes;
 pub use budget::{Budget, Charge};
 use codes::storage_error;
 pub use context::{Context, Endpoint};
+pub use data::FetchSessions;
 pub use header::Request;
 pub use reply::{Part, Reply};
 pub use table::Api;
 use table::api;
+
+use crate::wire::DecodeError;
+
+/// True counts inflate too: an empty name is two bytes sent and 72 decoded. This is enough for
+/// a fetch of 100,000 topics.
+const FIELDS_MAX: usize = 1_200_000;
 
 /// Why a request gets no answer. Its connection is closed, as Kafka would close it.
 #[derive(Debug, thiserror::Error)]
 pub enum Refusal {
     #[error("malformed request: {0}")]
     Malformed(String),
-    #[error("API {key} at version {version} is not served")]
-    Unsupported { key: i16, version: i16 },
-    #[error("a request has more than {} fields", bounded::FIELDS_MAX)]
+    #[error("{0}")]
+    Unsupported(String),
+    #[error("a request has more than {FIELDS_MAX} fields")]
     TooManyFields,
     #[error("its request waited while holding memory that others need (queued.max.request.bytes)")]
     CrowdedOut,
@@ -54,6 +60,15 @@ pub enum Refusal {
     Unencodable(String),
     #[error("{0}")]
     Denied(String),
+}
+
+impl From<DecodeError> for Refusal {
+    fn from(error: DecodeError) -> Self {
+        match error {
+            DecodeError::Malformed(reason) => Self::Malformed(reason),
+            DecodeError::TooManyFields => Self::TooManyFields,
+        }
+    }
 }
 
 /// A copy of `value` as a protocol string.

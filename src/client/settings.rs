@@ -16,7 +16,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 /// How to talk to a broker.
 #[derive(Clone)]
 pub struct ClientSettings {
-    /// How long to go on trying, and to wait for an answer.
+    /// How long to go on trying.
     pub patience: Duration,
     pub(super) tls: Option<Arc<ClientConfig>>,
     pub(super) login: Option<Login>,
@@ -88,9 +88,8 @@ fn login_of(properties: &Sources) -> Result<Login, String> {
         mechanism.ok_or("sasl.mechanism must be PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512")?;
     let given = property("sasl.username").zip(property("sasl.password"));
     match (property("sasl.jaas.config"), given) {
-        (Some(text), _) => {
-            Login::from_jaas(mechanism, text).map_err(|it| format!("sasl.jaas.config: {it}"))
-        }
+        (Some(text), _) => Login::from_jaas(mechanism, text)
+            .map_err(|it| format!("in the value of sasl.jaas.config: {it}")),
         (None, Some((user, password))) => Ok(Login {
             mechanism,
             user: user.to_owned(),

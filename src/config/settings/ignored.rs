@@ -116,7 +116,6 @@ pub(in crate::config) const NAMES: &[&str] = &[
     "log.flush.offset.checkpoint.interval.ms",
     "log.flush.start.offset.checkpoint.interval.ms",
     "log.initial.task.delay.ms",
-    "max.incremental.fetch.session.cache.slots",
     "offsets.commit.required.acks",
     "offsets.load.buffer.size",
     "offsets.topic.compression.codec",
