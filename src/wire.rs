@@ -19,8 +19,11 @@ use kafka_protocol::protocol::{Decodable, StrBytes};
 /// Reserving this many elements does no harm, and the usual timeouts lie below it.
 const HARMLESS_COUNT: usize = 1 << 16;
 
-/// Each costs a run.
+/// Each costs a run, which reads again all that comes before it.
 const MENDED_MAX: usize = 100;
+const REREAD_BYTES_MAX: usize = 8 << 20;
+/// The longest string that every version of the protocol can carry.
+const STRING_BYTES_MAX: usize = i16::MAX as usize;
 
 #[derive(Debug, thiserror::Error)]
 pub enum DecodeError {
@@ -41,7 +44,9 @@ pub fn decode<M: Decodable>(
         fields_max,
         ..Guarded::default()
     };
+    let mut reread_bytes = 0;
     loop {
+        let may_mend = guarded.strings.len() < MENDED_MAX && reread_bytes < REREAD_BYTES_MAX;
         let decoded = M::decode(&mut guarded, version);
         if guarded.fields > fields_max {
             return Err(DecodeError::TooManyFields);
@@ -51,7 +56,8 @@ pub fn decode<M: Decodable>(
                 (guarded.is_trusted, guarded.fields) = (true, 0);
             }
             Ok(message) => return Ok((message, guarded.fields)),
-            Err(error) if error.is::<Utf8Error>() && guarded.strings.len() < MENDED_MAX => {
+            Err(error) if error.is::<Utf8Error>() && may_mend => {
+                reread_bytes += body.len() - guarded.rest.len();
                 guarded.strings.push(guarded.rest.len());
             }
             Err(error) => {
@@ -67,8 +73,8 @@ pub fn decode<M: Decodable>(
 /// `None` if the replacements would make it too long to be sent in an answer.
 pub fn lossy_string(bytes: Bytes) -> Option<StrBytes> {
     StrBytes::from_utf8(bytes.clone()).ok().or_else(|| {
-        let text = String::from_utf8_lossy(&bytes).into_owned();
-        (text.len() <= i16::MAX as usize).then(|| text.into())
+        let text = (bytes.len() <= STRING_BYTES_MAX).then(|| String::from_utf8_lossy(&bytes))?;
+        (text.len() <= STRING_BYTES_MAX).then(|| text.into_owned().into())
     })
 }
 

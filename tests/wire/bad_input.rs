@@ -133,3 +133,20 @@ fn requests_with_random_damage_do_no_harm() {
     }
     assert_serves(&broker);
 }
+
+#[test]
+fn the_work_of_mending_strings_is_bounded() {
+    let broker = Broker::start();
+    let name = crate::support::topic_name(&"~".repeat(10_000));
+    let mut fetch = Client::fetch_request(&name, 0, 0);
+    fetch.topics = vec![fetch.topics[0].clone(); 99];
+    let mut produce = Client::produce_request(&name, 0, bytes::Bytes::new());
+    produce.topic_data = vec![produce.topic_data[0].clone(); 99];
+    let mut encoder = broker.client();
+    for frame in [encoder.encode(12, &fetch), encoder.encode(9, &produce)] {
+        let frame = Vec::from_iter(frame.iter().map(|&it| if it == b'~' { 0xfc } else { it }));
+        let mut client = broker.client();
+        client.write_frame(&frame).unwrap();
+        assert!(client.is_closed_by_broker());
+    }
+}

@@ -6,7 +6,7 @@ use kafka_protocol::ResponseError::*;
 use kafka_protocol::messages::fetch_response::PartitionData;
 use kafka_protocol::messages::{FetchRequest, FetchResponse};
 
-use crate::fetch::{FOR_EVER_MS, all_partitions};
+use crate::fetch::{FOR_EVER_MS, all_partitions, long_poll};
 use crate::support::access::{self, acl};
 use crate::support::{BatchBuilder, Broker, Client, Port, wait_until};
 
@@ -137,6 +137,59 @@ fn with_no_session_our_own_limits_starve_no_partition() {
         seen.extend(served(&answer));
     }
     assert_eq!(seen, BTreeSet::from_iter(0..24));
+}
+
+#[test]
+fn with_no_session_our_own_order_starves_no_batch_that_is_over_its_partitions_limit() {
+    let broker = Broker::with(&["fetch.max.bytes=4096"]);
+    let (mut client, mut reader) = (broker.client(), broker.client());
+    client.create_topic("t", 7, &[]);
+    let mut write = |partition, bytes| {
+        let batch = BatchBuilder::new().put("k", vec![0; bytes]);
+        client.produce("t", partition, batch.build());
+    };
+    let mut poll = || served(&partitions(reader.call(12, &all_partitions(7, 1400))));
+    (2..7).for_each(|partition| write(partition, 1200));
+    assert_eq!(poll(), [2, 3, 4]);
+    write(0, 2000);
+    write(1, 1200);
+    assert_eq!([poll(), poll()], [vec![1, 5, 6], vec![0, 1]]);
+}
+
+/// If each mention were watched, the second fetch would take hours to stop watching.
+#[test]
+fn fetches_that_name_one_partition_again_and_again_do_not_hold_each_other_up() {
+    let broker = Broker::with(&["queued.max.request.bytes=1073741824"]);
+    let (mut waiting, mut client) = (broker.client(), broker.client());
+    client.create_topic("t", 1, &[]);
+    let mut request = long_poll("t", 0, FOR_EVER_MS);
+    request.topics[0].partitions = vec![request.topics[0].partitions[0].clone(); 150_000];
+    waiting.send(4, &request).unwrap();
+    request.max_wait_ms = 1;
+    for _ in 0..2 {
+        assert_eq!(partitions(client.call(4, &request)).len(), 150_000);
+    }
+}
+
+#[test]
+fn a_closed_session_counts_for_as_long_as_a_fetch_waits_in_it() {
+    let broker = Broker::with(&["max.incremental.fetch.session.cache.slots=1"]);
+    let mut client = broker.client();
+    client.create_topic("t", 1, &[]);
+    let mut follower = Follower::new(broker.client(), all_partitions(1, 1000));
+    follower.send(FOR_EVER_MS);
+    let next = follower.next.clone().with_session_epoch(2);
+    wait_until("the fetch to wait", || {
+        client.call(12, &next).error_code == FetchSessionIdNotFound.code()
+    });
+    let replacing = all_partitions(1, 1000).with_session_id(next.session_id);
+    let replacing = replacing.with_session_epoch(0);
+    assert_eq!(client.call(12, &replacing).session_id, 0);
+    client.put("t", "k", "v");
+    assert_eq!(served(&follower.receive()), [0]);
+    let resumed = client.call(12, &next);
+    assert_eq!(resumed.error_code, FetchSessionIdNotFound.code());
+    assert_ne!(client.call(12, &replacing).session_id, 0);
 }
 
 #[test]

@@ -32,7 +32,7 @@ use crate::store::WatchGuard;
 #[derive(Default)]
 pub(in crate::api) struct LastFetch {
     covers: Covers,
-    /// The first partition that our own limits cut short. The next answer begins there.
+    /// The first partition that our own limits or order cut short. The next answer begins there.
     starved: Option<(Uuid, i32)>,
 }
 
@@ -158,13 +158,15 @@ async fn long_poll(
     }
 }
 
+/// Each partition once, however often it is named: every append and every other fetch walks its list.
 fn watch(request: &FetchRequest, topics: &[Found], grown: &Arc<Notify>) -> Vec<WatchGuard> {
-    let mut watches = Vec::new();
+    let (mut watches, mut seen) = (Vec::new(), HashSet::new());
     for (asked, topic) in request.topics.iter().zip(topics) {
         let partitions = asked
             .partitions
             .iter()
-            .flat_map(|asked| partition_of(topic, asked.partition));
+            .flat_map(|asked| partition_of(topic, asked.partition))
+            .filter(|partition| seen.insert(Arc::as_ptr(partition)));
         watches.extend(partitions.map(|partition| partition.watch(grown)));
     }
     watches

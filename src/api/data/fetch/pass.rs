@@ -41,6 +41,8 @@ pub(super) struct Pass {
     allowed_bytes: usize,
     /// The client is over its quota, so not even one batch is its due.
     is_withheld: bool,
+    /// It does not begin with the partition that the client has put first.
+    is_rotated: bool,
     copied_bytes: usize,
     files: usize,
     /// What counts towards the request's `min_bytes`.
@@ -74,7 +76,9 @@ impl Pass {
                 asked.partition == index && topic.as_ref().is_ok_and(|it| it.id == id)
             })
         });
-        partitions.rotate_left(first.unwrap_or(0));
+        let first = first.unwrap_or(0);
+        partitions.rotate_left(first);
+        pass.is_rotated = first > 0;
         let committed_only = request.isolation_level == READ_COMMITTED;
         for (topic, asked) in partitions {
             let answer = pass
@@ -83,7 +87,7 @@ impl Pass {
             pass.is_final |= answer.as_ref().map_or(true, |fetched| fetched.more);
             pass.answers.push(answer);
         }
-        pass.answers.rotate_right(first.unwrap_or(0));
+        pass.answers.rotate_right(first);
         pass
     }
 
@@ -130,7 +134,9 @@ impl Pass {
         let bytes = fetched.records.len();
         self.room_bytes = self.room_bytes.saturating_sub(bytes);
         self.allowed_bytes = self.allowed_bytes.saturating_sub(bytes);
-        if fetched.more && self.has_records && max_bytes < wanted_bytes {
+        // Only the first gets a batch that is over its limit, and we may have taken that place away.
+        let is_our_doing = max_bytes < wanted_bytes || (self.is_rotated && bytes == 0);
+        if fetched.more && self.has_records && is_our_doing {
             (self.for_next.starved).get_or_insert((partition.id().topic_id, asked.partition));
         }
         match fetched.records {

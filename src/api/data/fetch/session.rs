@@ -116,6 +116,7 @@ impl Session {
         self.due.retain(|key| self.entries.contains_key(key));
         if self.entries.len() < self.entries.capacity() / 4 {
             self.entries.shrink_to_fit();
+            self.due.shrink_to_fit();
         }
         if self.isolation_level != request.isolation_level
             || now_ms - self.rescanned_ms >= RESCAN_MS
@@ -210,5 +211,24 @@ impl Entry {
         if !std::mem::replace(&mut self.is_due, true) {
             due.push(self.bell.key.clone());
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use kafka_protocol::messages::fetch_request::ForgottenTopic;
+
+    use super::*;
+
+    #[test]
+    fn forgotten_partitions_leave_no_memory_behind() {
+        let asked = (0..1000).map(|index| FetchPartition::default().with_partition(index));
+        let asked = FetchTopic::default().with_partitions(asked.collect());
+        let forgotten = ForgottenTopic::default().with_partitions((1..1000).collect());
+        let request = FetchRequest::default().with_topics(vec![asked]);
+        let mut session = Session::default();
+        session.update(&request.with_forgotten_topics_data(vec![forgotten]), 0);
+        assert_eq!(session.bytes, ENTRY_BYTES);
+        assert!(session.entries.capacity() + session.due.capacity() < 10);
     }
 }

@@ -18,6 +18,7 @@ const NO_EPOCH: i32 = -1;
 const BYTES_MAX: usize = 64 << 20;
 /// A session that has not been used for this long gives way to a new one.
 const IDLE_MS: i64 = 120_000;
+const CLOSED: i64 = i64::MIN;
 
 #[derive(Default)]
 pub struct FetchSessions(Mutex<Table>);
@@ -32,6 +33,7 @@ struct Slot {
     user: String,
     has_topic_ids: bool,
     next_epoch: i32,
+    /// Or [`CLOSED`].
     used_ms: i64,
     bytes: usize,
     session: Arc<tokio::sync::Mutex<Session>>,
@@ -49,9 +51,9 @@ impl FetchSessions {
     ) -> Result<Option<Lease>, ResponseError> {
         let (id, now_ms) = (request.session_id, context.broker.clock.liveness_ms());
         let lease = match request.session_epoch {
-            NO_EPOCH if id == 0 => return Ok(None),
+            NO_EPOCH if id <= 0 => return Ok(None),
             NO_EPOCH | FIRST_EPOCH => {
-                self.close(context, id);
+                self.close(context, id, now_ms);
                 let is_wanted = request.session_epoch == FIRST_EPOCH;
                 is_wanted.then(|| self.open(context, now_ms)).flatten()
             }
@@ -60,35 +62,25 @@ impl FetchSessions {
         let Some((id, mut session)) = lease else {
             return Ok(None);
         };
-        if !self
-            .0
-            .lock()
-            .resize(id, session.bytes + session.growth(request))
-        {
-            self.close(context, id);
-            return match request.session_epoch {
-                FIRST_EPOCH => Ok(None),
-                _ => Err(ResponseError::FetchSessionIdNotFound),
-            };
+        let bytes_max = session.bytes + session.growth(request);
+        let has_room = self.0.lock().resize(id, bytes_max);
+        if has_room {
+            session.update(request, now_ms);
+            self.0.lock().resize(id, session.bytes);
+            if !session.is_empty() {
+                return Ok(Some((id, session)));
+            }
         }
-        session.update(request, now_ms);
-        self.0.lock().resize(id, session.bytes);
-        if session.is_empty() {
-            self.close(context, id);
-            return Ok(None);
+        drop(session);
+        self.close(context, id, now_ms);
+        match has_room || request.session_epoch == FIRST_EPOCH {
+            true => Ok(None),
+            false => Err(ResponseError::FetchSessionIdNotFound),
         }
-        Ok(Some((id, session)))
     }
 
     fn open(&self, context: &Context, now_ms: i64) -> Option<Lease> {
-        let is_idle = |_: &i32, slot: &mut Slot| {
-            now_ms - slot.used_ms > IDLE_MS && Arc::strong_count(&slot.session) == 1
-        };
-        // They are dropped after the lock, since that takes long for a large one.
-        let mut idle = Vec::new();
         let mut table = self.0.lock();
-        idle.extend(table.slots.extract_if(is_idle));
-        table.bytes -= idle.iter().map(|(_, slot)| slot.bytes).sum::<usize>();
         let id = (getrandom::u32().ok()? >> 1).cast_signed();
         let is_full = table.slots.len() >= context.broker.config.network.fetch_sessions_max;
         if is_full || id == 0 || table.slots.contains_key(&id) {
@@ -105,20 +97,27 @@ impl FetchSessions {
         Some((id, slot.session.clone().try_lock_owned().ok()?))
     }
 
-    fn close(&self, context: &Context, id: i32) {
+    /// Ends this session and the idle ones. One that a waiting fetch holds still takes its memory,
+    /// so it counts until a later call.
+    fn close(&self, context: &Context, id: i32, now_ms: i64) {
         let mut table = self.0.lock();
-        if let Some(bytes) = table.slot_of(context, id).map(|slot| slot.bytes) {
-            table.bytes -= bytes;
-            let slot = table.slots.remove(&id);
-            drop((table, slot));
+        if let Some(slot) = table.slot_of(context, id) {
+            slot.used_ms = CLOSED;
         }
+        let ended = Vec::from_iter(table.slots.extract_if(|_, slot| {
+            slot.used_ms < now_ms - IDLE_MS && Arc::strong_count(&slot.session) == 1
+        }));
+        table.bytes -= ended.iter().map(|(_, slot)| slot.bytes).sum::<usize>();
+        // The lock first, since dropping a large session takes long.
+        drop((table, ended));
     }
 }
 
 impl Table {
     /// Another user's is as good as unknown.
     fn slot_of(&mut self, context: &Context, id: i32) -> Option<&mut Slot> {
-        (self.slots.get_mut(&id)).filter(|slot| slot.user == context.caller.user())
+        let slot = self.slots.get_mut(&id);
+        slot.filter(|slot| slot.used_ms != CLOSED && slot.user == context.caller.user())
     }
 
     fn resume(

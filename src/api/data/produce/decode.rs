@@ -23,7 +23,7 @@ pub(super) fn request(body: &Bytes, version: i16) -> Result<(ProduceRequest, usi
     };
     let mut fields = 0;
     let mut request = ProduceRequest::default()
-        .with_transactional_id(string(&mut reader)?.map(Into::into))
+        .with_transactional_id(string(&mut reader, &mut fields)?.map(Into::into))
         .with_acks(reader.int16()?)
         .with_timeout_ms(reader.int32()?);
     for _ in 0..count(&mut reader, &mut fields)? {
@@ -45,7 +45,7 @@ fn topic(
         topic.topic_id = reader.uuid()?;
     } else {
         let null = || Refusal::Malformed("a topic's name is null".to_owned());
-        topic.name = string(reader)?.ok_or_else(null)?.into();
+        topic.name = string(reader, fields)?.ok_or_else(null)?.into();
     }
     for _ in 0..count(reader, fields)? {
         let partition = PartitionProduceData::default()
@@ -67,10 +67,15 @@ fn count(reader: &mut Reader, fields: &mut usize) -> Result<usize, Refusal> {
     Ok(count)
 }
 
-fn string(reader: &mut Reader) -> Result<Option<StrBytes>, Refusal> {
+/// Each byte that mending adds counts as a field, or a frame could triple in size.
+fn string(reader: &mut Reader, fields: &mut usize) -> Result<Option<StrBytes>, Refusal> {
+    let Some(bytes) = reader.nullable_string()? else {
+        return Ok(None);
+    };
     let too_long = || Refusal::Malformed("a long string is not UTF-8".to_owned());
-    let string = reader.nullable_string()?;
-    (string.map(|it| lossy_string(it).ok_or_else(too_long))).transpose()
+    let string = lossy_string(bytes.clone()).ok_or_else(too_long)?;
+    *fields += string.len() - bytes.len();
+    Ok(Some(string))
 }
 
 #[cfg(test)]
