@@ -164,11 +164,14 @@ impl Arguments {
         let has_id = |topic: &MetadataResponseTopic| {
             (self.topic_id.as_ref()).map(|id| *id == URL_SAFE_NO_PAD.encode(topic.topic_id))
         };
+        // The broker refuses to change an internal topic, which would stop a pattern half way.
+        let skips_internal =
+            |name: &str| self.exclude_internal || ((self.delete || self.alter) && name != wanted);
         let mut topics: Vec<_> = (client.metadata()?.topics.into_iter())
             .filter_map(|topic| Some((topic.name.clone()?, topic)))
             .filter(|(name, topic)| {
                 has_id(topic).unwrap_or_else(|| pattern.is_match(name))
-                    && !(self.exclude_internal && topic.is_internal)
+                    && !(topic.is_internal && skips_internal(name))
             })
             .collect();
         if let Some(wanted) = self.topic_id.as_ref().or(self.topic.as_ref())

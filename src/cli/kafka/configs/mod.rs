@@ -66,6 +66,9 @@ impl Arguments {
         if self.alter && entities.iter().any(|it| it.name.is_none()) {
             return Err("--alter needs --entity-name or --entity-default".to_owned());
         }
+        if self.alter && changes.is_empty() && self.change.add_config_file.is_none() {
+            return Err("--add-config names no setting".to_owned());
+        }
         let client = &mut self.target.connect()?;
         match (first.kind.resource, self.alter) {
             (Some(resource), false) => {
