@@ -50,6 +50,7 @@ impl Catalog {
         let turn = self.take_turn().await;
         let old = self.broker_overrides();
         let mut new = BrokerOverrides::clone(&old);
+        self.config.drop_lapsed_addresses(&mut new);
         edit(&mut new)?;
         check_size(&new.this_broker)?;
         check_size(&new.cluster_default)?;
@@ -65,6 +66,7 @@ impl Catalog {
         self.commit(turn, vec![record]).await?;
         applied(self.topics()).await;
         self.warn_of_promises_off(&off_before);
+        new.losses().for_each(|it| warn!("{it}"));
         // Names only: the value of one that we do not know may be a secret.
         let names = new.this_broker.keys().chain(new.cluster_default.keys());
         info!(set = ?Vec::from_iter(names), "changed the broker's dynamic settings");

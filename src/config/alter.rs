@@ -105,6 +105,14 @@ impl Change {
     }
 }
 
+impl BrokerOverrides {
+    /// A line for each that asks for something that lastword lacks.
+    pub fn losses(&self) -> impl Iterator<Item = String> {
+        let all = self.this_broker.iter().chain(&self.cluster_default);
+        all.filter_map(|(name, text)| settings::ignored::loss(name, text))
+    }
+}
+
 impl Config {
     /// A topic's settings: its own overrides, over the broker's, over the static configuration.
     ///

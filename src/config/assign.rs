@@ -96,7 +96,7 @@ pub(super) fn collect(
                 return Err(ConfigError::at(&origin, why));
             }
             None => match settings::ignored::loss(&name, unquote(text.trim())) {
-                Some(loss) => warnings.push(format!("{origin}: {name} has no effect: {loss}")),
+                Some(loss) => warnings.push(format!("{origin}: {loss}")),
                 None if settings::ignored::covers(&name) => {}
                 None => warnings.push(format!("{origin}: {}", unknown(&name))),
             },

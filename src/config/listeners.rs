@@ -123,6 +123,12 @@ impl Config {
         endpoints.find_map(|(listener, address)| (listener == name).then_some(address))
     }
 
+    /// Drops a stored change that the settings no longer allow, which would fail every later check.
+    pub fn drop_lapsed_addresses(&self, broker: &mut BrokerOverrides) {
+        let holds = |text: &str| self.can_readvertise() && self.parse_readvertised(text).is_ok();
+        (broker.this_broker).retain(|name, text| name != ADVERTISED || holds(text));
+    }
+
     pub(super) fn parse_readvertised(&self, text: &str) -> Result<Vec<(String, HostPort)>, String> {
         let endpoint = |text: &String| match parse_endpoint(text)? {
             (name, _) if !self.network.listeners.iter().any(|it| it.name == name) => {

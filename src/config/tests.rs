@@ -389,3 +389,21 @@ fn what_kafka_3_starts_with_is_taken() {
         (5, 6)
     );
 }
+
+#[test]
+fn a_value_that_was_once_ignored_stops_no_start() {
+    let config = Config::with(&[
+        ("log.message.timestamp.difference.max.ms", "-1"),
+        ("log.message.downconversion.enable", "no"),
+        ("max.incremental.fetch.session.cache.slots", "-1"),
+    ]);
+    assert_eq!(config.network.fetch_sessions_max, 0);
+    assert_eq!(topic(&config, &[]).timestamp_after_max_ms, 3_600_000);
+}
+
+#[test]
+fn a_callback_handler_is_refused_for_any_mechanism() {
+    let name = "listener.name.a.custom.sasl.server.callback.handler.class";
+    let refusal = Config::try_with(&[(name, "x")]).err().unwrap();
+    assert!(refusal.to_string().contains("is not supported"));
+}

@@ -364,3 +364,54 @@ fn a_broker_that_names_a_zookeeper_can_be_readvertised() {
     let told = call(&broker, "kafka-broker-api-versions --bootstrap-server @").success();
     assert!(told.starts_with("127.0.0.1:1 "), "{told}");
 }
+
+#[test]
+fn an_address_that_has_lapsed_holds_up_no_other_change() {
+    let alter = "kafka-configs --alter --bootstrap-server @ --broker 1 --add-config";
+    let mut first = Broker::with(&["zookeeper.connect=localhost:2181"]);
+    call(
+        &first,
+        &format!("{alter} advertised.listeners=PLAINTEXT://127.0.0.1:1"),
+    )
+    .success();
+    first.stop();
+    let second = Broker::builder().data_dir(first.data_dir()).start();
+    call(&second, &format!("{alter} log.retention.ms=5000")).success();
+    let left = call(
+        &second,
+        "kafka-configs --describe --bootstrap-server @ --broker 1",
+    );
+    assert_eq!(
+        left.success(),
+        "Dynamic configs for broker 1 are:\n  log.retention.ms=5000\n"
+    );
+}
+
+#[test]
+fn a_change_that_does_nothing_is_refused_or_warned_of() {
+    let alter = "kafka-configs --alter --bootstrap-server @ --broker 1 --add-config";
+    let mut broker = Broker::start();
+    assert!(
+        call(&broker, &format!("{alter}="))
+            .failure()
+            .contains("no setting")
+    );
+    call(&broker, &format!("{alter} max.connection.creation.rate=5")).success();
+    broker.wait_for_log("max.connection.creation.rate has no effect");
+}
+
+#[test]
+fn a_pattern_that_changes_topics_passes_over_the_internal_one() {
+    let broker = Broker::start();
+    let topics = |it: &str| call(&broker, &format!("kafka-topics --bootstrap-server @ {it}"));
+    topics("--create --topic t").success();
+    broker.client().commit("g", "t", 0, 1);
+    topics("--alter --topic .* --partitions 2").success();
+    topics("--delete --topic .*").success();
+    assert_eq!(topics("--list").success(), "__consumer_offsets\n");
+    assert!(
+        topics("--delete --topic __consumer_offsets")
+            .failure()
+            .contains("internal")
+    );
+}

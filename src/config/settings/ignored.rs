@@ -200,8 +200,12 @@ const WARNED_OF: &[(&str, &str, &str)] = &[
 const NO_REPORTERS: &str =
     "Java classes cannot be loaded. Prometheus can scrape /metrics on http.listen";
 
-/// What this assignment asks for and does not get, if anything.
-pub(in crate::config) fn loss(name: &str, text: &str) -> Option<&'static str> {
+/// The warning, if this assignment asks for something and does not get it.
+pub(in crate::config) fn loss(name: &str, text: &str) -> Option<String> {
+    lacking(name, text).map(|it| format!("{name} has no effect: {it}"))
+}
+
+fn lacking(name: &str, text: &str) -> Option<&'static str> {
     if name == "group.coordinator.rebalance.protocols" {
         let mut protocols = split_list(&text.to_lowercase());
         protocols.sort();

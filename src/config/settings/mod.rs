@@ -18,7 +18,7 @@ pub(super) mod transaction;
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use super::setting::Setting;
+use super::setting::{Effect, Setting};
 use super::values::LISTENER_PREFIX;
 
 /// Each section's title and rows, in the order of the reference page.
@@ -79,7 +79,8 @@ pub(super) fn on_broker(name: &str) -> Option<&'static Setting> {
         // Not any word: the variables of the listener SASL_SSL have this shape too.
         let is_mechanism = security::MECHANISMS.contains(&mechanism);
         let fits = name.starts_with("sasl.") || name == security::REAUTHENTICATE;
-        by_name(name).filter(|_| is_mechanism && fits)
+        // A check that cannot be made is refused, whichever mechanism it was meant for.
+        by_name(name).filter(|it| fits && (is_mechanism || it.effect == Effect::Refused))
     };
     by_name(rest)
         .or_else(of_mechanism)

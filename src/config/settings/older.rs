@@ -1,15 +1,17 @@
-//! Values that Kafka 3.9 starts with and that no row allows, as the values that mean the same.
+//! Values that Kafka 3.9 or an earlier release starts with and that no row allows, as the values
+//! that mean the same.
 
 const ASSIGNORS: &str = "org.apache.kafka.coordinator.group.assignor.";
 
 /// What any negative number means for each.
-const NEGATIVE_MEANS: [(&str, &str); 8] = [
+const NEGATIVE_MEANS: [(&str, &str); 9] = [
     ("connections.max.idle.ms", "-1"),
     ("connections.max.reauth.ms", "0"),
     ("default.replication.factor", "1"),
     ("group.initial.rebalance.delay.ms", "0"),
     ("group.min.session.timeout.ms", "0"),
     ("log.retention.ms", "-1"),
+    ("max.incremental.fetch.session.cache.slots", "0"),
     ("offset.metadata.max.bytes", "0"),
     ("queued.max.request.bytes", "-1"),
 ];
@@ -21,6 +23,7 @@ pub(in crate::config) fn respell(name: &str, text: &str) -> Option<String> {
     Some(match (name, meaning) {
         (_, Some((_, meaning))) if is_negative => meaning.to_string(),
         ("node.id", _) if text == "-1" => return None,
+        ("log.message.timestamp.difference.max.ms", _) if is_negative => return None,
         ("group.consumer.assignors", _) => text
             .replace(&format!("{ASSIGNORS}UniformAssignor"), "uniform")
             .replace(&format!("{ASSIGNORS}RangeAssignor"), "range"),

@@ -117,7 +117,7 @@ section! {
         /// Batches are stored in format 2. Kafka 3 has this setting.
         _ = string("log.message.format.version").topic("message.format.version").hidden().inert(),
         /// No client of an older format is served. Kafka 3 has this setting.
-        _ = boolean("log.message.downconversion.enable").topic("message.downconversion.enable").hidden().inert(),
+        _ = string("log.message.downconversion.enable").topic("message.downconversion.enable").hidden().inert(),
         /// Stands in for `log.roll.ms`.
         _ = int("log.roll.hours").default("168").at_least(1),
         /// Stands in for `log.retention.ms`.

@@ -99,7 +99,7 @@ impl Sources {
         }
         secrets::add_bitnami_client_auth(self, environment);
         self.listen_where_advertised();
-        unread::warn(self, environment)?;
+        unread::warn(self, environment);
         self.add_created_topics(environment)
     }
 

@@ -5,12 +5,17 @@ use std::path::Path;
 
 use super::{Environment, Sources};
 use crate::config::Origin;
+use crate::config::assign::{Assignment, unquote};
 
 /// Where we and the apache, bitnami and wurstmeister images look for a settings file.
-const FILES: [&str; 5] = [
+const FILES: [&str; 3] = [
     "/etc/lastword/lastword.toml",
     "/mnt/shared/config/server.properties",
     "/bitnami/kafka/config/server.properties",
+];
+
+/// These come after them. Earlier releases did not look here.
+const LATER_FILES: [&str; 2] = [
     "/opt/bitnami/kafka/config/server.properties",
     "/opt/kafka/config/server.properties",
 ];
@@ -29,8 +34,7 @@ impl Environment {
 
     /// The settings file that was mounted into the image, if there is one.
     pub fn mounted_file(&self) -> Option<&'static Path> {
-        FILES
-            .into_iter()
+        (FILES.into_iter().chain(LATER_FILES))
             .map(Path::new)
             .find(|path| self.is_image() && path.exists())
     }
@@ -54,6 +58,30 @@ impl Sources {
             "/var/lib/kafka/data"
         };
         self.set_if_unset("log.dir", directory, Origin::Image);
+        self.stay_with_data(directory);
+    }
+
+    /// A file that an earlier release passed over must not lead away from the data that it wrote.
+    fn stay_with_data(&mut self, default: &str) {
+        let is_later = |it: &Assignment| match &it.origin {
+            Origin::File { path, .. } => LATER_FILES.iter().any(|file| path == Path::new(file)),
+            _ => false,
+        };
+        let directory = |counts: &dyn Fn(&Assignment) -> bool| {
+            let last = |name| (self.assignments.iter()).rfind(|it| it.name == name && counts(it));
+            let named = last("log.dirs").or(last("log.dir"));
+            named
+                .map_or(default, |it| unquote(it.text.trim()))
+                .to_owned()
+        };
+        let (earlier, named) = (directory(&|it| !is_later(it)), directory(&|_| true));
+        let has_data = |directory: &str| Path::new(directory).join("lastword.meta").exists();
+        if has_data(&earlier) && !has_data(&named) {
+            self.warnings.push(format!(
+                "the settings file names the directory {named}, but the data is in {earlier}: using that"
+            ));
+            self.set("log.dirs", earlier, Origin::Image);
+        }
     }
 }
 

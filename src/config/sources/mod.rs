@@ -107,6 +107,7 @@ impl Sources {
     }
 
     pub fn into_config(self) -> Result<Config, ConfigError> {
+        unread::refuse_placeholders(&self)?;
         Config::new(self.assignments, self.topics, self.warnings)
     }
 

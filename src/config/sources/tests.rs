@@ -447,7 +447,37 @@ fn a_variable_that_asks_for_what_it_does_not_get_is_warned_of() {
     ];
     assert_eq!(from_variables(&harmless).warnings, [""; 0]);
     let unknown_host = [("KAFKA_ADVERTISED_LISTENERS", "A://_{HOSTNAME_COMMAND}:1")];
-    assert!(sources_of(&unknown_host).is_err_and(|it| it.contains("runs no commands")));
+    let mut sources = sources_of(&unknown_host).unwrap();
+    let refusal = sources.clone().into_config().err().unwrap();
+    assert!(refusal.to_string().contains("runs no commands"));
+    for name in ["listeners", "advertised.listeners"] {
+        sources.set(name, "PLAINTEXT://localhost:1", Origin::Flag("--override"));
+    }
+    assert!(sources.into_config().is_ok());
+}
+
+#[test]
+fn a_file_that_was_once_passed_over_does_not_move_the_data() {
+    let (old, new) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let directory_with = |file: &str| {
+        let mut sources = Sources::default();
+        let text = format!("log.dirs={}", new.path().display());
+        sources.add_text(Path::new(file), &text).unwrap();
+        let variables = environment(&[("KAFKA_LOG_DIR", old.path().to_str().unwrap())]);
+        sources.add_environment(&variables).unwrap();
+        sources.add_image_defaults();
+        sources.into_config().unwrap().storage.data_dir
+    };
+    let later = "/opt/kafka/config/server.properties";
+    assert_eq!(directory_with(later), new.path());
+    std::fs::write(old.path().join("lastword.meta"), "").unwrap();
+    assert_eq!(directory_with(later), old.path());
+    assert_eq!(
+        directory_with("/mnt/shared/config/server.properties"),
+        new.path()
+    );
+    std::fs::write(new.path().join("lastword.meta"), "").unwrap();
+    assert_eq!(directory_with(later), new.path());
 }
 
 #[test]

@@ -39,7 +39,7 @@ const JAVA_OPTIONS: [&str; 6] = [
 ];
 
 /// Call it once the variables that are settings have been read.
-pub(super) fn warn(sources: &mut Sources, environment: &Environment) -> Result<(), ConfigError> {
+pub(super) fn warn(sources: &mut Sources, environment: &Environment) {
     let has_listeners = sources.last("listeners").is_some();
     let mut warn = |name: &str, applies: &dyn Fn(&str) -> bool, advice: &str| {
         if let Some((_, origin)) = environment.get(name).filter(|(text, _)| applies(text)) {
@@ -75,11 +75,10 @@ pub(super) fn warn(sources: &mut Sources, environment: &Environment) -> Result<(
             sources.warnings.push(warning);
         }
     }
-    refuse_placeholders(sources)
 }
 
 /// An address that a command was to fill in cannot be guessed.
-fn refuse_placeholders(sources: &Sources) -> Result<(), ConfigError> {
+pub(super) fn refuse_placeholders(sources: &Sources) -> Result<(), ConfigError> {
     let addresses = ["advertised.listeners", "listeners", "advertised.host.name"];
     for setting in addresses.iter().filter_map(|name| sources.last(name)) {
         let mut placeholders = COMMANDS.iter().map(|(name, _)| format!("_{{{name}}}"));
