@@ -167,7 +167,7 @@ fn fetches_that_name_one_partition_again_and_again_do_not_hold_each_other_up() {
     waiting.send(4, &request).unwrap();
     request.max_wait_ms = 1;
     for _ in 0..2 {
-        assert_eq!(partitions(client.call(4, &request)).len(), 150_000);
+        assert_eq!(partitions(client.call(4, &request)).len(), 1);
     }
 }
 

@@ -155,6 +155,10 @@ fn limits(session: &mut Session, topic: Topic) {
     let empty = twice.topics[0].partitions[0].clone().with_partition(1);
     twice.topics[0].partitions.insert(0, empty);
     check(session, "a tiny limit after an empty partition", &twice);
+    let mut repeated = all.clone();
+    let later = all.topics[0].partitions[0].clone().with_fetch_offset(4);
+    repeated.topics[0].partitions.push(later);
+    check(session, "a partition twice", &repeated);
     let patient = all.clone().with_min_bytes(1 << 20).with_max_wait_ms(10);
     check(session, "a wait that runs out", &patient);
     check(session, "no topics", &all.with_topics(Vec::new()));

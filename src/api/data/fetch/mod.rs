@@ -10,11 +10,12 @@ mod pass;
 mod session;
 mod sessions;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use kafka_protocol::messages::fetch_request::FetchTopic;
 use kafka_protocol::messages::{FetchRequest, FetchResponse};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
@@ -63,7 +64,10 @@ pub(super) async fn handle(
     };
     let (mut session, mut topics) = (lease.as_deref_mut(), Vec::new());
     match &mut session {
-        None => topics = find_topics(context, &request),
+        None => {
+            drop_repeats(&mut request.topics);
+            topics = find_topics(context, &request);
+        }
         Some(session) => {
             (request.topics, context.last_fetch.starved) = (Vec::new(), None);
             session.list_due(context, &mut request.topics, &mut topics);
@@ -97,6 +101,17 @@ pub(super) async fn handle(
     let header = (envelope.correlation_id, envelope.throttle_ms, session_id);
     let parts = encode::frame(header, envelope.version, &request, pass.answers)?;
     Ok(envelope.seal_parts(parts))
+}
+
+/// As in Kafka, a partition's last mention counts. Each more would be read and watched in vain.
+fn drop_repeats(topics: &mut [FetchTopic]) {
+    let mut seen = HashMap::<_, HashSet<i32>>::new();
+    for topic in topics.iter_mut().rev() {
+        let seen = seen.entry((&topic.topic, topic.topic_id)).or_default();
+        topic.partitions.reverse();
+        topic.partitions.retain(|it| seen.insert(it.partition));
+        topic.partitions.reverse();
+    }
 }
 
 fn find_topics(context: &Context, request: &FetchRequest) -> Vec<Found> {
@@ -158,15 +173,13 @@ async fn long_poll(
     }
 }
 
-/// Each partition once, however often it is named: every append and every other fetch walks its list.
 fn watch(request: &FetchRequest, topics: &[Found], grown: &Arc<Notify>) -> Vec<WatchGuard> {
-    let (mut watches, mut seen) = (Vec::new(), HashSet::new());
+    let mut watches = Vec::new();
     for (asked, topic) in request.topics.iter().zip(topics) {
         let partitions = asked
             .partitions
             .iter()
-            .flat_map(|asked| partition_of(topic, asked.partition))
-            .filter(|partition| seen.insert(Arc::as_ptr(partition)));
+            .flat_map(|asked| partition_of(topic, asked.partition));
         watches.extend(partitions.map(|partition| partition.watch(grown)));
     }
     watches
