@@ -20,7 +20,7 @@ pub async fn put_piece(client: &Client, name: &str, mut bytes: Bytes) -> Result<
 }
 
 /// Reads these blocks in one request. Each is judged by itself.
-pub(super) async fn get_blocks(
+pub async fn get_blocks(
     client: &Client,
     name: &str,
     piece_bytes: u64,

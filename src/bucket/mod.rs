@@ -18,6 +18,8 @@ mod standby;
 mod sweep;
 mod uploader;
 
+#[cfg(any(test, fuzzing))]
+pub use blocks::get_blocks;
 pub use blocks::put_piece;
 pub use client::{Client, Requests, Rule, Trouble};
 pub use head::{Ownership, Seen, new_nonce};

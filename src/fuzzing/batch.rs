@@ -16,6 +16,7 @@ use crate::config::{Compression, TopicConfig};
 pub const BATCHES: Target = Target { run, seeds };
 
 const LENGTH: Range<usize> = 8..12;
+const MAGIC: usize = 16;
 const CHECKSUM: Range<usize> = 17..21;
 const DECOMPRESSED_BYTES_MAX: usize = 1 << 20;
 
@@ -45,10 +46,19 @@ fn run(input: &[u8]) -> bool {
 }
 
 /// Sets the checksum, if `bytes` begin with what looks like a whole batch.
-pub(super) fn fix_checksum(bytes: &mut [u8]) {
+fn fix_checksum(bytes: &mut [u8]) {
     if let Ok(batch) = Batch::parse(bytes) {
         let crc = crc32c::crc32c(&batch.bytes()[CHECKSUM.end..]);
         bytes[CHECKSUM].copy_from_slice(&crc.to_be_bytes());
+    }
+}
+
+/// The same for each batch anywhere in `bytes`.
+pub(super) fn fix_checksums(bytes: &mut [u8]) {
+    let magics = memchr::memchr_iter(2, bytes.get(MAGIC..).unwrap_or_default());
+    // From the end, since one batch may hold another.
+    for start in Vec::from_iter(magics).into_iter().rev() {
+        fix_checksum(&mut bytes[start..]);
     }
 }
 

@@ -1,77 +1,122 @@
-//! The broker's own files: a data directory with one file changed, opened and put to work.
+//! The broker's own files: a data directory with one file [damaged](super::damage).
 //!
-//! The first byte of an input picks the file and the second what befalls it. The rest is XORed onto
-//! the file and sets its length, so that an input means the same although ids and secrets differ
-//! from run to run.
-//!
-//! Plain damage must never be served as data. Damage under a checksum that was put right cannot be
-//! told from data, and must only not crash the broker.
+//! Most inputs open, or else repair, only the log that the file belongs to. A share of them put a
+//! whole broker to work on the directory, and repair all of it.
 
+use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
-use super::sandbox::{DATA_DIR, FIXTURE, Files, Sandbox, append, disk_with, runtime};
-use super::{NOW_MS, Target, batch};
-use crate::batch::testing::BatchBuilder;
-use crate::batch::{Batch, batches};
+use super::damage::{self, Damage, Files, forge};
+use super::logs::{Served, disk_with, empty_journal, mount, read_all};
+use super::sandbox::{DATA_DIR, FIXTURE, put_to_work};
+use super::{NOW_MS, Target, batch, is_one_in};
 use crate::broker::repair::Examination;
 use crate::clock::Clock;
 use crate::format::manifest::v2;
 use crate::log::names::MANIFEST;
-use crate::store::{FetchedRecords, Partition, ReadRequest, Search};
+use crate::log::{Log, max_timestamp, offset_for_time};
+use crate::repair::{VerifiedLog, rebuild};
 
 /// Manifests, segments, indexes, filters and the internal logs.
 pub const FILES: Target = Target { run, seeds };
 
-const DAMAGE: u8 = 0;
-const FORGE: u8 = 1;
-const REMOVE: u8 = 2;
+/// The files of each directory, and the records in them.
+static LOGS: LazyLock<BTreeMap<&Path, (Files, Vec<Served>)>> = LazyLock::new(|| {
+    let mut logs = BTreeMap::<_, (Files, _)>::new();
+    for file in &FIXTURE.files {
+        let log = logs.entry(file.0.parent().unwrap()).or_default();
+        log.0.push(file.clone());
+    }
+    for (dir, (files, served)) in &mut logs {
+        *served = serve(files, dir).unwrap();
+    }
+    logs
+});
 
-/// A record's offset and bytes.
-type Served = (i64, Vec<u8>);
-
-static UNDAMAGED: LazyLock<Vec<Served>> = LazyLock::new(|| put_to_work(&FIXTURE.files).unwrap());
+static UNDAMAGED: LazyLock<Vec<Served>> =
+    LazyLock::new(|| put_to_work(&FIXTURE.files, None).unwrap());
 
 fn run(input: &[u8]) -> bool {
-    let [file, fate, mask @ ..] = input else {
+    if is_one_in(super::TUNE[1], input) {
+        return in_a_broker(input);
+    }
+    let Some(damage) = Damage::of(input, &FIXTURE.files, forge_file) else {
         return false;
     };
-    let mut files = FIXTURE.files.clone();
-    let index = usize::from(*file) % files.len();
-    let (path, bytes) = &mut files[index];
-    bytes.resize(mask.len(), 0);
-    bytes
-        .iter_mut()
-        .zip(mask)
-        .for_each(|(byte, mask)| *byte ^= mask);
-    match *fate {
-        FORGE if path.extension() == Some("log".as_ref()) => {
-            (0..bytes.len()).for_each(|start| batch::fix_checksum(&mut bytes[start..]));
-        }
-        FORGE if path.ends_with(MANIFEST) => _ = forge_manifest(bytes),
-        FORGE => _ = forge(bytes, 0),
-        REMOVE => drop(files.remove(index)),
-        _ => {}
+    let dir = damage.path.parent().unwrap();
+    let (files, undamaged) = &LOGS[dir];
+    let files = damage.among(files);
+    if dir == DATA_DIR {
+        let disk = Arc::new(disk_with(&files));
+        let examined = Examination::of(disk, Clock::manual(NOW_MS), dir);
+        let is_sound =
+            examined.is_ok_and(|it| it.found().problems.iter().all(|it| it.file != damage.path));
+        let is_changed = !damage.sound.is_empty() && damage.bytes.as_deref() != Some(damage.sound);
+        assert!(
+            damage.is_forged || !(is_sound && is_changed),
+            "damage went unseen"
+        );
+        is_sound
+    } else if is_one_in(3, input) {
+        verify_and_repair(&files, dir, damage.is_forged) == Some(true)
+    } else {
+        let served = serve(&files, dir).unwrap_or_default();
+        damage.assert_genuine(&served, undamaged);
+        served == *undamaged
     }
-    let served = put_to_work(&files).unwrap_or_default();
-    let is_genuine = |record| UNDAMAGED.contains(record);
-    assert!(
-        *fate == FORGE || served.iter().all(is_genuine),
-        "damage was served"
+}
+
+fn serve(files: &Files, dir: &Path) -> Option<Vec<Served>> {
+    let log = Log::open(empty_journal(&mount(&disk_with(files))), dir.into(), 0).ok()?;
+    let _any_may_fail = (
+        offset_for_time(&log, NOW_MS, true),
+        max_timestamp(&log, false),
     );
+    Some(read_all(&log))
+}
+
+/// Whether the log was sound, unless it is refused.
+fn verify_and_repair(files: &Files, dir: &Path, is_forged: bool) -> Option<bool> {
+    let disk = mount(&disk_with(files));
+    let verified = VerifiedLog::of(&disk, dir, false).ok()?;
+    if !verified.problems.is_empty() {
+        rebuild(&verified, &disk, dir, 0, &[]).ok()?;
+        let is_whole = VerifiedLog::of(&disk, dir, false).is_ok_and(|it| it.problems.is_empty());
+        assert!(is_forged || is_whole, "a repair left damage");
+    }
+    Some(verified.problems.is_empty())
+}
+
+pub(super) fn in_a_broker(input: &[u8]) -> bool {
+    let Some(damage) = Damage::of(input, &FIXTURE.files, forge_file) else {
+        return false;
+    };
+    let files = damage.among(&FIXTURE.files);
+    let served = put_to_work(&files, None).unwrap_or_default();
+    damage.assert_genuine(&served, &UNDAMAGED);
     let is_whole = is_whole_after_repair(&files);
     assert!(
-        *fate == FORGE || is_whole != Some(false),
+        damage.is_forged || is_whole != Some(false),
         "a repair left damage"
     );
     served == *UNDAMAGED
 }
 
-/// Puts right the checksum that ends `bytes`, which continues `crc`.
-fn forge(bytes: &mut [u8], crc: u32) -> Option<u32> {
-    let (covered, stored) = bytes.split_last_chunk_mut()?;
-    let crc = crc32c::crc32c_append(crc, covered);
-    *stored = crc.to_be_bytes();
-    Some(crc)
+/// `None` if the repair is refused.
+fn is_whole_after_repair(files: &Files) -> Option<bool> {
+    let (disk, directory) = (disk_with(files), DATA_DIR.as_ref());
+    let examine = || Examination::of(Arc::new(disk.clone()), Clock::manual(NOW_MS), directory);
+    examine().and_then(Examination::repair).ok()?;
+    Some(examine().is_ok_and(|again| again.found().problems.is_empty()))
+}
+
+fn forge_file(path: &Path, bytes: &mut [u8]) {
+    match path.extension() {
+        Some(extension) if extension == "log" => batch::fix_checksums(bytes),
+        _ if path.ends_with(MANIFEST) => _ = forge_manifest(bytes),
+        _ => _ = forge(bytes, 0),
+    }
 }
 
 /// Forges the header, and each frame for as long as their lengths make sense.
@@ -86,66 +131,6 @@ fn forge_manifest(bytes: &mut [u8]) -> Option<()> {
     }
 }
 
-/// `None` if the repair is refused.
-fn is_whole_after_repair(files: &Files) -> Option<bool> {
-    let (disk, directory) = (disk_with(files), DATA_DIR.as_ref());
-    let examine = || Examination::of(Arc::new(disk.clone()), Clock::manual(NOW_MS), directory);
-    examine().and_then(Examination::repair).ok()?;
-    Some(examine().is_ok_and(|again| again.found().problems.is_empty()))
-}
-
-/// Returns what a consumer is served at first, unless the broker refuses to start.
-fn put_to_work(files: &Files) -> Option<Vec<Served>> {
-    let disk = disk_with(files);
-    runtime().block_on(async {
-        let sandbox = Sandbox::start(&disk).await.ok()?;
-        let (mut served, topics) = (Vec::new(), sandbox.broker.catalog.topics());
-        for partition in topics.iter().flat_map(|it| &it.partitions).take(2) {
-            read_all(partition, &mut served).await;
-            let _any_may_fail = (
-                partition.offset_for_time(NOW_MS, true).await,
-                partition.find_key(b"a", Search::Filtered).await,
-                partition.status().await,
-                append(partition, BatchBuilder::new().timestamp(NOW_MS).delete("a")).await,
-            );
-        }
-        sandbox.pass_deadlines().await;
-        sandbox.broker.shutdown().await;
-        Some(served)
-    })
-}
-
-/// Reads until the end or the first error.
-async fn read_all(partition: &Arc<Partition>, served: &mut Vec<Served>) -> Option<()> {
-    let mut offset = 0;
-    loop {
-        let request = ReadRequest {
-            offset,
-            max_bytes: 200,
-            at_least_one: true,
-            committed_only: false,
-            copy: true,
-        };
-        let FetchedRecords::Bytes(bytes) = partition.read(request).await.ok()?.records else {
-            panic!("a copy was asked for");
-        };
-        let batches: Vec<Batch> = batches(&bytes).map_while(Result::ok).collect();
-        for batch in &batches {
-            let mut scratch = Vec::new();
-            let records = batch.records(&mut scratch).ok()?.map_while(Result::ok);
-            served.extend(records.map(|record| (record.offset, record.raw.to_vec())));
-        }
-        let next = batches.last()?.header().last_offset().checked_add(1)?;
-        offset = Some(next).filter(|&next| next > offset)?;
-    }
-}
-
 fn seeds() -> Vec<Vec<u8>> {
-    let files = (0..)
-        .zip(&FIXTURE.files)
-        .filter(|(_, (_, bytes))| !bytes.is_empty());
-    let seeds = files.flat_map(|(index, (_, bytes))| {
-        [DAMAGE, FORGE].map(|fate| [vec![index, fate], vec![0; bytes.len()]].concat())
-    });
-    seeds.collect()
+    damage::seeds(&FIXTURE.files)
 }

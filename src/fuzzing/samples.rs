@@ -18,6 +18,10 @@ pub(super) const NAME: &str = "t";
 /// Stand-ins for what differs from run to run. They are replaced before a frame is sent.
 pub(super) const TOPIC_ID: [u8; 16] = [b'T'; 16];
 pub(super) const MEMBER_ID: &str = "c-MMMMMMMMMMMMMMMMMMMMMMMMMMMMMMMMMMMM";
+pub(super) const GENERATION: [u8; 4] = [b'G'; 4];
+pub(super) const SESSION_ID: [u8; 4] = [b'S'; 4];
+/// An id, and the epoch that follows it everywhere.
+pub(super) const PRODUCER: [u8; 10] = [b'P'; 10];
 
 /// A frame without its length.
 pub(super) type Frame = Vec<u8>;
@@ -228,9 +232,53 @@ pub(super) fn conversations() -> Vec<Vec<Frame>> {
         ],
         vec![alter_topic, frame::<DeleteRecordsRequest>(2, |_| {}), fetch],
         vec![create_topic, add_partitions],
+        new_producer(),
+        fetch_session(12),
+        fetch_session(17),
         classic_group(),
         consumer_group(),
         access(),
+    ]
+}
+
+/// A whole transaction, whatever came before it.
+pub(super) fn new_producer() -> Vec<Frame> {
+    let (id, epoch) = (
+        i64::from_be_bytes([PRODUCER[0]; 8]),
+        i16::from_be_bytes([PRODUCER[0]; 2]),
+    );
+    vec![
+        init_producer(),
+        frame(3, |request: &mut AddPartitionsToTxnRequest| {
+            request.v3_and_below_producer_id = id.into();
+            request.v3_and_below_producer_epoch = epoch;
+        }),
+        produce(BatchBuilder::new().producer(id, epoch, 0).transactional()),
+        frame(3, |request: &mut EndTxnRequest| {
+            (request.producer_id, request.producer_epoch) = (id.into(), epoch);
+        }),
+    ]
+}
+
+/// It opens with two partitions, goes on unchanged after a write, and forgets one.
+pub(super) fn fetch_session(version: i16) -> Vec<Frame> {
+    let fetch = |epoch, named: &[i32], forgotten: &[i32]| {
+        frame(version, |request: &mut FetchRequest| {
+            (request.session_id, request.session_epoch) = (i32::from_be_bytes(SESSION_ID), epoch);
+            let partition = |index| {
+                let partition = fetch_request::FetchPartition::default().with_partition(index);
+                partition.with_partition_max_bytes(200)
+            };
+            request.topics[0].partitions = named.iter().copied().map(partition).collect();
+            request.forgotten_topics_data[0].partitions = forgotten.into();
+            request.max_bytes = 1000;
+        })
+    };
+    vec![
+        fetch(0, &[0, 1], &[]),
+        produce(BatchBuilder::new()),
+        fetch(1, &[], &[]),
+        fetch(2, &[1], &[0]),
     ]
 }
 
@@ -279,19 +327,20 @@ fn lists() -> Vec<Frame> {
     ]
 }
 
-fn classic_group() -> Vec<Frame> {
-    let member = || MEMBER_ID.into();
+pub(super) fn classic_group() -> Vec<Frame> {
+    let (member, generation) = (|| MEMBER_ID.into(), i32::from_be_bytes(GENERATION));
     vec![
         frame(3, |request: &mut JoinGroupRequest| {
             (request.member_id, request.protocol_type) = ("".into(), "consumer".into());
         }),
         frame(2, |request: &mut SyncGroupRequest| {
             (request.member_id, request.assignments[0].member_id) = (member(), member());
+            request.generation_id = generation;
         }),
         frame(2, |request: &mut HeartbeatRequest| {
-            request.member_id = member()
+            (request.member_id, request.generation_id) = (member(), generation);
         }),
-        commit_offset(1, MEMBER_ID),
+        commit_offset(generation, MEMBER_ID),
         frame::<DescribeGroupsRequest>(5, |_| {}),
         frame(2, |request: &mut LeaveGroupRequest| {
             request.member_id = member()

@@ -58,22 +58,84 @@ fn survives_damage(target: &Target, cases: usize) {
     );
 }
 
-#[test]
-fn damaged_batches_are_refused_or_sound() {
-    survives_damage(&BATCHES, 10_000);
+macro_rules! survivors {
+    ($($name:ident: $cases:literal,)*) => {
+        mod damaged {
+            $(#[test]
+            fn $name() {
+                let named = super::TARGETS.iter().find(|it| it.0 == stringify!($name));
+                super::survives_damage(&named.unwrap().1, $cases);
+            })*
+        }
+
+        #[test]
+        fn every_target_is_tested_run_and_described() {
+            let names = Vec::from_iter(TARGETS.iter().map(|it| it.0));
+            assert_eq!(names, [$(stringify!($name)),*]);
+            assert!(include_str!("../../fuzz/run").contains(&names.join(" ")));
+            for name in names {
+                assert!(include_str!("../../fuzz/README.md").contains(&format!("| `{name}` |")));
+            }
+        }
+    };
+}
+
+survivors! {
+    avro: 2000,
+    batches: 10_000,
+    bucket: 1000,
+    files: 1500,
+    imported: 1000,
+    journal: 1500,
+    receipts: 1000,
+    requests: 3000,
+    selectors: 2000,
+    settings: 300,
+    stretches: 40,
 }
 
 #[test]
-fn damaged_settings_are_refused_or_usable() {
-    survives_damage(&SETTINGS, 300);
+fn a_whole_broker_never_serves_a_damaged_file() {
+    let run = files::in_a_broker;
+    survives_damage(
+        &Target {
+            run,
+            ..files::FILES
+        },
+        150,
+    );
 }
 
 #[test]
-fn damaged_requests_are_refused_or_answered() {
-    survives_damage(&REQUESTS, 600);
+fn a_whole_broker_never_serves_a_damaged_object() {
+    let run = bucket::in_a_broker;
+    survives_damage(
+        &Target {
+            run,
+            ..bucket::BUCKET
+        },
+        60,
+    );
 }
 
+/// Otherwise most of a stretch would stop at the handlers' first checks.
 #[test]
-fn damaged_files_are_never_served() {
-    survives_damage(&FILES, 250);
+fn conversations_succeed_on_a_used_broker_without_waiting() {
+    let disk = logs::disk_with(&sandbox::FIXTURE.files);
+    // Each with the place of the error code in its last answer.
+    let conversations = [
+        (samples::new_producer(), 13),
+        (samples::fetch_session(12), 13),
+        (samples::fetch_session(17), 13),
+        (samples::classic_group()[..3].to_vec(), 12),
+    ];
+    sandbox::runtime().block_on(async {
+        let mut sandbox = sandbox::Sandbox::start(&disk).await.unwrap();
+        sandbox.read_all().await;
+        for (frames, place) in conversations.iter().cycle().take(7) {
+            sandbox.reconnect(false);
+            let answer = requests::converse(&mut sandbox, &requests::with_lengths(frames)).await;
+            assert_eq!(answer.unwrap()[*place..][..2], [0, 0]);
+        }
+    });
 }

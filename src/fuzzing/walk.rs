@@ -6,9 +6,10 @@ use std::sync::Arc;
 use kafka_protocol::messages::{ApiKey, ApiVersionsResponse};
 use kafka_protocol::protocol::Decodable;
 
+use super::logs::disk_with;
 use super::requests::{replace, with_fixtures_ids};
 use super::samples::{self, Frame};
-use super::sandbox::{FIXTURE, Sandbox, disk_with, runtime};
+use super::sandbox::{FIXTURE, Sandbox, runtime};
 use crate::api::Refusal;
 use crate::auth::quota::{Entity, Name, Quota, QuotaChange};
 use crate::fs::sim::SimFs;

@@ -5,8 +5,8 @@
 //! next start signs that draft, so no job ends without a word. Only the end of the chain is kept in
 //! memory.
 
-mod record;
-mod signature;
+pub mod record;
+pub mod signature;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

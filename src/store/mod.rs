@@ -367,13 +367,18 @@ impl Store {
         self.env.disk.failure()
     }
 
-    /// Writes what is queued, ends the background work, checkpoints every log, and unlocks.
-    pub async fn shutdown(&self) {
+    /// Waits until what is queued is on the disk.
+    pub async fn finish_writes(&self) {
         let logs = self.logs.all();
         let busy = logs.iter().filter(|log| log.queue.busy_for().is_some());
         for barrier in Vec::from_iter(busy.map(|log| log.queue.barrier().on_disk())) {
             let _reported_as_a_failure = barrier.await;
         }
+    }
+
+    /// Writes what is queued, ends the background work, checkpoints every log, and unlocks.
+    pub async fn shutdown(&self) {
+        self.finish_writes().await;
         self.env.stopping.store(true, Ordering::Release);
         self.background.get().inspect(|it| it.abort());
         self.logs.close_all().await;

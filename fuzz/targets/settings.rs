@@ -1,3 +1,0 @@
-#![no_main]
-
-lastword_fuzz::target!(SETTINGS);
