@@ -19,16 +19,41 @@ pub const ALWAYS: Rows = &[
         "Fewer APIs",
         &[
             r"ApiVersions .* \.api_keys\[\d+\]: .* lastword absent",
-            r"ApiVersions .* \.api_keys\[(2|8|9|18|24|26|27|28|35|42)\]\.max_version: ",
+            r"ApiVersions .* \.api_keys\[(2|8|9|18|24|27|28|35|42)\]\.max_version: ",
         ],
     ),
     (
-        "No features",
-        &[r"ApiVersions .* \.(finalized|supported)_features"],
+        "Fewer features",
+        &[
+            r"ApiVersions .* \.(finalized|supported)_features\[(eligible\.leader\.replicas|kraft|metadata|share|streams)\.version\]: .* lastword absent",
+            r"ApiVersions .* \.supported_features\[(group|transaction)\.version\](: Kafka absent|\.min_version: Kafka 0)",
+            r"ApiVersions .* \.finalized_features_epoch: .* lastword 0",
+        ],
     ),
     (
-        "No internal topics",
-        &[r"(Metadata|DescribeTransactions) .*\[__consumer_offsets\]: .* lastword absent"],
+        "The quorum",
+        &[
+            r"DescribeQuorum .*\.leader_epoch: Kafka 1, lastword 0",
+            r"DescribeQuorum .*\.listeners\[(CONTROLLER|(SASL_)?PLAINTEXT)\]: ",
+        ],
+    ),
+    (
+        "Offsets in a transaction",
+        &[r"DescribeTransactions .*\[__consumer_offsets\]: .* lastword absent"],
+    ),
+    (
+        "Records in `__consumer_offsets`",
+        &[
+            r"Fetch \(the version of an offset\) : Kafka 4, lastword 3",
+            r"Fetch \(the (record of a new|records of a KIP-848) group\) : Kafka true, lastword false",
+        ],
+    ),
+    (
+        "Changing `__consumer_offsets`",
+        &[
+            r"(CreatePartitions|IncrementalAlterConfigs) \(the offsets topic\) .*: Kafka 0, lastword 17",
+            r"DescribeConfigs \(the offsets topic\) .*\[delete\.retention\.ms\]\.config_source: ",
+        ],
     ),
     ("Auto-creation", &[r"Metadata \(creating a topic\) "]),
     ("Replication factor", &[r"CreateTopics \(three replicas\) "]),
@@ -90,6 +115,10 @@ pub const ALWAYS: Rows = &[
             r"TxnOffsetCommit \(an unknown transactional id\) ",
             r"OffsetFetch \(after the commit\) .*partitions\[1\]: .* lastword absent",
         ],
+    ),
+    (
+        "A fenced producer's end",
+        &[r"EndTxn \(a fenced producer's commit\) "],
     ),
     (
         "Other kinds of quotas",

@@ -118,6 +118,7 @@ async fn alter(context: &Context, alteration: &Alteration, mode: Mode) -> Result
     let catalog = &context.broker.catalog;
     match Target::parse(context, alteration.resource_type, &alteration.name)? {
         Target::Topic(name) => {
+            Failure::if_read_only(name)?;
             let edit = |overrides: &mut Overrides| change.apply(overrides);
             match catalog.alter_topic(name, mode, edit).await {
                 Err(CatalogError::UnknownTopic) => Err(Failure::new(
@@ -147,6 +148,13 @@ async fn alter(context: &Context, alteration: &Alteration, mode: Mode) -> Result
     }?;
     if mode == Mode::Apply {
         context.caller.audit(format_args!("{change}"));
+        if (alteration.edits.iter()).any(|(name, ..)| name.as_str() == "advertised.listeners") {
+            // Testcontainers for Rust makes this change, and then waits for these words of Kafka's.
+            tracing::info!(
+                "advertised.listeners has changed for new connections (Checking need to trigger \
+                 auto leader balancing)"
+            );
+        }
     }
     Ok(())
 }

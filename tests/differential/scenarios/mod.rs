@@ -9,8 +9,10 @@ mod consumer_groups;
 mod fetch;
 mod group_admin;
 mod metadata;
+pub mod offsets_topic;
 mod produce;
 mod quotas;
+mod renewal;
 pub mod rights;
 mod security;
 mod topics;
@@ -44,6 +46,7 @@ pub fn of(api: ApiKey) -> Option<fn(&mut Session)> {
         ApiKey::ListConfigResources => configs::list_resources,
 
         ApiKey::DescribeCluster => cluster::describe,
+        ApiKey::DescribeQuorum => cluster::quorum,
         ApiKey::DescribeLogDirs => cluster::log_dirs,
         ApiKey::ElectLeaders => cluster::elect_leaders,
         ApiKey::ListPartitionReassignments => cluster::list_reassignments,
