@@ -37,15 +37,13 @@ pub struct Tombstones {
 }
 
 impl Tombstones {
-    /// Finds those of a stored batch.
+    /// Finds those of a stored batch. It reads a control batch too, so that what it takes is no damage to
+    /// `verify`.
     pub fn of(batch: &Batch, scratch: &mut Vec<u8>) -> Result<Self, BatchError> {
-        let mut tombstones = Self::default();
-        if batch.header().is_control() {
-            return Ok(tombstones);
-        }
+        let (mut tombstones, is_data) = (Self::default(), !batch.header().is_control());
         for record in batch.records(scratch)? {
             let record = record?;
-            if record.is_tombstone() {
+            if is_data && record.is_tombstone() {
                 tombstones.add((record.offset - batch.header().base_offset) as i32);
             }
         }

@@ -201,6 +201,22 @@ fn a_marker_is_one_control_record() {
     assert_eq!(Batch::parse(&lookalike).unwrap().marker(), Ok(None));
 }
 
+/// An import took such a batch, and `verify` then called the copy damaged.
+#[test]
+fn a_control_batch_is_read_to_its_end_and_has_no_tombstones() {
+    let tombstones = |record_count| {
+        let batch = BatchBuilder::new()
+            .delete([0, 0, 0, 9])
+            .tamper(|header, _| {
+                header.attributes |= super::header::bit::CONTROL;
+                (header.record_count, header.last_offset_delta) = (record_count, 1);
+            });
+        Tombstones::of(&Batch::parse(&batch.build()).unwrap(), &mut Vec::new())
+    };
+    assert_eq!(tombstones(1), Ok(Tombstones::default()));
+    assert_eq!(tombstones(2), Err(BatchError::Count));
+}
+
 #[test]
 fn entries_become_one_batch_with_its_tombstones_found() {
     let entry = |value: Option<&str>| Entry {

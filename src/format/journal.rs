@@ -58,6 +58,7 @@ impl<'a> Entry<'a> {
         let mut rest = bytes.get(size_of::<u64>()..)?;
         let (base_offset, position) = (rest.try_get_i64().ok()?, rest.try_get_u32().ok()?);
         let (name_bytes, length) = (rest.try_get_u8().ok()?, rest.try_get_u32().ok()?);
+        position.checked_add(length)?;
         let entry = Self {
             log: str::from_utf8(rest.split_off(..name_bytes.into())?).ok()?,
             base_offset,

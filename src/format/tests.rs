@@ -438,4 +438,12 @@ fn a_journal_file() {
     let start = torn.len() + 2;
     let found = Vec::from_iter(journal::entries(&file, marker));
     assert_eq!(found, [(start..start + golden.len(), entry(b"ab"))]);
+
+    let (position, mut beyond_any_segment) = (u32::MAX - 1, Vec::new());
+    journal::Entry {
+        position,
+        ..entry(b"ab")
+    }
+    .put(marker, &mut beyond_any_segment);
+    assert_eq!(journal::entries(&beyond_any_segment, marker).count(), 0);
 }

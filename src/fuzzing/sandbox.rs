@@ -61,6 +61,8 @@ fn config(more: &[(&str, &str)]) -> Config {
         // Its files are filled with zeros before use.
         ("log.journal.bytes", "65536"),
         ("num.partitions", "2"),
+        // Making thousands takes as long as thousands of inputs.
+        ("max.partitions", "32"),
         ("group.min.session.timeout.ms", "1"),
     ];
     for (name, value) in usual.iter().chain(more) {
@@ -244,8 +246,14 @@ async fn make_fixture() -> Fixture {
     let mut sandbox = Sandbox::start(&disk).await.unwrap();
     let topic = sandbox.fill().await;
     sandbox.broker.shutdown().await;
+    let mut files = disk.contents();
+    // Nothing reads it, and it is far larger than all the rest.
+    let ballast = files
+        .iter_mut()
+        .find(|it| it.0.ends_with("lastword.ballast"));
+    ballast.unwrap().1.clear();
     Fixture {
-        files: disk.contents(),
+        files,
         topic_id: topic.id,
         partition_dir: Path::new(DATA_DIR).join(topic.partitions[1].id().dir_name()),
     }

@@ -102,8 +102,16 @@ async fn telling(settings: &[(&str, &str)]) -> BTreeSet<i16> {
         let cluster_id = sandbox.broker.store.cluster_id().as_bytes().to_vec();
         let mut of_broker = Vec::new();
         for frame in frames() {
-            let (key, _) = key_and_version(&frame);
+            let (key, version) = key_and_version(&frame);
             let mut answer = answer(&mut sandbox, frame).await.unwrap_or_default();
+            // A session's id is random. Only whether there is one could tell anything.
+            if key == ApiKey::Fetch as i16
+                && version >= 12
+                && let Some(id) = answer.get_mut(15..19)
+            {
+                let has_session = *id != [0; 4];
+                id.fill(has_session.into());
+            }
             replace(&mut answer, &cluster_id, &vec![0; cluster_id.len()]);
             of_broker.push((key, answer));
         }
