@@ -21,6 +21,15 @@ use crate::repair::{VerifiedLog, rebuild};
 /// Manifests, segments, indexes, filters and the internal logs.
 pub const FILES: Target = Target { run, seeds };
 
+/// The same, with a broker for every input. Only a broker replays the internal logs' records.
+pub const DIRECTORIES: Target = Target {
+    run: in_a_broker,
+    seeds,
+};
+
+/// One input in this many gets a broker.
+const BROKER_SHARES: u64 = 256;
+
 /// The files of each directory, and the records in them.
 static LOGS: LazyLock<BTreeMap<&Path, (Files, Vec<Served>)>> = LazyLock::new(|| {
     let mut logs = BTreeMap::<_, (Files, _)>::new();
@@ -38,7 +47,7 @@ static UNDAMAGED: LazyLock<Vec<Served>> =
     LazyLock::new(|| put_to_work(&FIXTURE.files, None).unwrap());
 
 fn run(input: &[u8]) -> bool {
-    if is_one_in(super::TUNE[1], input) {
+    if is_one_in(BROKER_SHARES, input) {
         return in_a_broker(input);
     }
     let Some(damage) = Damage::of(input, &FIXTURE.files, forge_file) else {
@@ -88,7 +97,7 @@ fn verify_and_repair(files: &Files, dir: &Path, is_forged: bool) -> Option<bool>
     Some(verified.problems.is_empty())
 }
 
-pub(super) fn in_a_broker(input: &[u8]) -> bool {
+fn in_a_broker(input: &[u8]) -> bool {
     let Some(damage) = Damage::of(input, &FIXTURE.files, forge_file) else {
         return false;
     };

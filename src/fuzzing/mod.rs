@@ -34,6 +34,7 @@ pub const TARGETS: &[(&str, Target)] = &[
     ("avro", avro::AVRO),
     ("batches", batch::BATCHES),
     ("bucket", bucket::BUCKET),
+    ("directories", files::DIRECTORIES),
     ("files", files::FILES),
     ("imported", imported::IMPORTED),
     ("journal", journal::JOURNAL),
@@ -52,8 +53,3 @@ fn is_one_in(shares: u64, input: &[u8]) -> bool {
     let hash = siphasher::sip::SipHasher13::new().hash(input);
     hash.is_multiple_of(shares)
 }
-
-static TUNE: std::sync::LazyLock<[u64; 2]> = std::sync::LazyLock::new(|| {
-    [("TUNE_A", 16), ("TUNE_B", 64)]
-        .map(|(n, d)| std::env::var(n).map_or(d, |it| it.parse().unwrap()))
-});

@@ -31,7 +31,9 @@ pub const STRETCHES: Target = Target {
 };
 
 const FRAMES_MAX: usize = 8;
+/// A stretch ends after this many inputs, or this many that wrote.
 const INPUTS_MAX: usize = 2000;
+const WRITERS_MAX: u64 = 16;
 /// One input in this many waits for its parked requests. The others hang up.
 const PATIENT_SHARES: u64 = 64;
 
@@ -107,7 +109,7 @@ impl Stretch {
     /// Each write takes the broker further from the state that the samples were made for.
     fn is_spent(&self) -> bool {
         let topic = self.sandbox.broker.catalog.topic(samples::NAME);
-        self.inputs >= INPUTS_MAX || self.writers >= super::TUNE[0] || topic.is_none()
+        self.inputs >= INPUTS_MAX || self.writers >= WRITERS_MAX || topic.is_none()
     }
 
     fn end(self) {

@@ -72,7 +72,7 @@ macro_rules! survivors {
         fn every_target_is_tested_run_and_described() {
             let names = Vec::from_iter(TARGETS.iter().map(|it| it.0));
             assert_eq!(names, [$(stringify!($name)),*]);
-            assert!(include_str!("../../fuzz/run").contains(&names.join(" ")));
+            assert!(include_str!("../../fuzz/run").contains(&format!("({})", names.join(" "))));
             for name in names {
                 assert!(include_str!("../../fuzz/README.md").contains(&format!("| `{name}` |")));
             }
@@ -84,6 +84,7 @@ survivors! {
     avro: 2000,
     batches: 10_000,
     bucket: 1000,
+    directories: 150,
     files: 1500,
     imported: 1000,
     journal: 1500,
@@ -92,18 +93,6 @@ survivors! {
     selectors: 2000,
     settings: 300,
     stretches: 40,
-}
-
-#[test]
-fn a_whole_broker_never_serves_a_damaged_file() {
-    let run = files::in_a_broker;
-    survives_damage(
-        &Target {
-            run,
-            ..files::FILES
-        },
-        150,
-    );
 }
 
 #[test]
