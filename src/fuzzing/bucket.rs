@@ -102,7 +102,9 @@ fn is_piece(name: &Path) -> bool {
 }
 
 fn forge_object(name: &Path, bytes: &mut [u8]) {
-    batch::fix_checksums(bytes);
+    if is_piece(name) || name.starts_with("journal") {
+        batch::fix_checksums(bytes);
+    }
     match bytes.split_last_chunk_mut() {
         Some((block, crc)) if is_piece(name) => *crc = block_crc(name.to_str().unwrap(), 0, block),
         _ => _ = forge(bytes, 0),

@@ -30,7 +30,8 @@ impl<'a> Damage<'a> {
         let (path, sound) = &files[usize::from(file) % files.len()];
         let mut bytes = mask.to_vec();
         (bytes.iter_mut().zip(sound)).for_each(|(byte, sound)| *byte ^= sound);
-        if fate == FORGE {
+        // Random ids may look like the start of a batch, and forging that would spoil a sound file.
+        if fate == FORGE && bytes != *sound {
             forge(path, &mut bytes);
         }
         Some(Self {
