@@ -33,7 +33,10 @@ pub const STRETCHES: Target = Target {
 const FRAMES_MAX: usize = 8;
 /// A stretch ends after this many inputs, or this many that wrote.
 const INPUTS_MAX: usize = 2000;
-const WRITERS_MAX: u64 = 16;
+const WRITERS_MAX: u64 = 64;
+/// One broker in this many lets topics be deleted. That ends a stretch, and the fuzzer takes the
+/// restart for that input's merit, so it would soon do little else.
+const DELETING_SHARES: u64 = 2;
 /// One input in this many waits for its parked requests. The others hang up.
 const PATIENT_SHARES: u64 = 64;
 
@@ -52,7 +55,7 @@ fn run(input: &[u8]) -> bool {
     let mut kept = STRETCH.lock();
     let (mut stretch, mut file) = kept.take().unwrap_or_else(|| {
         let file = std::env::var_os("FUZZ_STRETCH").map(|it| File::create(it).unwrap());
-        (Stretch::begin(), file)
+        (Stretch::begin(input), file)
     });
     if let Some(file) = &mut file {
         file.write_all(&with_lengths(&[input])).unwrap();
@@ -66,17 +69,19 @@ fn run(input: &[u8]) -> bool {
 }
 
 fn run_stretch(inputs: &[u8]) -> bool {
-    let mut stretch = Stretch::begin();
+    let mut stretch = Stretch::begin(pieces(inputs).next().unwrap_or_default());
     let unsound = pieces(inputs).filter(|it| !stretch.serve(it)).count();
     stretch.end();
     unsound == 0
 }
 
 impl Stretch {
-    fn begin() -> Self {
+    fn begin(first_input: &[u8]) -> Self {
+        let may_delete = is_one_in(DELETING_SHARES, first_input).to_string();
+        let settings = [("delete.topic.enable", may_delete.as_str())];
         let (disk, runtime) = (disk_with(&FIXTURE.files), runtime());
         let sandbox = runtime.block_on(async {
-            let sandbox = Sandbox::start(&disk).await.unwrap();
+            let sandbox = Sandbox::with(&disk, &settings).await.unwrap();
             // Else a fetch that waits for a log to open would pass for a parked one.
             sandbox.read_all().await;
             sandbox

@@ -92,7 +92,6 @@ impl Sandbox {
         Self::new(disk, bucket, config.clone()).await
     }
 
-    #[cfg(test)]
     pub async fn with(disk: &SimFs, settings: &[(&str, &str)]) -> Result<Sandbox, String> {
         Self::new(disk, None, config(settings)).await
     }
