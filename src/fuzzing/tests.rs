@@ -128,3 +128,14 @@ fn conversations_succeed_on_a_used_broker_without_waiting() {
         }
     });
 }
+
+/// The log opened with fewer files than segments, and its first sync panicked.
+#[test]
+fn a_forged_manifest_that_repeats_a_segment_is_damage() {
+    let input = "0b0100000000000000000000000000000000000000000044000000d800000000000000000000000000cacacacacacaca\
+        ca99cacacacacacacacacacacacacacacacacacacacacacacacad3cacacacacaca00000000000000000000cacacacaca\
+        cacacacacacaca010000003d00030100000000000000000000000000000000000000000000000000000000000000107a\
+        000000000000ff0100004407ffffffffffffffffff0000000000000000001600000000000000007a0000000001000000\
+        000000000000000000000000000000000000000000000000000000";
+    assert!(!(files::DIRECTORIES.run)(&hex::decode(input).unwrap()));
+}

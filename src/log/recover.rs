@@ -199,6 +199,12 @@ impl Recovery<'_> {
             },
         )?;
         let all = Vec::from_iter(state.version.segments.iter().map(segment_of));
+        if all.len() != segments.len() {
+            return Err(StorageError::damaged_file(
+                &dir.join(MANIFEST),
+                "it lists a segment twice",
+            ));
+        }
         let last = state.version.segments.last().map(|meta| meta.extent);
         let grown = |it: &&SegmentMeta| it.next_offset() > checkpointed;
         let grown = state.version.segments.iter().filter(grown).count();
