@@ -6,9 +6,10 @@ use std::sync::Arc;
 use kafka_protocol::messages::{ApiKey, ApiVersionsResponse};
 use kafka_protocol::protocol::Decodable;
 
+use super::logs::disk_with;
 use super::requests::{replace, with_fixtures_ids};
 use super::samples::{self, Frame};
-use super::sandbox::{FIXTURE, Sandbox, disk_with, runtime};
+use super::sandbox::{FIXTURE, Sandbox, runtime};
 use crate::api::Refusal;
 use crate::auth::quota::{Entity, Name, Quota, QuotaChange};
 use crate::fs::sim::SimFs;
@@ -101,8 +102,16 @@ async fn telling(settings: &[(&str, &str)]) -> BTreeSet<i16> {
         let cluster_id = sandbox.broker.store.cluster_id().as_bytes().to_vec();
         let mut of_broker = Vec::new();
         for frame in frames() {
-            let (key, _) = key_and_version(&frame);
+            let (key, version) = key_and_version(&frame);
             let mut answer = answer(&mut sandbox, frame).await.unwrap_or_default();
+            // A session's id is random. Only whether there is one could tell anything.
+            if key == ApiKey::Fetch as i16
+                && version >= 12
+                && let Some(id) = answer.get_mut(15..19)
+            {
+                let has_session = *id != [0; 4];
+                id.fill(has_session.into());
+            }
             replace(&mut answer, &cluster_id, &vec![0; cluster_id.len()]);
             of_broker.push((key, answer));
         }
