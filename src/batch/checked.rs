@@ -38,11 +38,15 @@ pub struct Tombstones {
 
 impl Tombstones {
     /// Finds those of a stored batch. It reads a control batch too, so that what it takes is no damage to
-    /// `verify`.
+    /// `verify`. Offsets must rise, or a pass could never get past the batch.
     pub fn of(batch: &Batch, scratch: &mut Vec<u8>) -> Result<Self, BatchError> {
         let (mut tombstones, is_data) = (Self::default(), !batch.header().is_control());
+        let mut previous = None;
         for record in batch.records(scratch)? {
             let record = record?;
+            if previous.replace(record.offset) >= Some(record.offset) {
+                return Err(BatchError::Record);
+            }
             if is_data && record.is_tombstone() {
                 tombstones.add((record.offset - batch.header().base_offset) as i32);
             }

@@ -22,6 +22,10 @@ pub const IMPORTED: Target = Target { run, seeds };
 const BROKER_SHARES: u64 = 64;
 
 fn run(input: &[u8]) -> bool {
+    import(input, is_one_in(BROKER_SHARES, input))
+}
+
+fn import(input: &[u8], is_then_served: bool) -> bool {
     let (mut bytes, files) = (input.to_vec(), SimFs::new(1));
     batch::fix_checksums(&mut bytes);
     let (disk, dir) = (mount(&files), &FIXTURE.partition_dir);
@@ -56,7 +60,7 @@ fn run(input: &[u8]) -> bool {
     assert_eq!(VerifiedLog::of(&disk, dir, false).unwrap().problems, []);
     let reopened = Log::open(empty_journal(&disk), dir.into(), 0).unwrap();
     assert_eq!(read_all(&reopened), taken);
-    if is_one_in(BROKER_SHARES, input) {
+    if is_then_served {
         let others = FIXTURE.files.iter().filter(|it| !it.0.starts_with(dir));
         let all = others.cloned().chain(files.contents()).collect();
         assert!(put_to_work(&all, None).is_some(), "no broker starts on it");
@@ -82,4 +86,20 @@ fn seeds() -> Vec<Vec<u8>> {
             .into()
     });
     segments.map(|it| it.1.clone()).chain(late).collect()
+}
+
+/// The cleaner never finished with the offsets 8, 1 and 2.
+#[test]
+fn a_batch_whose_offsets_do_not_rise_is_refused() {
+    const FIRST_DELTA: usize = 0x49;
+    let batch = |first_delta: u8| {
+        let found = "000001000000000000000058000000000229e608a40004000000090000018bcf201e\
+            f1000010000010026102310018ffffffffffffff92ffff0000000328b52ffd201ef10000\
+            10000010026102310018000002010c6e6f206e6579000e00000402610100";
+        let mut bytes = hex::decode(found).unwrap();
+        bytes[FIRST_DELTA] = 2 * first_delta;
+        bytes
+    };
+    assert!(import(&batch(0), true));
+    assert!(!import(&batch(1), true) && !import(&batch(8), true));
 }
