@@ -47,24 +47,19 @@ fn run(session: &mut Session) {
         let bytes = records as u64 * VALUE_BYTES;
         let mirrored = megabytes_per_second(bytes, mirror(session, &source, records));
         let directory = tempfile::tempdir_in(session.directory).unwrap();
-        let mut import = session.lastword();
-        import.args([
-            "import",
-            "--final",
-            "--topics",
-            TOPIC,
-            "--from",
-            &source.address(),
-        ]);
-        import.arg("--data-dir").arg(directory.path());
-        let mut timed = || {
+        let timed = || {
+            let mut import = session.lastword();
+            import.args(["import", "--final", "--topics", TOPIC]);
+            import.args(["--from", &source.address(), "--data-dir"]);
+            import.arg(directory.path());
             let start = Instant::now();
             Process::spawn(&mut import).wait_within(TIME_MAX).success();
             start.elapsed()
         };
         let imported = megabytes_per_second(bytes, timed());
         write(requests / 100);
-        session.record(&CATCH_UP, timed().as_secs_f64());
+        let catch_up = timed();
+        session.record(&CATCH_UP, catch_up.as_secs_f64());
         session.record(&IMPORT, imported);
         session.record(&MIRROR, mirrored);
         session.record(&RATIO, imported / mirrored);
