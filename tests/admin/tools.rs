@@ -204,7 +204,18 @@ impl Tools {
                 "{tool} --bootstrap-server {} describe{flags}",
                 self.broker.address()
             );
-            Vec::from_iter(self.exactly(&line).success().split_whitespace()).join(" ")
+            let words = |printed: &str| Vec::from_iter(printed.split_whitespace()).join(" ");
+            let original = words(&self.exactly(&line).success());
+            let mut stand_in = crate::support::lastword();
+            std::os::unix::process::CommandExt::arg0(&mut stand_in, tool);
+            let ours = words(&run(stand_in.args(line.split(' ').skip(1))).success());
+            // Ages differ from call to call, and only the old tool prints a missing id.
+            let varying = regex_lite::Regex::new(r#"\d+ ms ago|"directoryId": null, "#).unwrap();
+            assert_eq!(
+                varying.replace_all(&ours, ""),
+                varying.replace_all(&original, "")
+            );
+            original
         };
         let status = describe("kafka-metadata-quorum", " --status");
         let endpoint = format!(r#""endpoints": ["PLAINTEXT://{}"]"#, self.broker.address());

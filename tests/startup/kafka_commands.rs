@@ -101,6 +101,14 @@ fn health_checks_pass_while_the_broker_runs_and_fail_after() {
             "kafka-metadata-quorum --bootstrap-server @ describe --status",
             "LeaderId:",
         ),
+        (
+            "kafka-metadata-quorum --bootstrap-server @ describe --replication --human-readable",
+            " ms ago",
+        ),
+        (
+            "kafka-features --bootstrap-server @ describe",
+            "transaction.version",
+        ),
         ("cub kafka-ready -b @ 1 60", ""),
         (&port_check, "succeeded"),
     ] {

@@ -7,6 +7,7 @@ mod client;
 mod configs;
 mod options;
 mod probes;
+mod quorum;
 mod storage;
 mod topics;
 mod zookeeper;
@@ -26,7 +27,8 @@ pub(super) fn run_as(program: &str) -> Option<ExitCode> {
         "kafka-storage" => storage::Command::parse().run(),
         "kafka-cluster" => probes::Cluster::parse().run(),
         "kafka-broker-api-versions" => options::run(probes::ApiVersions::run),
-        "kafka-metadata-quorum" => probes::Quorum::parse().run(),
+        "kafka-metadata-quorum" => quorum::Quorum::parse().run(),
+        "kafka-features" => quorum::Features::parse().run(),
         "zookeeper-server-start" => zookeeper::run(),
         "cub" => probes::Cub::parse().run(),
         "nc" => probes::Netcat::parse().run(),

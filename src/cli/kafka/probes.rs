@@ -4,7 +4,7 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Parser, Subcommand};
+use clap::Parser;
 use kafka_protocol::messages::{ApiKey, ApiVersionsRequest};
 
 use super::Failure;
@@ -93,39 +93,6 @@ impl ApiVersions {
         Ok(format!(
             "{host}:{port} (id: {id} rack: {rack}) -> (\n{}\n)\n",
             lines.join(",\n")
-        ))
-    }
-}
-
-/// Print the cluster's id and leader. A stand-in for Kafka's tool, served by lastword.
-#[derive(Parser)]
-#[command(infer_long_args = true)]
-pub(super) struct Quorum {
-    #[command(flatten)]
-    target: Target,
-    #[command(subcommand)]
-    command: QuorumCommand,
-}
-
-#[derive(Subcommand)]
-enum QuorumCommand {
-    /// Print the cluster's id and leader
-    Describe {
-        /// The only report that there is
-        #[arg(long, required = true)]
-        status: bool,
-    },
-}
-
-impl Quorum {
-    pub fn run(self) -> Result<String, Failure> {
-        let cluster = self.target.connect()?.cluster()?;
-        let (id, leader) = (
-            cluster.cluster_id.unwrap_or_default(),
-            cluster.controller_id.0,
-        );
-        Ok(format!(
-            "ClusterId:              {id}\nLeaderId:               {leader}\n"
         ))
     }
 }
