@@ -208,20 +208,19 @@ fn large_requests_that_wait_hold_up_no_write_and_give_way_to_each_other() {
 fn a_reader_that_stalls_on_an_erased_file_is_cut_off() {
     let mut broker = Broker::with(&["connections.max.stall.ms=3600000"]);
     let mut client = broker.client();
-    client.create_topic("t", 1, &[("cleanup.policy", "compact")]);
-    client.produce(
-        "t",
-        0,
-        BatchBuilder::new().put("k", noise(1_000_000)).build(),
-    );
-    // Enough for any socket's buffers, so that the broker is left holding the file.
-    let mut request = Client::fetch_request("t", 0, 0);
-    request.topics[0].partitions = vec![request.topics[0].partitions[0].clone(); 16];
+    client.create_topic("t", 16, &[("cleanup.policy", "compact")]);
+    let mut write_to_all = |batch: BatchBuilder| {
+        (0..16).for_each(|partition| _ = client.produce("t", partition, batch.clone().build()));
+    };
+    // Enough for any socket's buffers, so that the broker is left holding a file.
+    write_to_all(BatchBuilder::new().put("k", noise(1_000_000)));
     let mut greedy = broker.client();
-    greedy.send(12, &request).unwrap();
+    greedy
+        .send(12, &crate::fetch::all_partitions(16, 1 << 20))
+        .unwrap();
     greedy.stream().peek(&mut [0]).unwrap();
 
-    client.delete("t", "k");
+    write_to_all(BatchBuilder::new().delete("k"));
     client.alter_topic("t", &[("max.compaction.lag.ms", "1")]);
     broker.wait_for_log("whose file compaction or retention has removed");
     assert!(greedy.stream().read_to_end(&mut Vec::new()).is_err());
