@@ -136,6 +136,22 @@ pub struct CommitRequest {
     pub transaction: Option<i64>,
 }
 
+impl CommitRequest {
+    /// From one who is no member, as an operator is.
+    pub fn from_outside(group: &str, offsets: Vec<NewOffset>) -> Self {
+        Self {
+            group_id: group.to_owned(),
+            identity: MemberIdentity {
+                member_id: String::new(),
+                instance_id: None,
+                generation: -1,
+            },
+            offsets,
+            transaction: None,
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct NewOffset {
     pub topic: Arc<str>,

@@ -8,9 +8,7 @@ use super::fault::{Fault, apart};
 use super::report::Report;
 use super::survey::{Positions, Survey};
 use crate::broker::Broker;
-use crate::group::{
-    CommitOptions, CommitRequest, FetchRequest, GroupError, MemberIdentity, NewOffset,
-};
+use crate::group::{CommitOptions, CommitRequest, FetchRequest, GroupError, NewOffset};
 
 pub struct GroupCopier<'a> {
     pub broker: &'a Broker,
@@ -128,16 +126,7 @@ fn commit(group: &str, positions: &Positions) -> CommitRequest {
             leader_epoch: -1,
             metadata: metadata.clone(),
         });
-    CommitRequest {
-        group_id: group.to_owned(),
-        identity: MemberIdentity {
-            member_id: String::new(),
-            instance_id: None,
-            generation: -1,
-        },
-        offsets: offsets.collect(),
-        transaction: None,
-    }
+    CommitRequest::from_outside(group, offsets.collect())
 }
 
 fn fault(error: GroupError) -> Fault {

@@ -1,7 +1,5 @@
 //! `kafka-metadata-quorum describe` and `kafka-features describe`, which health checks call.
 
-use std::time::{SystemTime, UNIX_EPOCH};
-
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use clap::{ArgGroup, Args, Parser, Subcommand};
@@ -12,6 +10,7 @@ use kafka_protocol::messages::{ApiVersionsRequest, DescribeQuorumRequest};
 use super::Failure;
 use super::client::Target;
 use crate::client::{check, text};
+use crate::clock::Clock;
 
 /// Describe the one voter. A stand-in for Kafka's tool, served by lastword.
 #[derive(Parser)]
@@ -85,9 +84,9 @@ impl Quorum {
 }
 
 fn replication(leader: &ReplicaState, as_ages: bool) -> String {
-    let now_ms = (SystemTime::now().duration_since(UNIX_EPOCH)).map_or(0, |it| it.as_millis());
+    let now_ms = Clock::system().wall_ms();
     let time = |ms: i64| match as_ages {
-        true => format!("{} ms ago", (now_ms as i64).saturating_sub(ms).max(0)),
+        true => format!("{} ms ago", now_ms.saturating_sub(ms).max(0)),
         false => ms.to_string(),
     };
     let columns = [

@@ -6,9 +6,7 @@ use std::sync::Arc;
 use super::list::no_group;
 use crate::auth::acl::{Operation, ResourceType};
 use crate::catalog::Topic;
-use crate::group::{
-    CommitOptions, CommitRequest, GroupError, MemberIdentity, NewOffset, TopicPartition,
-};
+use crate::group::{CommitOptions, CommitRequest, GroupError, NewOffset, TopicPartition};
 use crate::inspect::report::{Changed, Reset, ResetPosition, ResetRequest, ResetTarget};
 use crate::inspect::text::quoted;
 use crate::inspect::write::no_partition;
@@ -136,16 +134,7 @@ impl Inspector {
             leader_epoch: -1,
             metadata: String::new(),
         });
-        let request = CommitRequest {
-            group_id: group.into(),
-            identity: MemberIdentity {
-                member_id: String::new(),
-                instance_id: None,
-                generation: -1,
-            },
-            offsets: offsets.collect(),
-            transaction: None,
-        };
+        let request = CommitRequest::from_outside(group, offsets.collect());
         let results = self
             .broker
             .groups
