@@ -73,6 +73,7 @@ mod import;
 mod inspect;
 mod log;
 mod metrics;
+mod pattern;
 mod receipt;
 mod repair;
 mod search;

@@ -26,7 +26,7 @@ const LAYERS: &[&[&str]] = &[
     &["cleaner"],
     &["log", "selector"],
     &["batch", "fs", "format"],
-    &["config", "clock", "metrics"],
+    &["config", "clock", "metrics", "pattern"],
 ];
 
 /// A crate, and the highest module that may not use it. Nor may any below.

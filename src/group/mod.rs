@@ -16,7 +16,6 @@ mod driver;
 mod error;
 mod kafka_format;
 mod offsets;
-mod pattern;
 mod record;
 pub mod repair;
 mod request;
@@ -30,8 +29,6 @@ mod view;
 pub use consumer_protocol::{assigned_partitions, named_topics};
 pub use driver::{Groups, MetadataFilter, OffsetsTopic};
 pub use error::GroupError;
-#[cfg(feature = "cli")]
-pub use pattern::topic_pattern;
 pub use record::{Client, Protocol, TopicPartition};
 pub use request::{
     CommitOptions, CommitRequest, ConsumerHeartbeat, FetchRequest, Join, Joined, Leaver,

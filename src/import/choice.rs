@@ -5,6 +5,7 @@ use std::str::FromStr;
 use regex_lite::Regex;
 
 use crate::catalog::check_topic_name;
+use crate::pattern::name_pattern;
 
 /// A topic's name, or else a regular expression for whole names.
 #[derive(Clone)]
@@ -18,9 +19,7 @@ impl FromStr for Pattern {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let text = text.trim();
-        let regex = check_topic_name(text)
-            .err()
-            .map(|_| Regex::new(&format!("^(?:{text})$")));
+        let regex = check_topic_name(text).err().map(|_| name_pattern(text));
         Ok(Self {
             text: text.to_owned(),
             regex: (regex.transpose()).map_err(|error| {

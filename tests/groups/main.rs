@@ -21,5 +21,4 @@ mod missed_deletes;
 mod monitor;
 mod offsets;
 mod offsets_topic;
-mod patterns;
 mod wire;

@@ -6,6 +6,7 @@ mod support;
 mod clients;
 mod connect;
 mod mirror_maker;
+mod patterns;
 mod protocol;
 mod renewal;
 mod session;

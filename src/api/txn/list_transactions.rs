@@ -8,11 +8,11 @@ use std::sync::Arc;
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::list_transactions_response::TransactionState;
 use kafka_protocol::messages::{ListTransactionsRequest, ListTransactionsResponse};
-use regex_lite::{Regex, RegexBuilder};
 
 use super::state_name;
 use crate::api::{Context, text};
 use crate::broker::Broker;
+use crate::pattern::name_pattern;
 use crate::txn::Transaction;
 
 /// Kafka's states. We are never in the last two, but they are not unknown.
@@ -26,9 +26,6 @@ const STATES: [&str; 8] = [
     "PrepareEpochFence",
     "Dead",
 ];
-/// Matching takes time in proportion to this.
-const COMPILED_PATTERN_BYTES_MAX: usize = 64 * 1024;
-const PATTERN_BYTES_MAX: usize = 4096;
 
 pub(super) async fn handle(
     context: &Context,
@@ -51,7 +48,7 @@ fn list(
         .as_deref()
         .filter(|pattern| !pattern.is_empty());
     let pattern = pattern
-        .map(|pattern| compile(pattern).ok_or(ResponseError::InvalidRegularExpression))
+        .map(|pattern| name_pattern(pattern).map_err(|_| ResponseError::InvalidRegularExpression))
         .transpose()?;
     let states: HashSet<&str> = request
         .state_filters
@@ -87,20 +84,4 @@ fn list(
     Ok(ListTransactionsResponse::default()
         .with_unknown_state_filters(unknown)
         .with_transaction_states(listed.collect()))
-}
-
-/// The pattern must match the whole id.
-fn compile(pattern: &str) -> Option<Regex> {
-    if pattern.len() > PATTERN_BYTES_MAX {
-        return None;
-    }
-    let build = |pattern: &str| {
-        RegexBuilder::new(pattern)
-            .size_limit(COMPILED_PATTERN_BYTES_MAX)
-            .build()
-            .ok()
-    };
-    // Alone first: `a)(b` would pass once it is wrapped.
-    build(pattern)?;
-    build(&format!("^(?:{pattern})$"))
 }

@@ -21,7 +21,7 @@ use super::Failure;
 use super::client::{Client, Target, is_not_default};
 use crate::cli::key_and_value;
 use crate::client::{TOPIC_RESOURCE, check, text};
-use crate::group::topic_pattern;
+use crate::pattern::name_pattern;
 
 const TIMEOUT_MS: i32 = 30_000;
 
@@ -159,7 +159,7 @@ impl Arguments {
     ) -> Result<Vec<(TopicName, MetadataResponseTopic)>, Failure> {
         let wanted = self.topic.as_deref().unwrap_or(".*");
         let pattern = wanted.replace(',', "|").replace(' ', "");
-        let pattern = topic_pattern(pattern.trim_matches(['"', '\'']))
+        let pattern = name_pattern(pattern.trim_matches(['"', '\'']))
             .map_err(|reason| format!("{wanted} is an invalid regex: {reason}"))?;
         let has_id = |topic: &MetadataResponseTopic| {
             (self.topic_id.as_ref()).map(|id| *id == URL_SAFE_NO_PAD.encode(topic.topic_id))

@@ -3,10 +3,10 @@
 use super::{AWAY_EPOCH, ConsumerGroup};
 use crate::config::GroupConfig;
 use crate::group::error::{GroupError, Refusal};
-use crate::group::pattern::topic_pattern;
 use crate::group::record::{Assignor, ConsumerMember};
 use crate::group::request::{ConsumerHeartbeat, HeartbeatAnswer};
 use crate::group::step::Step;
+use crate::pattern::name_pattern;
 
 const LEAVE_EPOCH: i32 = -1;
 
@@ -75,7 +75,7 @@ impl ConsumerHeartbeat {
         let Some(pattern) = &self.topic_regex else {
             return Ok(());
         };
-        topic_pattern(pattern).map(drop).map_err(|error| {
+        name_pattern(pattern).map(drop).map_err(|error| {
             GroupError::InvalidRegex.because(format!(
                 "SubscribedTopicRegex `{pattern}` is not a valid regular expression: {error}."
             ))

@@ -12,10 +12,10 @@ use uuid::Uuid;
 use super::assignor::Subscriber;
 use super::{ConsumerGroup, Member};
 use crate::config::GroupConfig;
-use crate::group::pattern::topic_pattern;
 use crate::group::record::{Assignor, ConsumerMember, ConsumerState, Subscription};
 use crate::group::request::Sight;
 use crate::group::step::{Step, TopicShape, Topics, Usage};
+use crate::pattern::name_pattern;
 
 /// The topics that the members' subscriptions stand for at this moment.
 #[derive(Default)]
@@ -92,7 +92,7 @@ fn matching(pattern: &str, catalog: &dyn Topics) -> Vec<TopicShape> {
     if pattern.is_empty() {
         return Vec::new();
     }
-    let Ok(regex) = topic_pattern(pattern) else {
+    let Ok(regex) = name_pattern(pattern) else {
         return Vec::new();
     };
     catalog

@@ -1,8 +1,8 @@
-//! Patterns for topics' names, in the syntax of RE2/J, which is what Kafka reads them with.
+//! Patterns for names, in the syntax of RE2/J, which is what Kafka reads them with.
 //!
 //! `regex_lite` does the matching, but its syntax differs in many small ways. So we parse the
-//! pattern and hand it only groups, repetitions, anchors and explicit sets. A topic's name is one
-//! line of ASCII. So every class is a set of 128 bits, and of the flags only `i` changes a match.
+//! pattern and hand it only groups, repetitions, anchors and explicit sets. A name is taken to be
+//! one line, so of the flags only `i` changes a match.
 
 mod sets;
 #[cfg(test)]
@@ -19,8 +19,8 @@ const COMPILED_BYTES_MAX: usize = 128 * 1024;
 const PATTERN_BYTES_MAX: usize = 32 * 1024;
 const REPEATS_MAX: u32 = 1000;
 
-/// Compiles a pattern that must match the whole of a topic's name. The error is the reason.
-pub fn topic_pattern(pattern: &str) -> Result<Regex, String> {
+/// Compiles a pattern that must match the whole of a name. The error is the reason.
+pub fn name_pattern(pattern: &str) -> Result<Regex, String> {
     if pattern.len() > PATTERN_BYTES_MAX {
         return Err(format!("it is longer than {PATTERN_BYTES_MAX} bytes"));
     }
@@ -210,7 +210,7 @@ impl<'a> Parser<'a> {
             sets::unicode(name.strip_prefix('^').unwrap_or(&name), self.ignores_case)
                 .ok_or("\\p names no Unicode class")?
         };
-        Ok(Some(if is_negated { !set } else { set }))
+        Ok(Some(sets::negated_if(is_negated, set)))
     }
 
     /// Reads what follows the backslash of an escape for one code point.
@@ -254,9 +254,9 @@ impl<'a> Parser<'a> {
         // A `]` that comes first is a member.
         let mut set = self.class_item()?;
         while !self.take("]") {
-            set |= self.class_item()?;
+            set.extend(self.class_item()?);
         }
-        Ok(if is_negated { !set } else { set })
+        Ok(sets::negated_if(is_negated, set))
     }
 
     fn class_item(&mut self) -> Parsed<Set> {
@@ -268,7 +268,7 @@ impl<'a> Parser<'a> {
             let name = name.get(2..).unwrap_or_default();
             let set = sets::posix(name.strip_prefix('^').unwrap_or(name), self.ignores_case);
             let set = set.ok_or("[: names no POSIX class")?;
-            return Ok(if name.starts_with('^') { !set } else { set });
+            return Ok(sets::negated_if(name.starts_with('^'), set));
         }
         if self.take("\\")
             && let Some(set) = self.escaped_set()?

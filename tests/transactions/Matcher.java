@@ -6,7 +6,7 @@ import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
 import java.util.stream.Collectors;
 
-/** For each pattern on the standard input, prints the arguments that RE2/J matches, or "!". */
+/** For each pattern on the standard input, prints the arguments that RE2/J matches, or "refused". */
 public class Matcher {
     public static void main(String[] names) {
         var input = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
@@ -15,7 +15,7 @@ public class Matcher {
                 var matched = Arrays.stream(names).filter(Pattern.compile(line)::matches);
                 System.out.println(matched.collect(Collectors.joining(" ")));
             } catch (PatternSyntaxException refusal) {
-                System.out.println("!");
+                System.out.println("refused");
             }
         });
     }

@@ -1,6 +1,6 @@
-//! Where RE2/J and `regex_lite` differ. `tests/groups/patterns.rs` asks RE2/J itself.
+//! Where RE2/J and `regex_lite` differ. `tests/transactions/patterns.rs` asks RE2/J itself.
 
-use super::topic_pattern;
+use super::name_pattern;
 
 #[test]
 fn patterns_mean_what_they_mean_in_re2j() {
@@ -24,8 +24,10 @@ fn patterns_mean_what_they_mean_in_re2j() {
         (r"((?i)a)b", "Ab", "AB"),
         (r"(?i)[^\x{212a}]", "a", "k"),
         (r"(?<1>a)", "a", "b"),
+        (r"\Qbücher:\E\s[ä-ö][^ä]", "bücher: ö€", "bücher: öä"),
+        (r"[\x{d800}-\x{e000}]|\x{dfff}", "\u{e000}", "\u{d7ff}"),
     ] {
-        let regex = topic_pattern(pattern).unwrap();
+        let regex = name_pattern(pattern).unwrap();
         assert!(regex.is_match(matched), "{pattern}");
         assert!(!regex.is_match(unmatched), "{pattern}");
     }
@@ -36,7 +38,7 @@ fn what_re2j_refuses_is_refused() {
     let patterns = r"a** a*+ a{? a{1001} a{2,1} (?x)a (?-) (?=a) \u0061 \1 \E \Z \pX \p{Alpha} [[:foo:]]
         [a-\d] [z-a] [a [] \x6 \x{110000} (?P<a>x)(?P<a>y) (?P<a.b>x) (?i)* {2} a) (a a\";
     for pattern in patterns.split_whitespace() {
-        assert!(topic_pattern(pattern).is_err(), "{pattern}");
+        assert!(name_pattern(pattern).is_err(), "{pattern}");
     }
 }
 
@@ -48,6 +50,6 @@ fn a_long_or_deep_pattern_is_refused() {
         "(?i)".repeat(10_000),
         "a".to_owned() + &"*(?i)".repeat(5000),
     ] {
-        assert!(topic_pattern(&pattern).is_err());
+        assert!(name_pattern(&pattern).is_err());
     }
 }
