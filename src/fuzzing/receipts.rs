@@ -13,7 +13,7 @@ use super::selectors::SECRET;
 use crate::inspect;
 use crate::receipt::record::{Key, Value, decode, entry};
 use crate::receipt::signature::Signer;
-use crate::receipt::{Erasure, Link};
+use crate::receipt::{Document, Erasure, Link};
 use crate::selector::{Matcher, Selector};
 
 /// Signed receipts, and what is stored beside them.
@@ -39,7 +39,7 @@ fn run(input: &[u8]) -> bool {
     serde_json::from_slice(input).map_or_else(|_| is_stored_value(input), is_verified)
 }
 
-fn is_verified(file: Json) -> bool {
+fn is_verified(Document(file): Document) -> bool {
     let verified = inspect::verify(&file, CHAIN[0]["public_key"].as_str());
     if verified.valid {
         let listed = file

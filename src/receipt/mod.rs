@@ -5,6 +5,7 @@
 //! next start signs that draft, so no job ends without a word. Only the end of the chain is kept in
 //! memory.
 
+mod document;
 pub mod record;
 pub mod signature;
 
@@ -16,6 +17,7 @@ use parking_lot::Mutex;
 use serde_json::Value as Json;
 use uuid::Uuid;
 
+pub use self::document::Document;
 pub use self::record::Erasure;
 use self::record::{Key, Value, decode, entry};
 use self::signature::Signer;

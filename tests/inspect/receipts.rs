@@ -1,15 +1,16 @@
 //! `receipts`: their signatures and their chain, and applying them to a backup.
 
+use std::fmt::Display;
 use std::fs;
 use std::path::Path;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::forget::commit_with_metadata;
 use crate::support::{BatchBuilder, Broker, Finished, files_below, lastword, run};
 use crate::tools::{ANN, Transaction, assert_mentions, on_disk, table};
 
-fn verify(document: &Value, flags: &[&str]) -> Finished {
+fn verify(document: &impl Display, flags: &[&str]) -> Finished {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, format!("\u{feff}{document:#}")).unwrap();
     run(lastword()
@@ -59,6 +60,13 @@ fn receipts_form_a_signed_chain_that_is_checked_with_no_broker() {
     assert_mentions(
         verify(&forged, &[]).exits(1),
         &["changed after it was signed"],
+    );
+    let repeated = first
+        .to_string()
+        .replacen('{', r#"{"c\u006fmplete":"\"no","#, 1);
+    assert_mentions(
+        verify(&repeated, &[]).exits(2),
+        &["two members of one name"],
     );
     list["receipts"].as_array_mut().unwrap().remove(1);
     assert_mentions(verify(&list, &[]).exits(1), &["one is missing"]);

@@ -10,6 +10,7 @@ use super::progress::Job;
 use super::{Options, encoding, print, show};
 use crate::inspect;
 use crate::inspect::report::{Applied, ApplyRequest, JobRequest, ReceiptList, RunningJob};
+use crate::receipt::Document;
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
@@ -72,7 +73,7 @@ impl Command {
                 print(options, &receipt, show::receipt).map(|()| true)
             }
             Self::Verify { file, key, .. } => {
-                let verified = inspect::verify(&read_json(file)?, key.as_deref());
+                let verified = inspect::verify(&read_json(file)?.0, key.as_deref());
                 print(options, &verified, |it| show::verified(it, key.is_some()))?;
                 Ok(verified.valid)
             }
@@ -107,7 +108,7 @@ fn failed(path: &Path, why: impl std::fmt::Display) -> ClientError {
 }
 
 /// Editors and PowerShell add a byte order mark, and the latter may write UTF-16.
-fn read_json(file: &Path) -> Result<Value, ClientError> {
+fn read_json(file: &Path) -> Result<Document, ClientError> {
     let bytes = std::fs::read(file).map_err(|error| failed(file, error))?;
     let json = encoding::unicode(&bytes);
     let not_json = |error| format!("it is not what a command printed with --json: {error}");

@@ -29,6 +29,7 @@ use crate::inspect::report::{
     TopicRequest, Verified, WholeRecord,
 };
 use crate::inspect::{self, InspectError, Inspector};
+use crate::receipt::Document;
 
 /// For a request with a selector for each row of a large file, and for its receipt.
 const LARGE_BODY: DefaultBodyLimit = DefaultBodyLimit::max(16 * 1024 * 1024);
@@ -247,8 +248,8 @@ async fn receipt(Extension(inspector): Shared, Path(id): Path<String>) -> Answer
 }
 
 /// Against this broker's own key.
-async fn verify(Extension(inspector): Shared, body: Body<Value>) -> Answer<Verified> {
-    let (Json(document), key) = (body?, inspector.public_key());
+async fn verify(Extension(inspector): Shared, body: Body<Document>) -> Answer<Verified> {
+    let (Json(Document(document)), key) = (body?, inspector.public_key());
     let verified = tokio::task::spawn_blocking(move || inspect::verify(&document, Some(&key)));
     Ok(Json(verified.await.map_err(InspectError::from)?))
 }

@@ -161,7 +161,9 @@ impl Compiler {
                 Type::Union(branches.collect::<Option<_>>()?)
             }
             Parsed::Record(record)
-                if record.name.to_string() == "io.debezium.data.VariableScaleDecimal" =>
+                if record.name.to_string() == "io.debezium.data.VariableScaleDecimal"
+                    && (record.fields.iter().map(|it| &it.schema))
+                        .eq([&Parsed::Int, &Parsed::Bytes]) =>
             {
                 Type::VariableDecimal
             }

@@ -220,6 +220,18 @@ fn a_text_is_found_in_numbers_and_uuids() {
 }
 
 #[test]
+fn a_record_that_only_has_the_name_of_a_decimal_is_read_as_a_record() {
+    let parts = [("scale", json!("int")), ("value", json!("string"))];
+    let named = record("io.debezium.data.VariableScaleDecimal", &parts);
+    let trial = registry(&[registered(1, record("Key", &[("id", named)]))]);
+    trial.expect(
+        &field("key.id.value=bob"),
+        Match,
+        &framed(1, &[b"\0\x06bob"]),
+    );
+}
+
+#[test]
 fn names_that_only_some_serializers_allow_are_read() {
     let parts = [("scale", json!("int")), ("value", json!("bytes"))];
     let decimal = record("io.debezium.data.VariableScaleDecimal", &parts);
