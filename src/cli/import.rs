@@ -14,8 +14,9 @@ use clap::{Args, ValueHint};
 use indicatif::ProgressBar;
 use serde_json::json;
 
+use super::settings;
 use crate::client::ClientSettings;
-use crate::config::{Origin, Sources};
+use crate::config::{Environment, Origin};
 use crate::embed;
 use crate::fs::RealFs;
 use crate::import::{self, Glance, Order, Pattern, Progress, Report};
@@ -82,10 +83,8 @@ impl Arguments {
     }
 
     fn import(&self) -> Result<Report, String> {
-        let mut sources = Sources::default();
-        if let Some(path) = &self.config {
-            sources.add_file(path).map_err(|it| it.to_string())?;
-        }
+        let sources = settings::read(self.config.as_deref(), &Environment::of_process());
+        let mut sources = sources.map_err(|it| it.to_string())?;
         sources.set("log.dirs", &self.data_dir, Origin::Flag("--data-dir"));
         let config = embed::checked(sources).map_err(|it| it.to_string())?;
         let order = Order {

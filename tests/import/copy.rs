@@ -7,7 +7,7 @@ use kafka_protocol::messages::ApiKey;
 use crate::moving::behind_a_proxy;
 use crate::scenarios::{self, COMPACT, SETTINGS, Source};
 use crate::support::batch::now_ms;
-use crate::support::{BatchBuilder, Broker, Port, files_below, wait_until};
+use crate::support::{BatchBuilder, Broker, Port, files_below, run, wait_until};
 use crate::target::Target;
 
 pub fn with_lastword(scenario: impl FnOnce(&Source)) {
@@ -127,6 +127,20 @@ fn records_expire_by_their_own_age() {
         .unwrap();
     let mut ours = crate::support::Client::connect(copy.bootstrap_servers());
     assert_eq!(ours.fetch("events", 0, 1).log_start_offset, 1);
+}
+
+#[test]
+fn a_default_that_a_variable_changes_does_not_reach_a_copied_topic() {
+    let source = Broker::start();
+    source.client().create_topic("events", 1, &[]);
+    let mut target = Target::of(&source.address());
+    run(target.command(&[]).env("KAFKA_LOG_RETENTION_MS", "1000")).success();
+    target.broker.set("log.retention.ms", 1000);
+    target.broker.restart();
+    let described = target
+        .broker
+        .cli(&["topics", "describe", "events", "--json"]);
+    assert!(described.success().contains("604800000"));
 }
 
 #[test]
