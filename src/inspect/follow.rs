@@ -26,6 +26,8 @@ pub(super) const WAITING_MAX: usize = 16;
 struct Cursor {
     /// For each partition that is read.
     next: Vec<i64>,
+    /// The same: how far tombstones had been purged when it was last read.
+    purged: Vec<i64>,
     /// The same, or empty for a reader that follows.
     ends: Vec<End>,
     /// The partition to begin with, so that a busy one keeps no other waiting.
@@ -73,7 +75,7 @@ async fn begin(
     for partition in partitions {
         let offsets = partition.offsets().await?;
         let stable = offsets.last_stable;
-        at.next.push(if request.from_start {
+        at.next.push(if request.from_start || request.to_end {
             offsets.start
         } else {
             stable
@@ -102,6 +104,7 @@ async fn read(
     };
     // A partition that is new is read from its start.
     at.next.resize(count, 0);
+    at.purged.resize(count, 0);
     let (mut page, mut notes, mut more) = (RecordPage::new(None), Vec::new(), false);
     let (first, mut has_read) = (at.turn % count, false);
     for place in (first..count).chain(0..first) {
@@ -123,7 +126,18 @@ async fn read(
         }
         let end = offsets.last_stable.min(wanted_end);
         if *next < end && !(has_read && page.is_over()) {
-            (page, *next) = Browsing(partition).committed(*next..end, page).await?;
+            let from = *next;
+            (page, *next) = Browsing(partition).committed(from..end, page).await?;
+            let purged = Browsing(partition).purged_offset().await?;
+            let unread = from.max(std::mem::replace(&mut at.purged[place], purged));
+            // A reader at the start holds no value that a purged tombstone would have deleted.
+            if from > offsets.start && unread < purged {
+                let last = purged - 1;
+                let note = format!(
+                    "any tombstones at offsets {unread} to {last} were purged before they were read"
+                );
+                notes.push(in_partition(partition, note));
+            }
             (at.turn, has_read) = (place + 1, true);
         }
         more |= *next < end;

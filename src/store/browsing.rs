@@ -44,6 +44,12 @@ impl Browsing<'_> {
         self.0.handle.check_present().and(Ok(end))
     }
 
+    /// Below this offset no tombstone is left.
+    pub async fn purged_offset(&self) -> Result<i64, StorageError> {
+        let log = self.0.handle.opened().await?;
+        Ok(log.inspect(|state| state.version.cleaned.purged_offset))
+    }
+
     /// Adds live records, and says whether those were the last.
     pub async fn live<P: Page>(
         &self,

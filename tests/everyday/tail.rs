@@ -1,10 +1,10 @@
 //! `tail`.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::shell::{json_lines, pairs};
-use crate::support::{BatchBuilder, Broker, Codec};
-use crate::tools::{HOSTILE, Transaction, assert_defused, assert_mentions, table};
+use crate::support::{BatchBuilder, Broker, Codec, wait_until};
+use crate::tools::{HOSTILE, Reply, Transaction, assert_defused, assert_mentions, table};
 
 #[test]
 fn it_shows_what_a_committed_reader_sees_and_no_text_passes_for_a_mark() {
@@ -82,19 +82,40 @@ fn it_follows_through_compaction_new_partitions_and_a_restart_until_the_topic_go
     assert_mentions(ended.exits(2), &["error", "topic"]);
 }
 
+fn records(broker: &Broker, request: &Value) -> Reply {
+    let headers = ["Content-Type: application/json"];
+    broker.http("POST /api/records", &headers, &request.to_string())
+}
+
+#[test]
+fn only_a_reader_that_was_under_way_is_told_of_a_purge() {
+    let broker = Broker::start();
+    let mut client = table(&broker, "t", 1, &[("delete.retention.ms", "1000")]);
+    client.put("t", "a", "v");
+    let page = |request: Value| json_lines(&records(&broker, &request).body).remove(0);
+    let cursor = page(json!({"topic": "t", "from_start": true}))["cursor"].take();
+    broker.run("delete t a").success();
+    client.put("t", "b", "v");
+    wait_until("the tombstone is purged", || {
+        pairs(&broker.lines("tail t --to-end --json")) == ["b=v"]
+    });
+    wait_until("the reader is told", || {
+        let notes = page(json!({"topic": "t", "cursor": cursor}))["notes"].to_string();
+        notes.contains("any tombstones at offsets 1 to")
+    });
+    let fresh = page(json!({"topic": "t", "to_end": true}));
+    assert_eq!(
+        (&fresh["notes"], &fresh["records"][0]["offset"]),
+        (&json!([]), &json!(2))
+    );
+}
+
 #[test]
 fn a_cursor_notices_retention_and_a_topic_that_was_made_again() {
     let broker = Broker::start();
     let mut client = broker.client();
     client.create_topic("t", 1, &[]);
-    let ask = |cursor: &serde_json::Value| {
-        let body = json!({"topic": "t", "cursor": cursor}).to_string();
-        broker.http(
-            "POST /api/records",
-            &["Content-Type: application/json"],
-            &body,
-        )
-    };
+    let ask = |cursor: &Value| records(&broker, &json!({"topic": "t", "cursor": cursor}));
     let cursor = json_lines(&ask(&json!(null)).body)[0]["cursor"].take();
     for key in ["a", "b", "c"] {
         client.put("t", key, "v");

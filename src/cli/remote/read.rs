@@ -49,7 +49,7 @@ impl Tail {
             topic: self.topic.clone(),
             partition: self.partition,
             cursor: None,
-            from_start: self.from_start || self.to_end,
+            from_start: self.from_start,
             to_end: self.to_end,
         };
         if !self.to_end {
@@ -57,7 +57,7 @@ impl Tail {
         }
         loop {
             let page = next_page(client, &request)?;
-            if request.cursor.is_none() && !request.from_start {
+            if request.cursor.is_none() && !self.from_start && !self.to_end {
                 output::say(&format!(
                     "Following {}. For older records, pass --from-start.",
                     self.topic

@@ -76,7 +76,7 @@ pub struct RecordsRequest {
     /// Without a cursor: begin with the oldest records, and not with those yet to come.
     #[serde(default)]
     pub from_start: bool,
-    /// Without a cursor: stop where the topic ends now.
+    /// Without a cursor: begin with the oldest records, and stop where the topic ends now.
     #[serde(default)]
     pub to_end: bool,
 }
