@@ -19,6 +19,8 @@ use crate::batch::{HEADER_BYTES, Header};
 use crate::format::segment::INDEX_FILE;
 use crate::fs::{self, File};
 
+const SIBLING_STEP_BYTES: usize = 4 << 20;
+
 /// A smaller segment gets no index file and no key filter: reading it costs no more than they do.
 pub const SMALL_SEGMENT_BYTES: u64 = 256 * 1024;
 
@@ -122,8 +124,12 @@ impl Segment {
         let (fs, path) = (&*self.disk.fs, self.sibling(extension));
         fs::read_file(fs, &path).ok().or_else(|| {
             let remote = self.remote_file(extension)?;
-            let mut bytes = vec![0; remote.size().ok()? as usize];
-            remote.read_at(&mut bytes, 0).ok()?;
+            // In steps, since the size is only what a checkpoint claims.
+            let (size, mut bytes) = (remote.size().ok()? as usize, Vec::new());
+            for start in (0..size).step_by(SIBLING_STEP_BYTES) {
+                bytes.resize(size.min(start + SIBLING_STEP_BYTES), 0);
+                remote.read_at(&mut bytes[start..], start as u64).ok()?;
+            }
             files::write_derived(fs, &path, &bytes);
             if self.is_retired() {
                 let _else_at_the_next_start = files::remove(fs, &path);

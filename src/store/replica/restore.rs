@@ -18,6 +18,8 @@ use crate::store::directory::is_log_dir;
 use crate::store::identity::{IDENTITY_NAME, Identity};
 
 const SEGMENT_BYTES_MAX: u64 = 1 << 30;
+/// Far above any real one, and low enough that their sums do not overflow.
+const PIECE_BYTES_MAX: u64 = 1 << 36;
 /// One call writes no more parts than this.
 const PARTS_MAX: usize = 512;
 
@@ -28,13 +30,18 @@ fn is_log_name(name: &str) -> bool {
 /// Whether all that a checkpoint carries can be read.
 pub fn check(checkpoint: &Checkpoint) -> Result<(), FormatError> {
     Identity::decode(&checkpoint.identity)?;
-    checkpoint
-        .logs
-        .iter()
-        .try_for_each(|log| match is_log_name(&log.name) {
-            true => Manifest::decode(&log.manifest).map(drop),
-            false => Err("it names no log's directory".into()),
-        })
+    for log in &checkpoint.logs {
+        if !is_log_name(&log.name) {
+            return Err("it names no log's directory".into());
+        }
+        Manifest::decode(&log.manifest)?;
+        let copies = log.segments.iter().map(|it| &it.1);
+        let mut pieces = copies.flat_map(|it| it.pieces.iter().chain(&it.index).chain(&it.filter));
+        if pieces.any(|it| it.bytes > PIECE_BYTES_MAX) {
+            return Err("it has a piece that is larger than any segment".into());
+        }
+    }
+    Ok(())
 }
 
 /// Removes all data from a directory that a later epoch has replaced.
