@@ -63,11 +63,20 @@ fn decode(schema: &str, mut datum: &[u8]) -> Option<Value> {
 fn add_strings(value: Value, strings: &mut Vec<String>) {
     let inner = match value {
         Value::String(string) | Value::Enum(_, string) => return strings.push(string),
+        Value::Int(number) => return strings.push(number.to_string()),
         Value::Long(number) => return strings.push(number.to_string()),
         Value::Union(_, value) => vec![*value],
         Value::Array(items) => items,
+        // It may be one of Debezium's decimals, whose scale is no word.
+        Value::Record(fields)
+            if matches!(fields[..], [(_, Value::Int(_)), (_, Value::Bytes(_))]) =>
+        {
+            return;
+        }
         Value::Record(fields) => fields.into_iter().map(|it| it.1).collect(),
-        Value::Map(entries) => entries.into_keys().map(Value::String).collect(),
+        Value::Map(entries) => (entries.into_iter())
+            .flat_map(|(key, value)| [Value::String(key), value])
+            .collect(),
         _ => return,
     };
     inner.into_iter().for_each(|it| add_strings(it, strings));
@@ -100,7 +109,8 @@ fn seeds() -> Vec<Vec<u8>> {
             b"\x04\x10\x68",
         ),
         (
-            record("io.debezium.data.VariableScaleDecimal", json!("int")),
+            json!({"type": "record", "name": "io.debezium.data.VariableScaleDecimal",
+                "fields": [{"name": "scale", "type": "int"}, {"name": "value", "type": "bytes"}]}),
             b"\0\x02\x2a",
         ),
         (json!("o.Other"), b"\x54\x06bob"),

@@ -10,17 +10,24 @@ use object_store::memory::InMemory;
 use tokio::runtime::Runtime;
 
 use super::damage::{self, Damage, Files, forge};
+use super::files::forge_manifest;
 use super::logs::Served;
 use super::sandbox::{Sandbox, put_to_work, runtime};
 use super::{NOW_MS, Target, batch, is_one_in};
 use crate::batch::testing::BatchBuilder;
 use crate::bucket::{Client, Seen, get_blocks, names, read_checkpoint, read_journal};
-use crate::format::bucket::block_crc;
+use crate::format::bucket::{CHECKPOINT, Checkpoint, block_crc};
 use crate::fs::sim::SimFs;
 use crate::log::Manifest;
 
 /// The head, checkpoints, journal objects and the pieces of segments.
 pub const BUCKET: Target = Target { run, seeds };
+
+/// The same, with a broker for every input. Only a broker restores from the objects.
+pub const TAKEOVERS: Target = Target {
+    run: in_a_broker,
+    seeds,
+};
 
 /// One input in this many gets a broker.
 const BROKER_SHARES: u64 = 64;
@@ -71,7 +78,7 @@ async fn read(damage: &Damage<'_>) -> Option<()> {
     }
 }
 
-pub(super) fn in_a_broker(input: &[u8]) -> bool {
+fn in_a_broker(input: &[u8]) -> bool {
     let Some(damage) = Damage::of(input, &OBJECTS, forge_object) else {
         return false;
     };
@@ -105,10 +112,26 @@ fn forge_object(name: &Path, bytes: &mut [u8]) {
     if is_piece(name) || name.starts_with("journal") {
         batch::fix_checksums(bytes);
     }
+    let name = name.to_str().unwrap();
     match bytes.split_last_chunk_mut() {
-        Some((block, crc)) if is_piece(name) => *crc = block_crc(name.to_str().unwrap(), 0, block),
-        _ => _ = forge(bytes, 0),
+        Some((block, crc)) if is_piece(name.as_ref()) => {
+            // An index or a filter has a checksum of its own.
+            if !name.contains(".log.") {
+                forge(block, 0);
+            }
+            *crc = block_crc(name, 0, block);
+        }
+        _ => _ = forge(bytes, 0).and_then(|_| forge_checkpoint(bytes)),
     }
+}
+
+/// Forges the files inside it.
+fn forge_checkpoint(bytes: &mut [u8]) -> Option<()> {
+    let mut checkpoint: Checkpoint = CHECKPOINT.decode(bytes).ok()?;
+    forge(&mut checkpoint.identity, 0);
+    (checkpoint.logs.iter_mut()).for_each(|it| _ = forge_manifest(&mut it.manifest));
+    let forged = CHECKPOINT.encode(&checkpoint);
+    (forged.len() == bytes.len()).then(|| bytes.copy_from_slice(&forged))
 }
 
 /// The sandbox's data in segments, and two more writes in the journal.

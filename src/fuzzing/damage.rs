@@ -14,6 +14,8 @@ pub(super) type Files = Vec<(PathBuf, Vec<u8>)>;
 const DAMAGE: u8 = 0;
 const FORGE: u8 = 1;
 const REMOVE: u8 = 2;
+/// Forged too, with a varint made huge where the last two bytes of the input say.
+const WIDEN: u8 = 3;
 
 pub(super) struct Damage<'a> {
     pub path: &'a Path,
@@ -30,15 +32,20 @@ impl<'a> Damage<'a> {
         let (path, sound) = &files[usize::from(file) % files.len()];
         let mut bytes = mask.to_vec();
         (bytes.iter_mut().zip(sound)).for_each(|(byte, sound)| *byte ^= sound);
+        let is_forged = matches!(fate, FORGE | WIDEN);
+        if fate == WIDEN {
+            let place = usize::from(u16::from_be_bytes(*mask.last_chunk()?)) % bytes.len();
+            bytes.splice(place..place, [0xff; 7]);
+        }
         // Random ids may look like the start of a batch, and forging that would spoil a sound file.
-        if fate == FORGE && bytes != *sound {
+        if is_forged && bytes != *sound {
             forge(path, &mut bytes);
         }
         Some(Self {
             path,
             sound,
             bytes: (fate != REMOVE).then_some(bytes),
-            is_forged: fate == FORGE,
+            is_forged,
         })
     }
 

@@ -68,7 +68,7 @@ fn run(input: &[u8]) -> bool {
         );
         is_sound
     } else if is_one_in(3, input) {
-        verify_and_repair(&files, dir, damage.is_forged) == Some(true)
+        verify_and_repair(&files, &damage, undamaged) == Some(true)
     } else {
         let served = serve(&files, dir).unwrap_or_default();
         damage.assert_genuine(&served, undamaged);
@@ -86,13 +86,15 @@ fn serve(files: &Files, dir: &Path) -> Option<Vec<Served>> {
 }
 
 /// Whether the log was sound, unless it is refused.
-fn verify_and_repair(files: &Files, dir: &Path, is_forged: bool) -> Option<bool> {
-    let disk = mount(&disk_with(files));
+fn verify_and_repair(files: &Files, damage: &Damage, undamaged: &[Served]) -> Option<bool> {
+    let (disk, dir) = (mount(&disk_with(files)), damage.path.parent()?);
     let verified = VerifiedLog::of(&disk, dir, false).ok()?;
     if !verified.problems.is_empty() {
         rebuild(&verified, &disk, dir, 0, &[]).ok()?;
         let is_whole = VerifiedLog::of(&disk, dir, false).is_ok_and(|it| it.problems.is_empty());
-        assert!(is_forged || is_whole, "a repair left damage");
+        assert!(damage.is_forged || is_whole, "a repair left damage");
+        let repaired = Log::open(empty_journal(&disk), dir.into(), 0).ok()?;
+        damage.assert_genuine(&read_all(&repaired), undamaged);
     }
     Some(verified.problems.is_empty())
 }
@@ -129,7 +131,7 @@ fn forge_file(path: &Path, bytes: &mut [u8]) {
 }
 
 /// Forges the header, and each frame for as long as their lengths make sense.
-fn forge_manifest(bytes: &mut [u8]) -> Option<()> {
+pub(super) fn forge_manifest(bytes: &mut [u8]) -> Option<()> {
     let (header, mut rest) = bytes.split_at_mut_checked(v2::HEADER_BYTES)?;
     let mut crc = forge(header, 0).and(Some(0))?;
     loop {
@@ -142,4 +144,19 @@ fn forge_manifest(bytes: &mut [u8]) -> Option<()> {
 
 fn seeds() -> Vec<Vec<u8>> {
     damage::seeds(&FIXTURE.files)
+}
+
+/// The log opened with fewer files than segments, and its first sync panicked.
+#[test]
+fn a_forged_manifest_that_repeats_a_segment_is_damage() {
+    let input = "0b0100000000000000000000000000000000000000000044000000d800000000000000000000000000cacacacacacaca\
+        ca99cacacacacacacacacacacacacacacacacacacacacacacacad3cacacacacaca00000000000000000000cacacacaca\
+        cacacacacacaca010000003d00030100000000000000000000000000000000000000000000000000000000000000107a\
+        000000000000ff0100004407ffffffffffffffffff0000000000000000001600000000000000007a0000000001000000\
+        000000000000000000000000000000000000000000000000000000";
+    let damage = Damage::of(&hex::decode(input).unwrap(), &FIXTURE.files, forge_file).unwrap();
+    let journal = empty_journal(&mount(&disk_with(&damage.among(&FIXTURE.files))));
+    let opened = Log::open(journal, damage.path.parent().unwrap().into(), 0);
+    let refusal = opened.err().unwrap().to_string();
+    assert!(refusal.contains("a segment twice"), "{refusal}");
 }

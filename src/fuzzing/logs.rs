@@ -65,6 +65,10 @@ pub(super) fn consume(
     };
     let mut next = 0;
     for batch in batches(&bytes).map_while(Result::ok) {
+        if batch.verify_crc().is_err() {
+            // No sound log has this, so it shows damage that is outside the records too.
+            served.push((-1, Vec::new()));
+        }
         add_records(&batch, served)?;
         next = batch.header().last_offset() + 1;
     }

@@ -43,6 +43,7 @@ pub const TARGETS: &[(&str, Target)] = &[
     ("selectors", selectors::SELECTORS),
     ("settings", settings::SETTINGS),
     ("stretches", requests::STRETCHES),
+    ("takeovers", bucket::TAKEOVERS),
 ];
 
 /// The time on the clock of every target.

@@ -133,6 +133,9 @@ impl Stretch {
 /// Gives the last answer.
 pub(super) async fn converse(sandbox: &mut Sandbox, input: &[u8]) -> Result<Vec<u8>, Refusal> {
     let (mut answer, mut learned) = (Vec::new(), Vec::<(&[u8], Vec<u8>)>::new());
+    if input.get(2..4) == Some(&[0, ApiKey::SaslHandshake as u8]) {
+        sandbox.reconnect_for_sasl();
+    }
     for frame in pieces(input).take(FRAMES_MAX) {
         let mut frame = with_fixtures_ids(frame.into());
         for (stand_in, real) in learned.iter().rev() {

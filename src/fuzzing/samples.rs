@@ -250,7 +250,24 @@ pub(super) fn conversations() -> Vec<Vec<Frame>> {
         classic_group(),
         consumer_group(),
         access(),
+        login("PLAIN", &["\0u\0p"]),
+        login(
+            "SCRAM-SHA-256",
+            &["n,,n=u,r=nonce", "c=biws,r=nonce,p=AAAA"],
+        ),
     ]
+}
+
+pub(super) fn login(mechanism: &'static str, messages: &[&'static str]) -> Vec<Frame> {
+    let handshake = frame(1, |it: &mut SaslHandshakeRequest| {
+        it.mechanism = mechanism.into()
+    });
+    let steps = messages.iter().map(|&message| {
+        frame(2, |it: &mut SaslAuthenticateRequest| {
+            it.auth_bytes = message.into()
+        })
+    });
+    [handshake].into_iter().chain(steps).collect()
 }
 
 /// A whole transaction, whatever came before it.

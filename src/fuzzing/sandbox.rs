@@ -13,6 +13,7 @@ use super::damage::Files;
 use super::logs::{self, Served};
 use super::samples::{self, NAME};
 use crate::api::{Budget, Context, Endpoint, Part, Refusal, Request};
+use crate::auth::Realm;
 use crate::batch::Codec;
 use crate::batch::testing::BatchBuilder;
 use crate::broker::Broker;
@@ -52,6 +53,16 @@ static BUCKET_CONFIG: LazyLock<Config> = LazyLock::new(|| {
     ])
 });
 
+static REALM: LazyLock<Arc<Realm>> = LazyLock::new(|| {
+    let Config { security, .. } = config(&[
+        ("listeners", "SASL_PLAINTEXT://localhost:9092"),
+        ("sasl.enabled.mechanisms", "PLAIN,SCRAM-SHA-256"),
+        ("sasl.users.u", "p"),
+    ]);
+    let (name, listener) = security.listeners.iter().next().unwrap();
+    Arc::new(Realm::new(name, listener, &security, None).unwrap())
+});
+
 fn config(more: &[(&str, &str)]) -> Config {
     let mut sources = Sources::default();
     let usual = [
@@ -64,6 +75,7 @@ fn config(more: &[(&str, &str)]) -> Config {
         // Making thousands takes as long as thousands of inputs.
         ("max.partitions", "32"),
         ("group.min.session.timeout.ms", "1"),
+        ("connection.failed.authentication.delay.ms", "0"),
     ];
     for (name, value) in usual.iter().chain(more) {
         sources.set(name, *value, Origin::Code);
@@ -105,7 +117,7 @@ impl Sandbox {
         );
         let broker = started.await.map_err(|error| error.to_string())?;
         Ok(Sandbox {
-            context: connect(&broker),
+            context: connect(&broker, None),
             broker,
             is_patient: true,
         })
@@ -113,7 +125,12 @@ impl Sandbox {
 
     /// A client that is not patient hangs up as soon as its request is parked.
     pub fn reconnect(&mut self, is_patient: bool) {
-        (self.context, self.is_patient) = (connect(&self.broker), is_patient);
+        (self.context, self.is_patient) = (connect(&self.broker, None), is_patient);
+    }
+
+    /// To a listener that wants a login.
+    pub fn reconnect_for_sasl(&mut self) {
+        self.context = connect(&self.broker, Some(REALM.clone()));
     }
 
     /// The bytes of the answer that are in memory, length included. A parked request has none.
@@ -206,14 +223,14 @@ impl Sandbox {
     }
 }
 
-fn connect(broker: &Arc<Broker>) -> Context {
+fn connect(broker: &Arc<Broker>, realm: Option<Arc<Realm>>) -> Context {
     let listener = Endpoint {
         name: "PLAINTEXT".into(),
         node_id: broker.config.node.id.into(),
         host: "localhost".into(),
         port: 9092,
         is_encrypted: false,
-        realm: None,
+        realm,
     };
     let (budget, peer) = (Arc::new(Budget::new(64 << 20)), ([127, 0, 0, 1], 1).into());
     Context::new(broker.clone(), listener, budget, Arc::default(), peer)

@@ -25,6 +25,7 @@ fn run(input: &[u8]) -> bool {
         return false;
     };
     let (path, wanted) = field.split_once('=').unwrap_or_default();
+    let wanted = wanted.trim();
     let selectors = [
         Selector::Text(text.into()),
         Selector::Field {

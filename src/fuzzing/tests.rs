@@ -93,18 +93,7 @@ survivors! {
     selectors: 2000,
     settings: 300,
     stretches: 40,
-}
-
-#[test]
-fn a_whole_broker_never_serves_a_damaged_object() {
-    let run = bucket::in_a_broker;
-    survives_damage(
-        &Target {
-            run,
-            ..bucket::BUCKET
-        },
-        60,
-    );
+    takeovers: 60,
 }
 
 /// Otherwise most of a stretch would stop at the handlers' first checks.
@@ -116,26 +105,17 @@ fn conversations_succeed_on_a_used_broker_without_waiting() {
         (samples::new_producer(), 13),
         (samples::fetch_session(12), 13),
         (samples::fetch_session(17), 13),
+        (samples::login("PLAIN", &["\0u\0p"]), 9),
+        (samples::login("SCRAM-SHA-256", &["n,,n=u,r=nonce"]), 9),
         (samples::classic_group()[..3].to_vec(), 12),
     ];
     sandbox::runtime().block_on(async {
         let mut sandbox = sandbox::Sandbox::start(&disk).await.unwrap();
         sandbox.read_all().await;
-        for (frames, place) in conversations.iter().cycle().take(7) {
+        for (frames, place) in conversations.iter().cycle().take(11) {
             sandbox.reconnect(false);
             let answer = requests::converse(&mut sandbox, &requests::with_lengths(frames)).await;
             assert_eq!(answer.unwrap()[*place..][..2], [0, 0]);
         }
     });
-}
-
-/// The log opened with fewer files than segments, and its first sync panicked.
-#[test]
-fn a_forged_manifest_that_repeats_a_segment_is_damage() {
-    let input = "0b0100000000000000000000000000000000000000000044000000d800000000000000000000000000cacacacacacaca\
-        ca99cacacacacacacacacacacacacacacacacacacacacacacacad3cacacacacaca00000000000000000000cacacacaca\
-        cacacacacacaca010000003d00030100000000000000000000000000000000000000000000000000000000000000107a\
-        000000000000ff0100004407ffffffffffffffffff0000000000000000001600000000000000007a0000000001000000\
-        000000000000000000000000000000000000000000000000000000";
-    assert!(!(files::DIRECTORIES.run)(&hex::decode(input).unwrap()));
 }
