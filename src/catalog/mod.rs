@@ -26,7 +26,7 @@ use uuid::Uuid;
 
 pub use create::Created;
 pub use error::CatalogError;
-pub use name::check_topic_name;
+pub use name::{METADATA_TOPIC, check_topic_name};
 pub use topic::{NewTopic, Topic};
 
 use crate::config::{BrokerOverrides, Config};

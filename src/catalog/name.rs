@@ -4,10 +4,13 @@ use super::CatalogError;
 
 const NAME_CHARS_MAX: usize = 249;
 
+/// What DescribeQuorum calls the catalog's log.
+pub const METADATA_TOPIC: &str = "__cluster_metadata";
+
 /// Kafka keeps its own state under these names. A plain topic with such a name would be mistaken
 /// for it.
 const RESERVED_NAMES: [&str; 4] = [
-    "__cluster_metadata",
+    METADATA_TOPIC,
     "__consumer_offsets",
     "__share_group_state",
     "__transaction_state",

@@ -6,6 +6,7 @@ use super::text::quoted;
 use super::{InspectError, Inspector};
 use crate::auth::acl::{Operation, ResourceType};
 use crate::catalog::Topic;
+use crate::group::OffsetsTopic;
 
 /// In the place of a group's name.
 const HIDDEN_GROUP: &str = "(hidden by ACLs)";
@@ -34,6 +35,11 @@ impl Inspector {
     /// For a caller whose right has been checked.
     pub(super) fn existing(&self, name: &str) -> Result<Arc<Topic>, InspectError> {
         self.broker.catalog.topic(name).ok_or_else(|| {
+            if name == OffsetsTopic::NAME {
+                let why =
+                    "only a Kafka client can read it, and `lastword groups` shows its offsets";
+                return InspectError::NotFound(format!("{name} is a view: {why}"));
+            }
             let is_alike = |topic: &Arc<Topic>| {
                 topic.name.len().abs_diff(name.len()) <= 2
                     && strsim::damerau_levenshtein(&topic.name, name) <= 2

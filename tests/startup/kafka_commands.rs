@@ -106,7 +106,7 @@ fn health_checks_pass_while_the_broker_runs_and_fail_after() {
             " ms ago",
         ),
         (
-            "kafka-features --bootstrap-server @ describe",
+            "kafka-features --bootstrap-server @ describe --node-id 1",
             "transaction.version",
         ),
         ("cub kafka-ready -b @ 1 60", ""),

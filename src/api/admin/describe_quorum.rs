@@ -9,8 +9,8 @@ use kafka_protocol::messages::describe_quorum_response::{
 use kafka_protocol::messages::{DescribeQuorumRequest, DescribeQuorumResponse};
 
 use crate::api::{Context, storage_error, text};
+use crate::catalog::METADATA_TOPIC;
 
-const METADATA_TOPIC: &str = "__cluster_metadata";
 const NODES_VERSION: i16 = 2;
 
 pub(super) async fn handle(

@@ -9,8 +9,10 @@ use kafka_protocol::messages::{ApiVersionsRequest, DescribeQuorumRequest};
 
 use super::Failure;
 use super::client::Target;
+use crate::catalog::METADATA_TOPIC;
 use crate::client::{check, text};
 use crate::clock::Clock;
+use crate::config::HostPort;
 
 /// Describe the one voter. A stand-in for Kafka's tool, served by lastword.
 #[derive(Parser)]
@@ -46,7 +48,7 @@ impl Quorum {
     pub fn run(self) -> Result<String, Failure> {
         let (QuorumCommand::Describe(report), mut client) = (self.command, self.target.connect()?);
         let topic = TopicData::default()
-            .with_topic_name(text("__cluster_metadata").into())
+            .with_topic_name(text(METADATA_TOPIC).into())
             .with_partitions(vec![PartitionData::default()]);
         let answer = client.call(
             2,
@@ -63,7 +65,10 @@ impl Quorum {
             return Ok(replication(voter, report.human_readable));
         }
         let listeners = answer.nodes.iter().flat_map(|it| &it.listeners);
-        let endpoints = listeners.map(|it| format!("{}://{}:{}", it.name, it.host, it.port));
+        let endpoints = listeners.map(|it| {
+            let (host, port) = (it.host.to_string(), it.port);
+            format!("{}://{}", it.name, HostPort { host, port })
+        });
         let (id, endpoints) = (voter.replica_id.0, Vec::from_iter(endpoints));
         let voters = format!(r#"[{{"id": {id}, "endpoints": {endpoints:?}}}]"#);
         let cluster_id = client.cluster()?.cluster_id.unwrap_or_default();
@@ -126,7 +131,11 @@ pub(super) struct Features {
 #[derive(Subcommand)]
 enum FeaturesCommand {
     /// Print each feature's level, which cannot be changed
-    Describe,
+    Describe {
+        /// The node to ask, which can only be this one
+        #[arg(long, value_name = "ID")]
+        node_id: Option<i32>,
+    },
 }
 
 impl Features {
@@ -134,7 +143,18 @@ impl Features {
         let request = ApiVersionsRequest::default()
             .with_client_software_name(text("lastword"))
             .with_client_software_version(text(env!("CARGO_PKG_VERSION")));
-        let answer = self.target.connect()?.call(4, &request)?;
+        let (FeaturesCommand::Describe { node_id }, mut client) =
+            (self.command, self.target.connect()?);
+        if let Some(id) = node_id
+            && !client
+                .cluster()?
+                .brokers
+                .iter()
+                .any(|it| it.node_id == id)
+        {
+            return Err(format!("there is no node {id}"));
+        }
+        let answer = client.call(4, &request)?;
         check(answer.error_code, &None)?;
         let lines = answer.supported_features.iter().map(|it| {
             let finalized = answer

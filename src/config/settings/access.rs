@@ -73,7 +73,7 @@ section! {
         _ = list("acls.NAME.transactional.ids").hidden().ours(),
         /// Whether they cover the cluster.
         _ = boolean("acls.NAME.cluster").hidden().ours(),
-        /// The IP addresses that they apply to, if not to all.
+        /// The IP addresses or ranges that they apply to, if not to all.
         _ = list("acls.NAME.hosts").hidden().ours(),
     }
 }

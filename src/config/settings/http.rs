@@ -16,7 +16,7 @@ section! {
     /// Where the HTTP port is, and who may use it.
     pub struct HttpConfig {
         /// Once set, it is needed for all but health and metrics. Beyond loopback, or beside a Kafka listener
-        /// that authenticates, nothing else is served without one.
+        /// that authenticates, nothing else is served without one or, under ACLs, a user's login.
         token: Option<Secret> = password(TOKEN).ours(),
         /// The most groups, committed offsets and missed deletes, each, that `/metrics` and `status` list one by one.
         listed_max: usize = int("http.max.listed.offsets").default("10000").at_least(0).ours(),

@@ -9,7 +9,7 @@ section! {
     pub struct NodeConfig {
         /// The rack that clients are told.
         rack: Option<String> = string("broker.rack"),
-        /// The least severe messages to log.
+        /// The least severe messages to log. Audit lines are logged at every level.
         log_level: String = string("logging.level").default("info")
             .one_of(&["off", "error", "warn", "info", "debug", "trace"]).ours(),
         /// Whether the log is for people, or one JSON object a line.

@@ -14,7 +14,7 @@ section! {
         cluster_id: Option<String> = string("cluster.id").ours(),
         /// Whether compaction runs. Without it no deadline is kept.
         cleaner_enabled: bool = boolean("log.cleaner.enable").default("true"),
-        /// How many partitions are cleaned at once.
+        /// How many partitions are cleaned at once. With 0, compaction is off.
         cleaner_threads: usize = int("log.cleaner.threads").default("1").at_least(0),
         /// The pause between looks at the dirty ratio. Deadlines do not wait for it.
         cleaner_backoff_ms: i64 = long("log.cleaner.backoff.ms").default("15000").at_least(0),

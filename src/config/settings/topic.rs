@@ -229,7 +229,7 @@ pub(in crate::config) fn check(values: &Values) -> Result<(), String> {
     }
     if !values.is_set(super::bucket::URL) {
         return Err("Tiered Storage functionality is disabled in the broker. \
-                    Topic cannot be configured with remote log storage."
+                    Topic cannot be configured with remote log storage. It needs bucket.url."
             .to_owned());
     }
     for unit in ["bytes", "ms"] {

@@ -58,7 +58,7 @@ pub(super) fn at(partition: &Partition, reason: impl std::fmt::Display) -> Strin
 
 pub(super) fn unjudged(findings: &Findings) -> Option<String> {
     Some(format!(
-        "{} could not be read well enough to tell whether they match, the first at offset {}",
+        "{} could not be read well enough to rule out a match, the first at offset {}",
         count(findings.unjudged, "record"),
         findings.first_unjudged?
     ))
