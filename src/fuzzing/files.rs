@@ -94,7 +94,9 @@ fn verify_and_repair(files: &Files, damage: &Damage, undamaged: &[Served]) -> Op
         let is_whole = VerifiedLog::of(&disk, dir, false).is_ok_and(|it| it.problems.is_empty());
         assert!(damage.is_forged || is_whole, "a repair left damage");
         let repaired = Log::open(empty_journal(&disk), dir.into(), 0).ok()?;
-        damage.assert_genuine(&read_all(&repaired), undamaged);
+        // No checksum covers a batch's offset, so damage can move it into a hole beside it.
+        let bytes = |served: &[Served]| Vec::from_iter(served.iter().map(|it| it.1.clone()));
+        damage.assert_genuine(&bytes(&read_all(&repaired)), &bytes(undamaged));
     }
     Some(verified.problems.is_empty())
 }

@@ -146,11 +146,7 @@ impl Features {
         let (FeaturesCommand::Describe { node_id }, mut client) =
             (self.command, self.target.connect()?);
         if let Some(id) = node_id
-            && !client
-                .cluster()?
-                .brokers
-                .iter()
-                .any(|it| it.node_id == id)
+            && !client.cluster()?.brokers.iter().any(|it| it.node_id == id)
         {
             return Err(format!("there is no node {id}"));
         }

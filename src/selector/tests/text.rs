@@ -259,12 +259,10 @@ fn urls_and_forms_are_compared_decoded() {
         &["?name=Jos%C3%A9+Lee", "José%20Lee"],
     );
     let both = [text("Ann Lee"), text(ANN)];
-    assert_eq!(
-        Trial::default()
-            .key(&both, "Ann+Lee jo+ann@example.com")
-            .selectors,
-        [0]
-    );
+    for end in ["", "&amp;", "%2520"] {
+        let key = format!("Ann+Lee jo+ann@example.com{end}");
+        assert_eq!(Trial::default().key(&both, &key).selectors, [0], "{key}");
+    }
     expect(&text(ANN), Doubt, &[format!("%{}40", "25".repeat(100_000))]);
 }
 

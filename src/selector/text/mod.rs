@@ -126,24 +126,20 @@ impl<'a> Search<'a> {
         self.search(bytes, content, 0, findings);
     }
 
-    fn search_urls(&mut self, bytes: &[u8], level: usize, findings: &mut Findings) {
+    fn search_urls(
+        &mut self,
+        bytes: &[u8],
+        decoded: Content,
+        level: usize,
+        findings: &mut Findings,
+    ) {
         for word in url_words(bytes) {
             if has_percent_escape(word) {
-                self.search(
-                    &percent_decode(word, b'+'),
-                    Content::String,
-                    level + 1,
-                    findings,
-                );
+                self.search(&percent_decode(word, b'+'), decoded, level + 1, findings);
             }
             // Whatever escapes an `@` escapes a real `+` too.
             if word.contains(&b'+') && memmem::find(word, b"%40").is_some() {
-                self.search(
-                    &percent_decode(word, b' '),
-                    Content::String,
-                    level + 1,
-                    findings,
-                );
+                self.search(&percent_decode(word, b' '), decoded, level + 1, findings);
             } else if self.finder.may_be_in_form(word) {
                 self.search(
                     &percent_decode(word, b' '),
@@ -160,15 +156,20 @@ impl<'a> Search<'a> {
             return findings.give_up();
         }
         self.bytes_left -= bytes.len();
+        // What is decoded from a guess is still a guess.
+        let decoded = match content {
+            Content::Form => Content::Form,
+            _ => Content::String,
+        };
         if self.may_be_in_url(bytes) {
-            self.search_urls(bytes, level, findings);
+            self.search_urls(bytes, decoded, level, findings);
         }
         if has_markup(bytes) {
             for run in bytes
                 .split(|&byte| is_control(byte))
                 .filter(|it| has_markup(it))
             {
-                self.search(&unmark(run), Content::String, level + 1, findings);
+                self.search(&unmark(run), decoded, level + 1, findings);
             }
         }
         let mut occurrences = self.occurrences(bytes, findings);
@@ -179,7 +180,7 @@ impl<'a> Search<'a> {
         let mut unescaped = Vec::new();
         for range in escaped_strings(bytes) {
             if let Some(string) = unescape(&bytes[range.clone()]) {
-                self.search(&string, Content::String, level + 1, findings);
+                self.search(&string, decoded, level + 1, findings);
                 unescaped.push(range);
             }
         }
