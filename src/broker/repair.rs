@@ -7,7 +7,7 @@ use crate::clock::Clock;
 use crate::fs::Fs;
 use crate::store::StorageError;
 use crate::store::offline::{Amendments, Loss, Offline, Verification};
-use crate::{auth, catalog, group};
+use crate::{auth, catalog, group, txn};
 
 /// A data directory that has been checked. It stays locked until this is dropped.
 pub struct Examination {
@@ -23,6 +23,7 @@ impl Examination {
         let mut amendments = Amendments::default();
         catalog::repair::plan(&mut offline, wall_ms, &mut amendments)?;
         group::repair::plan(&mut offline, wall_ms, &mut amendments);
+        txn::repair::plan(&mut offline, wall_ms, &mut amendments)?;
         auth::acl::repair::plan(&mut offline, &mut amendments);
         Ok(Self {
             offline,

@@ -2,14 +2,16 @@
 //!
 //! The unreadable bytes are copied aside, each damaged segment is replaced by its sound batches,
 //! and a new manifest is the one commit point, so a repair that is interrupted can be run again.
+//! A lost abort marker is written again: without it a consumer skips all that its producer sent later.
 //! The result counts as never cleaned, and keeps the deadlines that were running.
 
+use std::collections::VecDeque;
 use std::mem;
 use std::path::Path;
 use std::sync::Arc;
 
 use super::verify::{VerifiedLog, VerifiedSegment};
-use crate::batch::{Checked, Entry, Header, Tombstones};
+use crate::batch::{Checked, Entry, Marker, Tombstones};
 use crate::fs;
 use crate::log::files::BufferedFile;
 use crate::log::names::{self, SegmentId};
@@ -63,8 +65,9 @@ pub fn rebuild(
         tail_arrived,
         state,
     };
-    for segment in &log.segments {
-        rebuild.take_segment(segment)?;
+    for (place, segment) in log.segments.iter().enumerate() {
+        let next = log.segments.get(place + 1);
+        rebuild.take_segment(segment, next.map_or(i64::MAX, |it| it.offsets.start))?;
     }
     if !additions.is_empty() {
         rebuild.append(Checked::from_entries(additions, disk.clock.wall_ms()))?;
@@ -84,11 +87,12 @@ pub fn rebuild(
 }
 
 impl Rebuild<'_> {
-    fn take_segment(&mut self, segment: &VerifiedSegment) -> Result<(), StorageError> {
-        let fs = &*self.disk.fs;
+    /// The next segment may begin at `end`.
+    fn take_segment(&mut self, segment: &VerifiedSegment, end: i64) -> Result<(), StorageError> {
+        let (fs, mut markers) = (&*self.disk.fs, self.lost_markers(segment, end));
         let path = segment.id.path_in(self.dir);
         let file = match fs.open(&path).at(&path) {
-            Err(error) if error.is_not_found() => return Ok(()),
+            Err(error) if error.is_not_found() => return self.add_segment(markers.into()),
             file => file?,
         };
         let mut lost = Vec::from_iter(segment.gaps.iter().map(|gap| gap.bytes.clone()));
@@ -113,6 +117,11 @@ impl Rebuild<'_> {
             let (header, marker) = (batch.header(), batch.marker()?);
             let is_tail = header.base_offset >= self.old.end_offset;
             let arrived = if is_tail { self.tail_arrived } else { now };
+            if let Some(copy) = &mut copy {
+                let before =
+                    markers.partition_point(|it| it.header.base_offset < header.base_offset);
+                write(markers.drain(..before), copy, &mut meta, now)?;
+            }
             meta.arrive(
                 header,
                 Tombstones::of(&batch, &mut scratch)?,
@@ -130,6 +139,9 @@ impl Rebuild<'_> {
                 .as_mut()
                 .map_or(Ok(()), |copy| copy.write(batch.bytes()))?)
         })?;
+        if let Some(copy) = &mut copy {
+            write(markers, copy, &mut meta, now)?;
+        }
         copy.map_or_else(|| file.sync().at(&path), BufferedFile::finish)?;
         let old = self.old.segments.iter().find(|old| old.id == segment.id);
         if let Some(old) = old.filter(|old| self.old.is_dirty(old)) {
@@ -139,21 +151,47 @@ impl Rebuild<'_> {
         Ok(())
     }
 
-    fn append(&mut self, batch: Checked) -> Result<(), StorageError> {
-        let header = Header {
-            base_offset: self.state.version.end_offset,
-            leader_epoch: self.leader_epoch,
-            ..batch.header
+    /// The abort markers that the manifest knows of in a segment's gaps, in order.
+    fn lost_markers(&self, segment: &VerifiedSegment, end: i64) -> VecDeque<Checked> {
+        let reached = self.state.version.segments.last();
+        let free = reached.map_or(0, SegmentMeta::next_offset)..end;
+        let old = self.old.segments.iter().find(|it| it.id == segment.id);
+        let wall_ms = old.map_or(0, |it| it.max_timestamp.max(0));
+        let abort = Marker {
+            commit: false,
+            coordinator_epoch: 0,
         };
-        let (id, mut file) = self.create_segment(header.base_offset)?;
-        let stamp = header.stamp();
-        file.write(&stamp)?;
-        file.write(&batch.bytes[stamp.len()..])?;
-        (self.state.epochs).note(header.leader_epoch, header.base_offset);
-        file.finish()?;
+        let lost = segment.gaps.iter().flat_map(|gap| {
+            let near = self.state.aborted.between(gap.offsets.clone());
+            near.into_iter()
+                .filter(|it| gap.offsets.contains(&it.last_offset))
+        });
+        let markers = lost
+            .filter(|it| free.contains(&it.last_offset))
+            .map(|range| {
+                let mut marker = Checked::marker(range.producer_id, 0, abort, wall_ms);
+                marker.header.base_offset = range.last_offset;
+                marker
+            });
+        markers.collect()
+    }
+
+    fn append(&mut self, mut batch: Checked) -> Result<(), StorageError> {
+        let (offset, epoch) = (self.state.version.end_offset, self.leader_epoch);
+        (batch.header.base_offset, batch.header.leader_epoch) = (offset, epoch);
+        self.state.epochs.note(epoch, offset);
+        self.add_segment(vec![batch])
+    }
+
+    fn add_segment(&mut self, batches: Vec<Checked>) -> Result<(), StorageError> {
+        let Some(first) = batches.first() else {
+            return Ok(());
+        };
+        let (id, mut file) = self.create_segment(first.header.base_offset)?;
         let now = Arrivals::at(self.tail_arrived.last_ms);
         let mut meta = SegmentMeta::empty(id, now);
-        meta.arrive(&header, batch.tombstones, None, now);
+        write(batches, &mut file, &mut meta, now)?;
+        file.finish()?;
         self.push(meta);
         Ok(())
     }
@@ -180,4 +218,20 @@ impl Rebuild<'_> {
             version.segments.push(meta);
         }
     }
+}
+
+/// Adds batches of our own making, at the offsets in their headers.
+fn write(
+    batches: impl IntoIterator<Item = Checked>,
+    file: &mut BufferedFile,
+    meta: &mut SegmentMeta,
+    now: Arrivals,
+) -> Result<(), StorageError> {
+    for batch in batches {
+        let stamp = batch.header.stamp();
+        file.write(&stamp)?;
+        file.write(&batch.bytes[stamp.len()..])?;
+        meta.arrive(&batch.header, batch.tombstones, batch.marker, now);
+    }
+    Ok(())
 }

@@ -1,11 +1,11 @@
 //! Checking a log that no broker has open. It changes nothing.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::batch::Entry;
+use crate::batch::{Entry, Header};
 use crate::fs::{File, Fs};
 use crate::log::names::{self, MANIFEST, SegmentId};
 use crate::log::salvage::{Gap, Salvage, holds_batch};
@@ -57,6 +57,8 @@ pub struct VerifiedLog {
     pub torn_bytes: u64,
     /// They are not on the disk, and were not checked.
     pub remote_segments: u64,
+    /// The time of each producer's last marker.
+    pub marked_ms: HashMap<i64, i64>,
     pub(super) has_manifest: bool,
     pub(super) segments: Vec<VerifiedSegment>,
 }
@@ -162,6 +164,13 @@ impl VerifiedLog {
         Ok(entries)
     }
 
+    fn note(&mut self, batch: &Header) {
+        if batch.is_control() {
+            self.marked_ms
+                .insert(batch.producer_id, batch.max_timestamp);
+        }
+    }
+
     /// Checks what the manifest names, then the tail that recovery would adopt.
     fn check_named(
         &mut self,
@@ -176,9 +185,18 @@ impl VerifiedLog {
             self.check(fs, dir, meta.id, offsets, Some(meta.extent))?;
         }
         let sealed = state.version.sealed().len();
-        let torn = tail::replay(fs, dir, on_disk, &mut state, Arrivals::at(0), 0, |_, _| {
-            Ok(())
-        })?;
+        let torn = tail::replay(
+            fs,
+            dir,
+            on_disk,
+            &mut state,
+            Arrivals::at(0),
+            0,
+            |_, header| {
+                self.note(header);
+                Ok(())
+            },
+        )?;
         self.torn_bytes = torn.map_or(0, |torn| torn.bytes);
         let gaps = self
             .segments
@@ -291,6 +309,7 @@ impl VerifiedLog {
                         .records(&mut scratch)?
                         .try_for_each(|record| record.map(drop))?;
                     found.push(batch.header());
+                    self.note(batch.header());
                     Ok(())
                 })?
             }

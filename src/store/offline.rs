@@ -152,6 +152,11 @@ impl Offline {
         })
     }
 
+    /// When the producer's last marker in a partition was written.
+    pub fn last_marker_ms(&self, dir: &Path, producer_id: i64) -> Option<i64> {
+        self.logs.get(dir)?.marked_ms.get(&producer_id).copied()
+    }
+
     /// At most how many records a repair loses of an internal log, if that is damaged.
     pub fn records_lost_of(&self, log: &str) -> Option<u64> {
         let verified = self.logs.get(&self.internal_dir(log))?;

@@ -18,6 +18,7 @@ mod error;
 mod finish;
 mod id_lock;
 mod record;
+pub mod repair;
 mod requests;
 mod table;
 mod takeover;

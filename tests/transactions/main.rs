@@ -9,6 +9,7 @@ mod mirror_maker;
 mod patterns;
 mod protocol;
 mod renewal;
+mod repair;
 mod session;
 mod streams;
 mod tool;

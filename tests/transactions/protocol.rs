@@ -1,7 +1,5 @@
 //! The transaction APIs on the wire, against the real binary.
 
-use std::fs;
-
 use kafka_protocol::ResponseError::{self, *};
 use kafka_protocol::messages::describe_producers_request::TopicRequest;
 use kafka_protocol::messages::offset_fetch_request::OffsetFetchRequestTopic;
@@ -304,30 +302,4 @@ fn of_two_transactions_offsets_the_one_sent_later_wins_whichever_commits_last() 
     earlier.client = broker.client();
     assert_eq!(earlier.end(true), 0);
     assert_eq!(stable_offset(&broker), Ok(10));
-}
-
-#[test]
-fn offsets_in_a_transaction_that_a_repair_has_lost_do_not_block_their_group() {
-    let mut broker = broker_with_topic();
-    broker.client().commit(GROUP, TOPIC, 0, 1);
-    let mut lost = Session::start(&broker, "lost");
-    assert_eq!([lost.add_offsets(), lost.commit_offset(5)], [0; 2]);
-    assert!(broker.stop().success());
-    fs::remove_dir_all(broker.data_dir().join("transactions.internal")).unwrap();
-    broker.repair();
-    assert_eq!(stable_offset(&broker), Ok(1));
-}
-
-#[test]
-fn a_transaction_can_end_although_its_adopted_topic_lacks_a_partition_that_it_added() {
-    let mut broker = broker_with_topic();
-    let mut session = Session::start(&broker, "writer");
-    session.write(0, "k", Some("v"));
-    assert_eq!(session.add(&[2]), [0]);
-    assert!(broker.stop().success());
-    fs::remove_dir_all(broker.data_dir().join("catalog.internal")).unwrap();
-    broker.repair();
-    session.client = broker.client();
-    assert_eq!([session.end(true), session.renew()], [0; 2]);
-    assert_eq!(read_committed(&broker.address(), TOPIC, 0), ["k=v"]);
 }
