@@ -76,7 +76,7 @@ impl Config {
         mut warnings: Vec<String>,
     ) -> Result<Self, ConfigError> {
         let values = assign::collect(assignments, &mut warnings)?;
-        settings::node::check(&values)?;
+        settings::node::check(&values, &mut warnings)?;
         let mut config = Self {
             node: NodeConfig::read(&values)?,
             network: NetworkConfig::read(&values)?,

@@ -269,6 +269,14 @@ fn an_unknown_name_is_a_warning_with_the_nearest() {
 }
 
 #[test]
+fn a_lone_role_and_a_second_id_are_warned_of() {
+    let warnings = |settings| Config::with(settings).warnings.join("\n");
+    assert!(warnings(&[("process.roles", "broker")]).contains("run only one"));
+    assert!(warnings(&[("node.id", "0"), ("broker.id", "1")]).contains("node.id is 0"));
+    assert_eq!(warnings(&[("node.id", "2"), ("broker.id", "2")]), "");
+}
+
+#[test]
 fn what_we_cannot_give_stops_the_start() {
     assert!(refusal(&[("authorizer.class.name", "x.Authorizer")]).contains("StandardAuthorizer"));
     assert!(refusal(&[("process.roles", "controller")]).contains("needs no controller"));

@@ -141,6 +141,10 @@ fn a_transaction_shows_only_when_it_commits() {
         client.committed("readers", "orders", 0) == Some(2)
     });
     assert_eq!(monitor.poll(&mut client), [at("readers orders-0", 2)]);
+
+    assert_eq!([producer.add_offsets(), producer.commit_offset(3)], [0; 2]);
+    assert_eq!([client.delete_topic("orders"), producer.end(true)], [0; 2]);
+    assert_eq!(monitor.poll(&mut client), ["readers orders-0 deleted"]);
 }
 
 #[test]

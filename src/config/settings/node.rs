@@ -42,14 +42,27 @@ fn id(values: &Values) -> Result<i32, ConfigError> {
     }
 }
 
-/// Refuses a configuration that is meant for one member of a cluster.
-pub(in crate::config) fn check(values: &Values) -> Result<(), ConfigError> {
+/// Refuses a configuration that is meant for one member of a cluster, and warns of one that may be.
+pub(in crate::config) fn check(
+    values: &Values,
+    warnings: &mut Vec<String>,
+) -> Result<(), ConfigError> {
     let roles: Vec<String> = values.get("process.roles");
     if roles == ["controller"] {
         return Err(values.error(
             "process.roles",
             "lastword needs no controller and cannot be only one; remove this node",
         ));
+    }
+    if roles == ["broker"] {
+        let why =
+            "lastword joins no controller, and shares no topic with other brokers; run only one";
+        warnings.push(values.error("process.roles", why).to_string());
+    }
+    let (node, broker): (i32, i32) = (id(values)?, values.get("broker.id"));
+    if values.is_set("broker.id") && ![node, -1].contains(&broker) {
+        let why = format!("it is ignored, because node.id is {node}");
+        warnings.push(values.error("broker.id", why).to_string());
     }
     for name in [
         "controller.quorum.voters",

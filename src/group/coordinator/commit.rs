@@ -191,7 +191,7 @@ impl Coordinator {
             for (&partition, committed) in offsets.pending.get(&producer_id).into_iter().flatten() {
                 let record =
                     |item: Item, it: &Committed| (item.of(name), Some(Value::Offset(it.clone())));
-                if commit {
+                if commit && !self.topics.is_deleted(partition.topic_id) {
                     records.push(record(Item::Offset(partition), committed));
                     // The offset that was sent last wins, so those sent earlier become this one.
                     // Those sent later are written again, to stay later.
