@@ -108,7 +108,7 @@ impl Rebuild<'_> {
         let (id, mut copy) = if is_whole {
             (segment.id, None)
         } else {
-            let (id, file) = self.create_segment(segment.offsets.start)?;
+            let (id, file) = self.create_segment(segment.offsets.start.max(self.reached()))?;
             (id, Some(file))
         };
         let now = Arrivals::at(self.tail_arrived.last_ms);
@@ -151,12 +151,10 @@ impl Rebuild<'_> {
         Ok(())
     }
 
-    /// The abort markers that the manifest knows of in a segment's gaps, in order.
+    /// The abort markers that the manifest knows of in a segment's gaps, in order. They get the time 0,
+    /// which no search by time finds.
     fn lost_markers(&self, segment: &VerifiedSegment, end: i64) -> VecDeque<Checked> {
-        let reached = self.state.version.segments.last();
-        let free = reached.map_or(0, SegmentMeta::next_offset)..end;
-        let old = self.old.segments.iter().find(|it| it.id == segment.id);
-        let wall_ms = old.map_or(0, |it| it.max_timestamp.max(0));
+        let free = self.reached()..end;
         let abort = Marker {
             commit: false,
             coordinator_epoch: 0,
@@ -169,11 +167,18 @@ impl Rebuild<'_> {
         let markers = lost
             .filter(|it| free.contains(&it.last_offset))
             .map(|range| {
-                let mut marker = Checked::marker(range.producer_id, 0, abort, wall_ms);
+                let mut marker = Checked::marker(range.producer_id, 0, abort, 0);
+                marker.header.leader_epoch = self.state.epochs.at(range.last_offset);
                 marker.header.base_offset = range.last_offset;
                 marker
             });
         markers.collect()
+    }
+
+    /// Where the segments that have been taken end.
+    fn reached(&self) -> i64 {
+        let last = self.state.version.segments.last();
+        last.map_or(0, SegmentMeta::next_offset)
     }
 
     fn append(&mut self, mut batch: Checked) -> Result<(), StorageError> {

@@ -57,8 +57,10 @@ pub struct VerifiedLog {
     pub torn_bytes: u64,
     /// They are not on the disk, and were not checked.
     pub remote_segments: u64,
-    /// The time of each producer's last marker.
-    pub marked_ms: HashMap<i64, i64>,
+    /// The highest offset and time among each producer's markers.
+    markers: HashMap<i64, (i64, i64)>,
+    /// Below this offset a marker may have been deleted or purged.
+    trimmed_to: i64,
     pub(super) has_manifest: bool,
     pub(super) segments: Vec<VerifiedSegment>,
 }
@@ -103,6 +105,7 @@ impl VerifiedLog {
         match Manifest::read(disk, dir) {
             Ok((_, mut state)) => {
                 let version = &mut state.version;
+                log.trimmed_to = version.start_offset.max(version.cleaned.purged_offset);
                 let active = version.active().map(|it| it.id);
                 let is_remote = |it: &mut SegmentMeta| {
                     has_bucket && !on_disk.contains(&it.id) && Some(it.id) != active
@@ -142,8 +145,17 @@ impl VerifiedLog {
         self.segments.iter().map(|segment| segment.size).sum()
     }
 
-    /// Every record that a repair would keep, oldest first.
-    pub fn entries(&self, fs: &dyn Fs, dir: &Path) -> Result<Vec<Entry>, StorageError> {
+    /// Where the last of the records that a repair loses ends.
+    pub fn losses_end(&self) -> i64 {
+        let ends = self.problems.iter().filter_map(|it| match &it.loss {
+            Loss::Records(offsets) => Some(offsets.end),
+            _ => None,
+        });
+        ends.fold(0, i64::max)
+    }
+
+    /// Every record that a repair would keep, from the offset `from` on.
+    pub fn entries(&self, fs: &dyn Fs, dir: &Path, from: i64) -> Result<Vec<Entry>, StorageError> {
         let (mut entries, mut scratch) = (Vec::new(), Vec::new());
         for (segment, path) in self.segments.iter().zip(self.segment_files(dir)) {
             let file = match fs.open(&path).at(&path) {
@@ -153,10 +165,10 @@ impl VerifiedLog {
             segment.salvage(file, &path).run(|batch| {
                 for record in batch.records(&mut scratch)? {
                     let record = record?;
-                    entries.push(Entry {
+                    entries.extend((record.offset >= from).then(|| Entry {
                         key: record.key.unwrap_or_default().to_vec(),
                         value: record.value.map(<[u8]>::to_vec),
-                    });
+                    }));
                 }
                 Ok(())
             })?;
@@ -164,10 +176,16 @@ impl VerifiedLog {
         Ok(entries)
     }
 
+    /// Whether it is certain that no marker was written for the producer at or after that time.
+    pub fn lacks_marker_since(&self, producer_id: i64, wall_ms: i64) -> bool {
+        let (offset, marked_ms) = *self.markers.get(&producer_id).unwrap_or(&(0, i64::MIN));
+        self.problems.is_empty() && self.trimmed_to <= offset && marked_ms < wall_ms
+    }
+
     fn note(&mut self, batch: &Header) {
         if batch.is_control() {
-            self.marked_ms
-                .insert(batch.producer_id, batch.max_timestamp);
+            let last = self.markers.entry(batch.producer_id).or_default();
+            *last = (batch.base_offset, batch.max_timestamp.max(last.1));
         }
     }
 

@@ -148,13 +148,27 @@ impl Offline {
     pub fn records_of(&self, log: &str) -> Result<Vec<Entry>, StorageError> {
         let dir = self.internal_dir(log);
         (self.logs.get(&dir)).map_or(Ok(Vec::new()), |verified| {
-            verified.entries(&*self.restored, &dir)
+            verified.entries(&*self.restored, &dir, 0)
         })
     }
 
-    /// When the producer's last marker in a partition was written.
-    pub fn last_marker_ms(&self, dir: &Path, producer_id: i64) -> Option<i64> {
-        self.logs.get(dir)?.marked_ms.get(&producer_id).copied()
+    /// Those of them that no lost record can have replaced.
+    pub fn records_after_losses_of(&self, log: &str) -> Result<Vec<Entry>, StorageError> {
+        let dir = self.internal_dir(log);
+        let verified = self.logs.get(&dir).filter(|_| !self.loses_recent_writes());
+        verified.map_or(Ok(Vec::new()), |it| {
+            it.entries(&*self.restored, &dir, it.losses_end())
+        })
+    }
+
+    /// Whether any log may lack its last records.
+    pub fn loses_recent_writes(&self) -> bool {
+        (self.found.problems.iter()).any(|it| it.loss == Loss::RecentWrites)
+    }
+
+    /// Whether it is certain that a partition got no marker for the producer at or after that time.
+    pub fn lacks_marker_since(&self, dir: &Path, producer_id: i64, wall_ms: i64) -> bool {
+        self.logs[dir].lacks_marker_since(producer_id, wall_ms)
     }
 
     /// At most how many records a repair loses of an internal log, if that is damaged.

@@ -23,9 +23,13 @@ fn segments(broker: &Broker, log: &str) -> Vec<PathBuf> {
     files
 }
 
-/// Spoils those of the last segment's batches whose place and number `is_hit` accepts.
 fn damage(broker: &mut Broker, log: &str, is_hit: impl Fn(usize, usize) -> bool) {
     assert!(broker.stop().success());
+    spoil(broker, log, is_hit);
+}
+
+/// Spoils those of the last segment's batches whose place and number `is_hit` accepts.
+fn spoil(broker: &Broker, log: &str, is_hit: impl Fn(usize, usize) -> bool) {
     let path = segments(broker, log).pop().unwrap();
     let (mut bytes, mut ends) = (fs::read(&path).unwrap(), vec![0]);
     while let Some(&start) = ends.last().filter(|&&it| it < bytes.len()) {
@@ -76,16 +80,53 @@ fn an_abort_marker_at_the_end_or_in_a_missing_segment_is_restored_too() {
 
 #[test]
 fn an_old_decision_does_not_commit_the_next_transaction() {
+    for marker in ["kept", "deleted", "damaged"] {
+        let mut broker = broker_with_topic();
+        let mut session = Session::start(&broker, "writer");
+        transact(&mut session, "committed", true);
+        if marker == "deleted" {
+            let alter = [
+                "topics",
+                "alter",
+                TOPIC,
+                "--config",
+                "cleanup.policy=delete",
+            ];
+            broker.cli(&alter).success();
+            session.client.delete_records(TOPIC, 2);
+        }
+        session.write(0, "open", Some("v"));
+        damage(&mut broker, "transactions", |place, count| {
+            place + 2 >= count
+        });
+        if marker == "damaged" {
+            spoil(&broker, &format!("{TOPIC}-0"), |place, _| place == 1);
+        }
+        assert!(broker.repair().contains("is fenced"));
+        let read = read_committed(&broker.address(), TOPIC, 0);
+        assert!(
+            read.iter().all(|it| it == "committed=v"),
+            "{marker}: {read:?}"
+        );
+        assert!(broker.cli(&["status"]).stdout.contains("abort"), "{marker}");
+    }
+}
+
+#[test]
+fn an_old_decision_on_a_deleted_topic_does_not_commit_the_next_offsets() {
     let mut broker = broker_with_topic();
     let mut session = Session::start(&broker, "writer");
-    transact(&mut session, "committed", true);
-    session.write(0, "open", Some("v"));
+    assert_eq!([session.add_offsets(), session.commit_offset(1)], [0; 2]);
+    transact(&mut session, "k", true);
+    assert_eq!(session.client.delete_topic(TOPIC), 0);
+    session.client.create_topic(TOPIC, 1, &[]);
+    session.client.commit(GROUP, TOPIC, 0, 2);
+    assert_eq!([session.add_offsets(), session.commit_offset(99)], [0; 2]);
     damage(&mut broker, "transactions", |place, count| {
         place + 2 >= count
     });
-    assert!(broker.repair().contains("is fenced"));
-    assert_eq!(read_committed(&broker.address(), TOPIC, 0), ["committed=v"]);
-    assert!(broker.cli(&["status"]).stdout.contains("abort"));
+    broker.repair();
+    assert_eq!(stable_offset(&broker), Ok(2));
 }
 
 #[test]
