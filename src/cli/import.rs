@@ -14,9 +14,8 @@ use clap::{Args, ValueHint};
 use indicatif::ProgressBar;
 use serde_json::json;
 
-use super::settings;
 use crate::client::ClientSettings;
-use crate::config::{Environment, Origin};
+use crate::config::{Environment, Origin, Sources};
 use crate::embed;
 use crate::fs::RealFs;
 use crate::import::{self, Glance, Order, Pattern, Progress, Report};
@@ -83,8 +82,14 @@ impl Arguments {
     }
 
     fn import(&self) -> Result<Report, String> {
-        let sources = settings::read(self.config.as_deref(), &Environment::of_process());
-        let mut sources = sources.map_err(|it| it.to_string())?;
+        let mut sources = Sources::default();
+        if let Some(path) = &self.config {
+            sources.add_file(path).map_err(|it| it.to_string())?;
+        }
+        let variables = Environment::of_process().about_logs();
+        sources
+            .add_environment(&variables)
+            .map_err(|it| it.to_string())?;
         sources.set("log.dirs", &self.data_dir, Origin::Flag("--data-dir"));
         let config = embed::checked(sources).map_err(|it| it.to_string())?;
         let order = Order {

@@ -3,7 +3,7 @@
 use std::fs::Permissions;
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, ValueHint};
@@ -64,7 +64,11 @@ impl Settings {
     }
 
     fn sources(&self, environment: &Environment) -> Result<Sources, Error> {
-        let mut sources = read(self.file.as_deref(), environment).map_err(refused)?;
+        let mut sources = Sources::default();
+        if let Some(path) = self.file.as_deref().or_else(|| environment.mounted_file()) {
+            sources.add_file(path).map_err(refused)?;
+        }
+        sources.add_environment(environment).map_err(refused)?;
         if let Some(directory) = &self.data_dir {
             sources.set("log.dirs", directory, Origin::Flag("--data-dir"));
         }
@@ -89,16 +93,6 @@ impl Settings {
         }
         Ok(sources)
     }
-}
-
-/// The file, and over it the variables.
-pub(super) fn read(file: Option<&Path>, environment: &Environment) -> Result<Sources, ConfigError> {
-    let mut sources = Sources::default();
-    if let Some(path) = file.or_else(|| environment.mounted_file()) {
-        sources.add_file(path)?;
-    }
-    sources.add_environment(environment)?;
-    Ok(sources)
 }
 
 fn refused(error: ConfigError) -> Error {

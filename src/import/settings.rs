@@ -28,7 +28,7 @@ pub fn translate(
     config: &Config,
     broker: &BrokerOverrides,
 ) -> Result<Translated, String> {
-    let mut translated = Translated::default();
+    let (mut translated, built_in) = (Translated::default(), Config::default());
     let Translated { overrides, notes } = &mut translated;
     for (name, (value, source)) in theirs {
         let (is_own, is_vital) = (
@@ -41,6 +41,9 @@ pub fn translate(
         let mut trial = overrides.clone();
         trial.insert(name.clone(), value.clone());
         let [before, after] = [&*overrides, &trial].map(|it| config.topic_config(broker, it));
+        // The broker may be served without the settings that the import was given.
+        let [bare, with] = [&*overrides, &trial].map(|it| built_in.topic_config(broker, it));
+        let is_needed = after != before || (is_vital && with != bare);
         let objection = match config.check_topic(broker, &trial) {
             Err(error) if is_vital => return Err(format!("{name}={value} cannot be set: {error}")),
             Err(error) => error.to_string(),
@@ -48,7 +51,7 @@ pub fn translate(
                 "on Kafka it adds syncs, and here it would remove them".to_owned()
             }
             Ok(()) if after.min_insync_replicas > 1 => "there is one replica".to_owned(),
-            Ok(()) if !is_own && after == before => continue,
+            Ok(()) if !is_own && !is_needed => continue,
             Ok(()) => {
                 *overrides = trial;
                 let note =
@@ -78,6 +81,15 @@ mod tests {
             &Config::default(),
             &BrokerOverrides::default(),
         )
+    }
+
+    #[test]
+    fn keeping_for_ever_does_not_rest_on_the_settings_of_the_import() {
+        let forever = ("-1".to_owned(), Source::Default as i8);
+        let theirs = [("retention.ms".to_owned(), forever)].into();
+        let config = Config::with(&[("log.retention.ms", "-1")]);
+        let translated = translate(&theirs, &config, &BrokerOverrides::default());
+        assert_eq!(translated.unwrap().overrides["retention.ms"], "-1");
     }
 
     #[test]

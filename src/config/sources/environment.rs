@@ -48,6 +48,14 @@ impl Environment {
             .collect()
     }
 
+    /// Only those for the settings `log.*`, which decide what topics keep.
+    #[cfg(feature = "cli")]
+    pub fn about_logs(mut self) -> Self {
+        (self.0)
+            .retain(|name, _| name.starts_with("KAFKA_LOG_") || name.starts_with("KAFKA_CFG_LOG_"));
+        self
+    }
+
     pub(super) fn iter(&self) -> impl Iterator<Item = (&String, &String)> {
         self.0.iter()
     }
