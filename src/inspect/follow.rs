@@ -27,7 +27,7 @@ struct Cursor {
     /// For each partition that is read.
     next: Vec<i64>,
     /// The same: how far tombstones had been purged when it was last read.
-    purged: Vec<i64>,
+    purged: Vec<Option<i64>>,
     /// The same, or empty for a reader that follows.
     ends: Vec<End>,
     /// The partition to begin with, so that a busy one keeps no other waiting.
@@ -104,7 +104,7 @@ async fn read(
     };
     // A partition that is new is read from its start.
     at.next.resize(count, 0);
-    at.purged.resize(count, 0);
+    at.purged.resize(count, None);
     let (mut page, mut notes, mut more) = (RecordPage::new(None), Vec::new(), false);
     let (first, mut has_read) = (at.turn % count, false);
     for place in (first..count).chain(0..first) {
@@ -129,9 +129,10 @@ async fn read(
             let from = *next;
             (page, *next) = Browsing(partition).committed(from..end, page).await?;
             let purged = Browsing(partition).purged_offset().await?;
-            let unread = from.max(std::mem::replace(&mut at.purged[place], purged));
-            // A reader at the start holds no value that a purged tombstone would have deleted.
-            if from > offsets.start && unread < purged {
+            let known = at.purged[place].replace(purged);
+            let unread = from.max(known.unwrap_or(0));
+            // One that begins at the start holds no value that a purged tombstone would have deleted.
+            if (known.is_some() || from > offsets.start) && unread < purged {
                 let last = purged - 1;
                 let note = format!(
                     "any tombstones at offsets {unread} to {last} were purged before they were read"

@@ -1,8 +1,8 @@
 //! Patterns for names, in the syntax of RE2/J, which is what Kafka reads them with.
 //!
 //! `regex_lite` does the matching, but its syntax differs in many small ways. So we parse the
-//! pattern and hand it only groups, repetitions, anchors and explicit sets. A name is taken to be
-//! one line, so of the flags only `i` changes a match.
+//! pattern and hand it only groups, repetitions, anchors and explicit sets. Of the flags, `U`
+//! cannot change whether a whole name matches, and `m` is ignored.
 
 mod sets;
 #[cfg(test)]
@@ -43,15 +43,21 @@ pub fn name_pattern(pattern: &str) -> Result<Regex, String> {
 
 type Parsed<T> = Result<T, &'static str>;
 
+#[derive(Clone, Copy, Default)]
+struct Flags {
+    ignores_case: bool,
+    dot_takes_newline: bool,
+}
+
 #[derive(Default)]
 struct Parser<'a> {
     rest: &'a str,
     /// How many bytes follow the last `:]`. It spares each `[:` in them a search to the end.
     after_last_posix_end: usize,
     output: String,
-    ignores_case: bool,
-    /// For each open group, where it begins in `output`, and `ignores_case` outside it.
-    groups: Vec<(usize, bool)>,
+    flags: Flags,
+    /// For each open group, where it begins in `output`, and the flags outside it.
+    groups: Vec<(usize, Flags)>,
     group_names: HashSet<&'a str>,
     /// Where in `output` the thing begins that a repetition would apply to.
     operand: Option<usize>,
@@ -75,9 +81,9 @@ impl<'a> Parser<'a> {
         match letter {
             '(' => self.open_group()?,
             ')' => {
-                let (start, ignored_case) = self.groups.pop().ok_or("a ) closes nothing")?;
+                let (start, outside) = self.groups.pop().ok_or("a ) closes nothing")?;
                 self.push(")");
-                (self.operand, self.ignores_case) = (Some(start), ignored_case);
+                (self.operand, self.flags) = (Some(start), outside);
             }
             '|' => {
                 self.push("|");
@@ -85,6 +91,7 @@ impl<'a> Parser<'a> {
             }
             '^' => self.push("^"),
             '$' => self.push("$"),
+            '.' if self.flags.dot_takes_newline => self.push("(?s:.)"),
             '.' => self.push("."),
             '[' => {
                 let set = self.class()?;
@@ -137,7 +144,7 @@ impl<'a> Parser<'a> {
     }
 
     fn open_group(&mut self) -> Parsed<()> {
-        let outside = self.ignores_case;
+        let outside = self.flags;
         if self.take("?P<") || self.take("?<") {
             let is_letter = |it: char| it.is_ascii_alphanumeric() || it == '_';
             let name = self
@@ -146,7 +153,7 @@ impl<'a> Parser<'a> {
             if !name.is_some_and(|name| self.group_names.insert(name)) {
                 return Err("a group's name is malformed or used twice");
             }
-        } else if self.take("?") && !self.flags()? {
+        } else if self.take("?") && !self.read_flags()? {
             return Ok(());
         }
         self.groups.push((self.output.len(), outside));
@@ -156,13 +163,14 @@ impl<'a> Parser<'a> {
     }
 
     /// Reads the rest of `(?flags)` or `(?flags:`, and tells whether that opens a group.
-    fn flags(&mut self) -> Parsed<bool> {
+    fn read_flags(&mut self) -> Parsed<bool> {
         let (mut is_on, mut lacks_flag) = (true, false);
         loop {
             match self.next() {
                 Some('-') if is_on => (is_on, lacks_flag) = (false, true),
-                Some('i') => (self.ignores_case, lacks_flag) = (is_on, false),
-                Some('m' | 's' | 'U') => lacks_flag = false,
+                Some('i') => (self.flags.ignores_case, lacks_flag) = (is_on, false),
+                Some('s') => (self.flags.dot_takes_newline, lacks_flag) = (is_on, false),
+                Some('m' | 'U') => lacks_flag = false,
                 Some(end @ (':' | ')')) if !lacks_flag => return Ok(end == ':'),
                 _ => return Err("(? begins a flag or a kind of group that RE2 does not have"),
             }
@@ -207,8 +215,11 @@ impl<'a> Parser<'a> {
             };
             let name = name.unwrap_or_default();
             is_negated ^= name.starts_with('^');
-            sets::unicode(name.strip_prefix('^').unwrap_or(&name), self.ignores_case)
-                .ok_or("\\p names no Unicode class")?
+            sets::unicode(
+                name.strip_prefix('^').unwrap_or(&name),
+                self.flags.ignores_case,
+            )
+            .ok_or("\\p names no Unicode class")?
         };
         Ok(Some(sets::negated_if(is_negated, set)))
     }
@@ -266,7 +277,10 @@ impl<'a> Parser<'a> {
             && let Some(name) = self.until(":]")
         {
             let name = name.get(2..).unwrap_or_default();
-            let set = sets::posix(name.strip_prefix('^').unwrap_or(name), self.ignores_case);
+            let set = sets::posix(
+                name.strip_prefix('^').unwrap_or(name),
+                self.flags.ignores_case,
+            );
             let set = set.ok_or("[: names no POSIX class")?;
             return Ok(sets::negated_if(name.starts_with('^'), set));
         }
@@ -284,7 +298,7 @@ impl<'a> Parser<'a> {
         if last < first {
             return Err("a range in a class runs backwards");
         }
-        Ok(sets::range(first..=last, self.ignores_case))
+        Ok(sets::range(first..=last, self.flags.ignores_case))
     }
 
     fn class_letter(&mut self) -> Parsed<u32> {
@@ -295,7 +309,10 @@ impl<'a> Parser<'a> {
     }
 
     fn literal(&mut self, code: u32) {
-        self.push(&sets::spell(sets::range(code..=code, self.ignores_case)));
+        self.push(&sets::spell(sets::range(
+            code..=code,
+            self.flags.ignores_case,
+        )));
     }
 
     fn push(&mut self, text: &str) {

@@ -23,6 +23,7 @@ fn patterns_mean_what_they_mean_in_re2j() {
         (r"a+(?i)?b", "B", "Ab"),
         (r"((?i)a)b", "Ab", "AB"),
         (r"(?i)[^\x{212a}]", "a", "k"),
+        (r"(?s:.).", "\na", "\n\n"),
         (r"(?<1>a)", "a", "b"),
         (r"\Qbücher:\E\s[ä-ö][^ä]", "bücher: ö€", "bücher: öä"),
         (r"[\x{d800}-\x{e000}]|\x{dfff}", "\u{e000}", "\u{d7ff}"),

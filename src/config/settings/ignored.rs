@@ -185,6 +185,7 @@ const WARNED_OF: &[(&str, &str, &str)] = &[
         "org.apache.kafka.common.metrics.JmxReporter",
         NO_REPORTERS,
     ),
+    ("port", "9092", "the port is part of listeners"),
     (
         "remote.log.storage.system.enable",
         "false",
