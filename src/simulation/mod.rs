@@ -19,6 +19,7 @@ mod importing;
 mod life;
 mod migration;
 mod nemesis;
+mod repairing;
 mod rivals;
 mod stalls;
 mod takeover;

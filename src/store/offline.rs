@@ -187,7 +187,7 @@ impl Offline {
             .reduce(u64::saturating_add)
     }
 
-    /// Mends all that was found, at the losses that it names.
+    /// Mends all that was found, at the losses that it names. If it is cut short, it can be run again.
     pub fn repair(mut self, amendments: Amendments) -> Result<(), StorageError> {
         let (fs, data_dir) = (&*self.disk.fs, &self.data_dir);
         // What is repaired has the newest format, which an older release must not meet half way.
@@ -198,10 +198,7 @@ impl Offline {
         for dir in self.logs.keys() {
             self.journal.restore(dir)?;
             self.journal.trim(dir, |_| 0)?;
-            self.journal.release(dir);
         }
-        self.journal.close()?;
-        self.disk.sync_dir(data_dir)?;
         for problem in self
             .found
             .problems
@@ -216,14 +213,25 @@ impl Offline {
             is_behind: true,
             ..Identity::generate(None).in_next_epoch(self.disk.clock.wall_ms())
         });
-        let mut amended = Vec::new();
-        for (log, records) in amendments.records {
-            let dir = self.internal_dir(log);
-            amended.push((self.logs.remove(&dir).unwrap_or_default(), dir, records));
+        let absent = VerifiedLog::default();
+        let mend = |dir: &Path, records: &[Entry]| {
+            let verified = self.logs.get(dir).unwrap_or(&absent);
+            rebuild(verified, &self.disk, dir, identity.leader_epoch, records)
+        };
+        let amended: BTreeMap<_, _> = (amendments.records.into_iter())
+            .map(|(log, records)| (self.internal_dir(log), records))
+            .collect();
+        let catalog = self.internal_dir(CATALOG_LOG);
+        // First, because a second attempt could not derive these once the other damage is mended.
+        for (dir, records) in amended.iter().filter(|it| *it.0 != catalog) {
+            mend(dir, records)?;
         }
-        for (dir, verified) in self.logs {
-            if !verified.problems.is_empty() {
-                rebuild(&verified, &self.disk, &dir, identity.leader_epoch, &[])?;
+        self.logs.keys().for_each(|dir| self.journal.release(dir));
+        self.journal.close()?;
+        self.disk.sync_dir(data_dir)?;
+        for (dir, verified) in &self.logs {
+            if !verified.problems.is_empty() && !amended.contains_key(dir) {
+                mend(dir, &[])?;
             }
         }
         // Before the catalog names them: it would take a directory that is not there for empty.
@@ -231,8 +239,8 @@ impl Offline {
             fs.rename(&dir, &data_dir.join(id.dir_name())).at(&dir)?;
         }
         self.disk.sync_dir(data_dir)?;
-        for (verified, dir, records) in amended {
-            rebuild(&verified, &self.disk, &dir, identity.leader_epoch, &records)?;
+        if let Some(records) = amended.get(&catalog) {
+            mend(&catalog, records)?;
         }
         if is_lost {
             identity.create(fs, data_dir)?;

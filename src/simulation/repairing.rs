@@ -1,0 +1,121 @@
+//! A repair that is cut short and run again commits no more than one that ran through.
+
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use kafka_protocol::messages::EndTxnRequest;
+
+use super::life::{DATA_DIR, Life, Machine};
+use super::wire::{At, Wire, name};
+use crate::batch::testing::BatchBuilder;
+use crate::broker::repair::Examination;
+use crate::format::journal;
+use crate::fs::Fs;
+use crate::fs::sim::{Call, Fault};
+use crate::store::StorageError;
+
+const AT: At = ("events", 0);
+const WRITER: &str = "writer";
+/// The journal file that no machine here can read.
+const UNREADABLE: u64 = 1;
+
+async fn commit(wire: &mut Wire<'_>, (id, epoch): (i64, i16)) -> Option<bool> {
+    let request = EndTxnRequest::default()
+        .with_transactional_id(name(WRITER))
+        .with_producer_id(id.into())
+        .with_producer_epoch(epoch)
+        .with_committed(true);
+    Some(wire.call(3, &request).await?.error_code == 0)
+}
+
+/// Commits one transaction and leaves the next open, in one epoch. It gives the producer.
+async fn transact(life: &Life) -> Option<(i64, i16)> {
+    let mut wire = Wire::connect(life).await;
+    wire.produce_version = 12;
+    wire.create_topic(AT.0, &[]).await?;
+    let producer = wire.init_producer(Some(WRITER)).await?.unwrap();
+    for (sequence, key) in (0..).zip(["committed", "open"]) {
+        let batch = BatchBuilder::new()
+            .record(Some(key.as_bytes()), Some(b"value"))
+            .producer(producer.0, producer.1, sequence)
+            .transactional();
+        wire.send_batch(AT, batch.build(), Some(WRITER)).await?;
+        wire.receive_ack().await?.unwrap();
+        assert!(key == "open" || commit(&mut wire, producer).await?);
+    }
+    life.broker.shutdown().await;
+    Some(producer)
+}
+
+/// Spoils these batches, counted from the last, of the log whose directory begins like this.
+fn spoil(machine: &Machine, log: &str, from_last: Range<usize>) {
+    let is_segment =
+        |path: &str| path.starts_with(&format!("{DATA_DIR}/{log}")) && path.ends_with(".log");
+    let mut files = machine.fs.contents().into_iter();
+    let (path, bytes) = files.find(|it| is_segment(it.0.to_str().unwrap())).unwrap();
+    let (mut ends, mut end) = (Vec::new(), 0);
+    while end < bytes.len() {
+        end += 12 + u32::from_be_bytes(bytes[end + 8..end + 12].try_into().unwrap()) as usize;
+        ends.insert(0, end - 1);
+    }
+    let file = machine.fs.open(&path).unwrap();
+    for &last in &ends[from_last] {
+        file.write_at(&[&[!bytes[last]]], last as u64).unwrap();
+    }
+    file.sync().unwrap();
+}
+
+fn repair(machine: &Machine) -> Result<(), StorageError> {
+    machine.fs.fail_when(|call, path| {
+        let is_hit = call == Call::Read && path.ends_with(journal::file_name(UNREADABLE));
+        is_hit.then_some(Fault::Io)
+    });
+    let fs = Arc::new(machine.fs.clone());
+    Examination::of(fs, machine.clock.clone(), DATA_DIR.as_ref())?.repair()
+}
+
+fn cut_at_every_call(damage: impl Fn(&Machine)) {
+    let damaged = Machine::new(0, &[]);
+    let producer = damaged.live(transact).unwrap();
+    let damaged = damaged.next(true);
+    damage(&damaged);
+    let is_whole_run = |&call: &u64| {
+        let machine = damaged.next(true);
+        machine.fs.cut_power_at(call);
+        let is_whole = repair(&machine).is_ok();
+        let machine = machine.next(true);
+        repair(&machine).unwrap();
+        machine.verify(DATA_DIR);
+        let checked = machine.live(async |life| {
+            let mut wire = Wire::connect(life).await;
+            assert!(!commit(&mut wire, producer).await?, "call {call}");
+            let read = wire.read_all(AT).await?;
+            assert!(read.iter().all(|it| it.1.key != "open"), "call {call}");
+            Some(())
+        });
+        assert!(checked.is_some());
+        is_whole
+    };
+    assert!((0..1000).find(is_whole_run) > Some(10));
+}
+
+#[test]
+fn producers_are_fenced_although_the_damaged_journal_is_gone() {
+    cut_at_every_call(|machine| {
+        let dir = Path::new(DATA_DIR);
+        let file = machine.fs.create(&dir.join(journal::file_name(UNREADABLE)));
+        let file = file.unwrap();
+        file.write_at(&[&[0]], 0).unwrap();
+        file.sync().unwrap();
+        machine.fs.sync_dir(dir).unwrap();
+    });
+}
+
+#[test]
+fn a_marker_that_the_first_attempt_dropped_is_not_taken_for_unwritten() {
+    cut_at_every_call(|machine| {
+        spoil(machine, "transactions", 0..2);
+        spoil(machine, AT.0, 1..2);
+    });
+}
