@@ -155,10 +155,19 @@ impl Journal {
         self.sweep()
     }
 
-    /// Removes the full files that no log needs. One that cannot be removed stays listed, so that
-    /// its entries are still erased.
+    /// Gives up what could not be read, once no log needs the rest.
+    pub fn remove_damaged(&self) -> Result<(), StorageError> {
+        self.files.lock().iter_mut().for_each(|it| it.damage = None);
+        self.sweep()?;
+        self.disk.sync_dir(&self.data_dir)
+    }
+
+    /// Removes the full, sound files that no log needs. One that cannot be removed stays listed, so
+    /// that its entries are still erased.
     pub fn sweep(&self) -> Result<(), StorageError> {
-        let is_spent = |it: &Contents| it.free_bytes() == 0 && it.needers().next().is_none();
+        let is_spent = |it: &Contents| {
+            it.free_bytes() == 0 && it.damage.is_none() && it.needers().next().is_none()
+        };
         for (file, ()) in self.select(|it| is_spent(it).then_some(())) {
             files::remove(&*self.disk.fs, &file.path)?;
             (self.files.lock()).retain(|it| !Arc::ptr_eq(&it.file, &file));

@@ -59,8 +59,10 @@ pub struct VerifiedLog {
     pub remote_segments: u64,
     /// The highest offset and time among each producer's markers.
     markers: HashMap<i64, (i64, i64)>,
-    /// Below this offset a marker may have been deleted or purged.
+    /// Below this offset a marker may have been deleted, purged or lost in an earlier repair.
     trimmed_to: i64,
+    /// One past the last batch that was read.
+    reached: i64,
     pub(super) has_manifest: bool,
     pub(super) segments: Vec<VerifiedSegment>,
 }
@@ -183,6 +185,10 @@ impl VerifiedLog {
     }
 
     fn note(&mut self, batch: &Header) {
+        if batch.base_offset > self.reached {
+            self.trimmed_to = self.trimmed_to.max(batch.base_offset);
+        }
+        self.reached = batch.last_offset() + 1;
         if batch.is_control() {
             let last = self.markers.entry(batch.producer_id).or_default();
             *last = (batch.base_offset, batch.max_timestamp.max(last.1));

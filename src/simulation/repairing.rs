@@ -1,7 +1,7 @@
-//! A repair that is cut short and run again commits no more than one that ran through.
+//! A repair that is cut short and run again is as safe as one that ran through.
 
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use kafka_protocol::messages::EndTxnRequest;
@@ -17,8 +17,13 @@ use crate::store::StorageError;
 
 const AT: At = ("events", 0);
 const WRITER: &str = "writer";
-/// The journal file that no machine here can read.
-const UNREADABLE: u64 = 1;
+/// Marks the journal file whose second block no machine here can read.
+const MARKER: u64 = 1;
+const BLOCK_BYTES: usize = 16 * 1024;
+
+fn unreadable() -> PathBuf {
+    Path::new(DATA_DIR).join(journal::file_name(MARKER))
+}
 
 async fn commit(wire: &mut Wire<'_>, (id, epoch): (i64, i16)) -> Option<bool> {
     let request = EndTxnRequest::default()
@@ -67,31 +72,34 @@ fn spoil(machine: &Machine, log: &str, from_last: Range<usize>) {
 }
 
 fn repair(machine: &Machine) -> Result<(), StorageError> {
-    machine.fs.fail_when(|call, path| {
-        let is_hit = call == Call::Read && path.ends_with(journal::file_name(UNREADABLE));
-        is_hit.then_some(Fault::Io)
+    let mut reads = 0..;
+    machine.fs.fail_when(move |call, path| {
+        (call == Call::Read && path == unreadable() && reads.next() == Some(1)).then_some(Fault::Io)
     });
     let fs = Arc::new(machine.fs.clone());
     Examination::of(fs, machine.clock.clone(), DATA_DIR.as_ref())?.repair()
 }
 
-fn cut_at_every_call(damage: impl Fn(&Machine)) {
+fn cut_at_every_call(damage: impl Fn(&Machine), check: impl AsyncFn(&Life)) {
     let damaged = Machine::new(0, &[]);
     let producer = damaged.live(transact).unwrap();
     let damaged = damaged.next(true);
     damage(&damaged);
     let is_whole_run = |&call: &u64| {
+        println!("call {call}");
         let machine = damaged.next(true);
         machine.fs.cut_power_at(call);
         let is_whole = repair(&machine).is_ok();
         let machine = machine.next(true);
         repair(&machine).unwrap();
+        assert!(machine.fs.open(&unreadable()).is_err());
         machine.verify(DATA_DIR);
         let checked = machine.live(async |life| {
             let mut wire = Wire::connect(life).await;
-            assert!(!commit(&mut wire, producer).await?, "call {call}");
+            assert!(!commit(&mut wire, producer).await?);
             let read = wire.read_all(AT).await?;
-            assert!(read.iter().all(|it| it.1.key != "open"), "call {call}");
+            assert!(read.iter().all(|it| it.1.key != "open"));
+            check(life).await;
             Some(())
         });
         assert!(checked.is_some());
@@ -101,21 +109,36 @@ fn cut_at_every_call(damage: impl Fn(&Machine)) {
 }
 
 #[test]
-fn producers_are_fenced_although_the_damaged_journal_is_gone() {
-    cut_at_every_call(|machine| {
-        let dir = Path::new(DATA_DIR);
-        let file = machine.fs.create(&dir.join(journal::file_name(UNREADABLE)));
-        let file = file.unwrap();
-        file.write_at(&[&[0]], 0).unwrap();
+fn a_damaged_journal_aborts_transactions_and_pauses_cleanup() {
+    let damage = |machine: &Machine| {
+        let mut bytes = Vec::new();
+        let entry = journal::Entry {
+            log: "deleted",
+            base_offset: 0,
+            position: 0,
+            bytes: b"batch",
+        };
+        entry.put(MARKER, &mut bytes);
+        bytes.resize(2 * BLOCK_BYTES, 0);
+        let file = machine.fs.create(&unreadable()).unwrap();
+        file.write_at(&[&bytes], 0).unwrap();
         file.sync().unwrap();
-        machine.fs.sync_dir(dir).unwrap();
+        machine.fs.sync_dir(DATA_DIR.as_ref()).unwrap();
+        spoil(machine, AT.0, 2..3);
+    };
+    cut_at_every_call(damage, async |life| {
+        let topic = life.broker.catalog.topic(AT.0).unwrap();
+        let offsets = topic.partitions[0].offsets().await.unwrap();
+        assert_eq!(offsets.last_stable, offsets.high_watermark);
+        assert!(topic.config.cleanup_paused);
     });
 }
 
 #[test]
 fn a_marker_that_the_first_attempt_dropped_is_not_taken_for_unwritten() {
-    cut_at_every_call(|machine| {
+    let damage = |machine: &Machine| {
         spoil(machine, "transactions", 0..2);
         spoil(machine, AT.0, 1..2);
-    });
+    };
+    cut_at_every_call(damage, async |_| {});
 }

@@ -162,7 +162,7 @@ impl Offline {
     }
 
     /// Whether any log may lack its last records.
-    pub fn loses_recent_writes(&self) -> bool {
+    fn loses_recent_writes(&self) -> bool {
         (self.found.problems.iter()).any(|it| it.loss == Loss::RecentWrites)
     }
 
@@ -171,9 +171,13 @@ impl Offline {
         self.logs[dir].lacks_marker_since(producer_id, wall_ms)
     }
 
-    /// At most how many records a repair loses of an internal log, if that is damaged.
+    /// At most how many records a repair loses of an internal log, if that or the journal is damaged.
     pub fn records_lost_of(&self, log: &str) -> Option<u64> {
         let verified = self.logs.get(&self.internal_dir(log))?;
+        // A segment's first write never relies on the journal.
+        if self.loses_recent_writes() && verified.bytes() > 0 {
+            return Some(u64::MAX);
+        }
         let lost = |problem: &Problem| match &problem.loss {
             // Only the manifest could say that the log was empty.
             Loss::Bookkeeping if verified.bytes() == 0 => u64::MAX,
@@ -195,10 +199,13 @@ impl Offline {
             identity.create(fs, data_dir)?;
         }
         // The journal's entries name segments and directories that are about to change.
-        for dir in self.logs.keys() {
-            self.journal.restore(dir)?;
-            self.journal.trim(dir, |_| 0)?;
+        (self.logs.keys()).try_for_each(|dir| self.journal.restore(dir))?;
+        for dir in self.journal.logs().iter().map(|log| data_dir.join(log)) {
+            self.journal.trim(&dir, |_| 0)?;
+            self.journal.release(&dir);
         }
+        self.journal.close()?;
+        self.disk.sync_dir(data_dir)?;
         for problem in self
             .found
             .problems
@@ -226,9 +233,6 @@ impl Offline {
         for (dir, records) in amended.iter().filter(|it| *it.0 != catalog) {
             mend(dir, records)?;
         }
-        self.logs.keys().for_each(|dir| self.journal.release(dir));
-        self.journal.close()?;
-        self.disk.sync_dir(data_dir)?;
         for (dir, verified) in &self.logs {
             if !verified.problems.is_empty() && !amended.contains_key(dir) {
                 mend(dir, &[])?;
@@ -242,6 +246,8 @@ impl Offline {
         if let Some(records) = amended.get(&catalog) {
             mend(&catalog, records)?;
         }
+        // Last, for the same reason: any of the amendments may be due to them.
+        self.journal.remove_damaged()?;
         if is_lost {
             identity.create(fs, data_dir)?;
         }

@@ -13,7 +13,7 @@ pub fn plan(
     wall_ms: i64,
     plan: &mut Amendments,
 ) -> Result<(), StorageError> {
-    if offline.records_lost_of(LOG_NAME).unwrap_or(0) == 0 && !offline.loses_recent_writes() {
+    if offline.records_lost_of(LOG_NAME).unwrap_or(0) == 0 {
         return Ok(());
     }
     let entries = offline.records_of(LOG_NAME)?;
@@ -30,7 +30,8 @@ pub fn plan(
     let mut records = Vec::new();
     for (id, transaction) in last {
         let Some(mut it) = transaction else { continue };
-        if matches!(it.phase, Phase::Decided { .. }) && !current.contains(id.as_bytes()) {
+        let may_be_stale = !current.contains(id.as_bytes()) && !it.is_retired();
+        if matches!(it.phase, Phase::Decided { .. }) && may_be_stale {
             // It may have been finished, and a second marker would give its outcome to the next.
             let (producer_id, decided_ms) = (it.producer.id, it.updated_ms);
             let is_owed = |dir: &&_| offline.lacks_marker_since(dir, producer_id, decided_ms);

@@ -210,7 +210,7 @@ impl Transaction {
     /// id, which must wait until no marker is owed under the old one.
     pub fn renewed(&self) -> Result<Option<Producer>, TransactionError> {
         match self.phase {
-            _ if self.producer.epoch <= EPOCH_MAX => Ok(Some(self.producer)),
+            _ if !self.is_retired() => Ok(Some(self.producer)),
             Phase::Decided { .. } => Err(TransactionError::StillEnding),
             _ => Ok(None),
         }
@@ -245,6 +245,11 @@ impl Transaction {
         };
         (next.producer.epoch, next.previous) = (EPOCH_MAX + 1, None);
         next
+    }
+
+    /// Whether its producer id can begin no further transaction.
+    pub fn is_retired(&self) -> bool {
+        self.producer.epoch > EPOCH_MAX
     }
 
     fn decide(&self, commit: bool, wall_ms: i64) -> Self {

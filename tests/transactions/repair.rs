@@ -80,7 +80,7 @@ fn an_abort_marker_at_the_end_or_in_a_missing_segment_is_restored_too() {
 
 #[test]
 fn an_old_decision_does_not_commit_the_next_transaction() {
-    for marker in ["kept", "deleted", "damaged"] {
+    for marker in ["kept", "deleted", "damaged", "repaired"] {
         let mut broker = broker_with_topic();
         let mut session = Session::start(&broker, "writer");
         transact(&mut session, "committed", true);
@@ -96,6 +96,10 @@ fn an_old_decision_does_not_commit_the_next_transaction() {
             session.client.delete_records(TOPIC, 2);
         }
         session.write(0, "open", Some("v"));
+        if marker == "repaired" {
+            damage(&mut broker, &format!("{TOPIC}-0"), |place, _| place == 1);
+            broker.repair();
+        }
         damage(&mut broker, "transactions", |place, count| {
             place + 2 >= count
         });
