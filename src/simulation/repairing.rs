@@ -8,7 +8,7 @@ use kafka_protocol::messages::EndTxnRequest;
 
 use super::life::{DATA_DIR, Life, Machine};
 use super::wire::{At, Wire, name};
-use crate::batch::testing::BatchBuilder;
+use crate::batch::{self, testing::BatchBuilder};
 use crate::broker::repair::Examination;
 use crate::format::journal;
 use crate::fs::Fs;
@@ -60,8 +60,8 @@ fn spoil(machine: &Machine, log: &str, from_last: Range<usize>) {
     let mut files = machine.fs.contents().into_iter();
     let (path, bytes) = files.find(|it| is_segment(it.0.to_str().unwrap())).unwrap();
     let (mut ends, mut end) = (Vec::new(), 0);
-    while end < bytes.len() {
-        end += 12 + u32::from_be_bytes(bytes[end + 8..end + 12].try_into().unwrap()) as usize;
+    for batch in batch::batches(&bytes) {
+        end += batch.unwrap().bytes().len();
         ends.insert(0, end - 1);
     }
     let file = machine.fs.open(&path).unwrap();

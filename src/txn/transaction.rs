@@ -283,7 +283,7 @@ impl Transaction {
     fn check_owner(&self, producer: Producer) -> Result<(), TransactionError> {
         if producer.id != self.producer.id {
             Err(TransactionError::UnknownProducer)
-        } else if producer.epoch != self.producer.epoch || producer.epoch > EPOCH_MAX {
+        } else if producer.epoch != self.producer.epoch || self.is_retired() {
             Err(TransactionError::Fenced)
         } else {
             Ok(())
